@@ -1,0 +1,1 @@
+"""Compiled arithmetic: vectors, matrix tiles, the forward pass, backpropagation, updates."""
