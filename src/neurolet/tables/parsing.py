@@ -1,0 +1,127 @@
+"""Reading the columns that a model uses, each with the type that it learned."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neurolet.tables.cells import TEXT, Cells, cells_of
+from neurolet.tables.column import Column
+from neurolet.tables.kinds import CATEGORY
+from neurolet.tables.sources import (
+    Source,
+    infinity_error,
+    is_scalar,
+    refuse_infinity,
+    side_by_side,
+    source_of,
+)
+
+_PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64})
+
+
+class Parsed(NamedTuple):
+    """The used columns, in the user's units."""
+
+    numbers: np.ndarray  # float64 (rows, p): NaN for gaps, booleans as 0 and 1, UTC seconds
+    codes: np.ndarray  # int32 (rows, c): 0 for an unseen or rare level
+    sparse: Any = None  # float64 CSR (rows, n_sparse)
+
+
+class Parser:
+    def __init__(self, columns: Sequence[Column], named: bool) -> None:
+        self.columns = columns
+        self.names = [column.name for column in columns] if named else None
+        used = [j for j, column in enumerate(columns) if column.used]
+        self.number_positions = [j for j in used if columns[j].kind != CATEGORY]
+        self.code_positions = [j for j in used if columns[j].kind == CATEGORY]
+        self._numbers = [columns[j] for j in self.number_positions]
+        self._categories = [columns[j] for j in self.code_positions]
+        self._number_names = [column.name for column in self._numbers]
+
+    def parse(self, X: Any) -> Parsed:
+        if type(X) is dict and self.names and (row := self._parse_row(X)):
+            return row
+        source = source_of(X)
+        wanted = self.number_positions + self.code_positions
+        positions = positions_in(source, self.names, len(self.columns), wanted)
+        split = len(self._numbers)
+        numbers = self._parse_numbers(source, positions[:split])
+        refuse_infinity(numbers, self._number_names)
+        codes = [
+            _codes(column, source.cells(j, column.name))
+            for column, j in zip(self._categories, positions[split:], strict=True)
+        ]
+        return Parsed(numbers, side_by_side(codes, source.shape[0], np.int32))
+
+    def _parse_numbers(self, source: Source, positions: Sequence[int]) -> np.ndarray:
+        if source.matrix is not None:
+            matrix = source.matrix
+            if len(positions) < source.shape[1]:
+                matrix = matrix[:, positions] if source.is_sparse else matrix.take(positions, 1)
+            return np.ascontiguousarray(matrix.toarray() if source.is_sparse else matrix, float)
+        columns = [
+            _numbers(column, source.cells(j, column.name))
+            for column, j in zip(self._numbers, positions, strict=True)
+        ]
+        return side_by_side(columns, source.shape[0], np.float64)
+
+    def _parse_row(self, row: dict[Any, Any]) -> Parsed | None:
+        """The quick way for a dict of single values; None if it is anything else."""
+        numbers, codes = [], []
+        try:
+            for column in self._numbers:
+                value = row[column.name]
+                if type(value) not in _PLAIN_NUMBERS:
+                    if not is_scalar(value):
+                        return None
+                    value = math.nan if value is None else _number(column, value)
+                numbers.append(value)
+            for column in self._categories:
+                value = row[column.name]
+                code = column.codes.get(value) if type(value) is str else None
+                if code is None and not is_scalar(value):
+                    return None
+                codes.append(code or column.code_of(value))
+        except (KeyError, TypeError):
+            return None
+        if math.inf in numbers or -math.inf in numbers:
+            raise infinity_error(self._number_names[[abs(x) for x in numbers].index(math.inf)], 0)
+        if not numbers and not codes:
+            return None
+        return Parsed(np.array([numbers], np.float64), np.array([codes], np.int32))
+
+
+def positions_in(
+    source: Source, names: list[str] | None, width: int, wanted: Sequence[int]
+) -> Sequence[int]:
+    """Where `source` has the `wanted` columns: by name if both sides have names."""
+    if names is None or source.names is None:
+        if source.shape[1] != width:
+            raise ValueError(
+                f"X has {source.shape[1]} features, but the model is expecting {width} features "
+                "as input"
+            )
+        return wanted
+    places = {name: j for j, name in enumerate(source.names)}
+    if absent := [names[j] for j in wanted if names[j] not in places]:
+        listed = ", ".join(map(repr, absent[:10])) + ", ..." * (len(absent) > 10)
+        raise ValueError(f"the data lacks the column{'s' * (len(absent) > 1)} {listed}")
+    return [places[names[j]] for j in wanted]
+
+
+def _number(column: Column, value: Any) -> float:
+    return _numbers(column, cells_of(column.name, [value]))[0]
+
+
+def _numbers(column: Column, cells: Cells) -> np.ndarray:
+    return cells.numbers(column.name, column.kind, column.spelling)[0]
+
+
+def _codes(column: Column, cells: Cells) -> np.ndarray:
+    if cells.texts is None:
+        refuse_infinity(cells.values[:, None], [column.name])
+    texts, index = cells.indexed()
+    code_of = column.code_of if cells.kind in (TEXT, CATEGORY) else column.code_of_number
+    return np.array([*map(code_of, texts), column.code_of("")], np.int32)[index]

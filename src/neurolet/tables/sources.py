@@ -1,0 +1,148 @@
+"""Whatever a caller passes as X, checked and seen as columns."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neurolet.tables.cells import Cells, cells_of
+
+
+class Source(NamedTuple):
+    shape: tuple[int, int]
+    names: list[str] | None  # None for arrays
+    column: Callable[[int], Any]
+    matrix: Any = None  # the whole, if it is a NumPy array of numbers or a CSR matrix
+
+    def cells(self, position: int, name: str) -> Cells:
+        return cells_of(name, self.column(position))
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.matrix is not None and not isinstance(self.matrix, np.ndarray)
+
+
+def source_of(X: Any) -> Source:
+    """Take an array, a list of rows, a sparse matrix, a dataframe or a dict of columns."""
+    source = _from_array(X) if type(X) is np.ndarray else _from_anything(X)
+    rows, width = source.shape
+    if not rows or not width:
+        raise ValueError(
+            f"X has no {'rows: 0 sample' if width else 'columns: 0 feature'}(s) "
+            f"(shape={source.shape}) while a minimum of 1 is required."
+        )
+    if source.names is not None and len(set(source.names)) < width:
+        raise ValueError(f"X has two columns named {Counter(source.names).most_common(1)[0][0]!r}")
+    return source
+
+
+def is_scalar(value: Any) -> bool:
+    return isinstance(value, str) or not hasattr(value, "__len__")
+
+
+def refuse_infinity(numbers: np.ndarray, names: Sequence[str], first_row: int = 0) -> None:
+    """`numbers` is (rows, len(names))."""
+    step = 2**18 // (numbers.shape[1] + 1) + 1
+    for start in range(0, len(numbers), step):
+        infinite = np.isinf(numbers[start : start + step])
+        if np.count_nonzero(infinite):
+            row, column = np.argwhere(infinite)[0]
+            raise infinity_error(names[column], first_row + start + row)
+
+
+def infinity_error(name: str, row: int) -> ValueError:
+    return ValueError(f"column {name!r} has an infinite value in row {row} (counting from 0)")
+
+
+def sparse_rows(matrix: Any, first_row: int = 0) -> Any:
+    """A checked float64 CSR copy of a matrix, in which gaps are zeros."""
+    from scipy import sparse
+
+    rows = sparse.csr_array(matrix, dtype=np.float64, copy=True)
+    rows.check_format()
+    rows.sum_duplicates()
+    for place in np.flatnonzero(np.isinf(rows.data))[:1]:
+        row = int(np.searchsorted(rows.indptr, place, "right")) - 1
+        raise infinity_error(f"x{rows.indices[place]}", first_row + row)
+    rows.data[np.isnan(rows.data)] = 0
+    rows.eliminate_zeros()
+    return rows
+
+
+def side_by_side(columns: Sequence[np.ndarray], rows: int, dtype: type) -> np.ndarray:
+    """Columns as one row-major matrix, filled in blocks that stay in the cache."""
+    matrix: np.ndarray = np.empty((rows, len(columns)), dtype)
+    for start in range(0, rows, 4096):
+        block = matrix[start : start + 4096]
+        for j, column in enumerate(columns):
+            block[:, j] = column[start : start + 4096]
+    return matrix
+
+
+def _from_anything(X: Any) -> Source:
+    sparse, pandas = sys.modules.get("scipy.sparse"), sys.modules.get("pandas")
+    if sparse and sparse.issparse(X):
+        _check_matrix(X)
+        rows = X.tocsr()
+        return Source(X.shape, None, lambda j: rows[:, [j]].toarray().ravel(), rows)
+    if pandas and isinstance(X, pandas.DataFrame):
+        return Source(X.shape, [str(name) for name in X.columns], lambda j: X.iloc[:, j])
+    if isinstance(X, Mapping):
+        return _from_columns(X)
+    if isinstance(X, list | tuple):
+        return _from_rows(X)
+    if hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns"):
+        import polars as pl
+
+        frame = X if isinstance(X, pl.DataFrame) else pl.DataFrame(X)
+        return Source(frame.shape, frame.columns, frame.to_series)
+    if np.ma.isMaskedArray(X):
+        return _from_array(np.where(np.ma.getmaskarray(X), None, X.data))
+    if not hasattr(X, "__array__"):
+        raise TypeError(f"X should be an array, a dataframe or a dict, not {type(X).__name__}")
+    return _from_array(np.asarray(X))
+
+
+def _from_columns(columns: Mapping[Any, Any]) -> Source:
+    names, values = [str(name) for name in columns], list(columns.values())
+    if all(map(is_scalar, values)):
+        return Source((1, len(names)), names, lambda j: [values[j]])
+    lengths = [None if is_scalar(column) else len(column) for column in values]
+    for name, length in zip(names, lengths, strict=True):
+        if length != lengths[0]:
+            sizes = ["a single value" if n is None else f"{n} rows" for n in (length, lengths[0])]
+            raise ValueError(f"column {name!r} has {sizes[0]}, but {names[0]!r} has {sizes[1]}")
+    return Source((len(values[0]), len(names)), names, values.__getitem__)
+
+
+def _from_rows(rows: Sequence[Any]) -> Source:
+    if rows and all(isinstance(row, Mapping) for row in rows):
+        names = dict.fromkeys(name for row in rows for name in row)
+        return _from_columns({name: [row.get(name) for row in rows] for name in names})
+    if any(map(is_scalar, rows)):
+        return _from_array(np.empty(len(rows)))
+    for i, row in enumerate(rows):
+        if len(row) != len(rows[0]):
+            raise ValueError(f"row {i} of X has {len(row)} values, but row 0 has {len(rows[0])}")
+    array = np.array(rows)
+    return _from_array(np.array(rows, object) if array.dtype.kind == "U" else array)
+
+
+def _from_array(array: np.ndarray) -> Source:
+    if array.dtype.names:
+        return _from_columns({name: array[name] for name in array.dtype.names})
+    _check_matrix(array)
+    matrix = array if array.dtype.kind in "iuf" else None
+    return Source((len(array), array.shape[1]), None, array.T.__getitem__, matrix)
+
+
+def _check_matrix(matrix: Any) -> None:
+    if matrix.ndim != 2:
+        raise ValueError(
+            f"X should be 2-D (rows, columns), but has shape {matrix.shape}. Reshape your data: "
+            "X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row."
+        )
+    if matrix.dtype.kind == "c":
+        raise ValueError("Complex data not supported")

@@ -1,0 +1,246 @@
+"""What fitting an encoder needs to know of a table, gathered chunk by chunk in bounded memory."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from neurolet.tables.cells import TEXT, Cells
+from neurolet.tables.column import MAX_COLUMNS, MAX_LEVELS, MAX_SPARSE_COLUMNS, Column
+from neurolet.tables.kinds import (
+    BOOLEAN,
+    CATEGORY,
+    EMPTY,
+    NUMBER,
+    Spelling,
+    gaps_among,
+    kind_of,
+)
+from neurolet.tables.parsing import positions_in
+from neurolet.tables.sources import Source, refuse_infinity, source_of, sparse_rows
+
+SAMPLE_ROWS = 2**15
+SAMPLE_CELLS = 2**24
+# With fewer levels than this, none is pooled and a column is never taken for an identifier.
+FEW_LEVELS = 10
+
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(.*[\W_])?id|id[\W_].*|index|idx|row[\W_]?(names?|num|number|no|nr|id)?|unnamed: \d+|"
+    r"__index_level_\d+__|(record|customer|patient|user)id|)|.*[a-z](Id|ID)"
+)
+
+
+class Summary:
+    """Each column's kind, range and gaps, its levels' counts, and a uniform sample of the rows.
+
+    The result does not depend on where the chunks are cut. The first chunk in which a column has
+    a value decides its kind, and later chunks are read as that kind.
+    """
+
+    def __init__(self, source: Source, categorical_features: Any) -> None:
+        width = source.shape[1]
+        limit = MAX_SPARSE_COLUMNS if source.is_sparse else MAX_COLUMNS
+        if width > limit:
+            raise ValueError(f"X has {width:,} columns; the limit is {limit:,}")
+        self.n_rows = 0
+        self.named = source.names is not None
+        self.sparse = SparseSummary(width) if source.is_sparse else None
+        self.names = [] if self.sparse else source.names or [f"x{j}" for j in range(width)]
+        self._marked = _marked_positions(categorical_features, self.names)
+        n = len(self.names)
+        self._kinds = [CATEGORY if j in self._marked else EMPTY for j in range(n)]
+        self._spellings = [Spelling()] * n
+        self._counts: dict[int, Counter[str]] = {}
+        self._unique_text: dict[int, str] = {}  # why counting stopped
+        self._low, self._high = np.full(n, np.nan), np.full(n, np.nan)
+        self._present = np.zeros(n, np.int64)
+        self._sample = np.empty((n, 0))
+        self._keys = np.empty(0, np.uint64)
+
+    @classmethod
+    def of(cls, X: Any, categorical_features: Any = None) -> "Summary":
+        """`categorical_features`: names, positions or a mask of columns that hold categories."""
+        source = source_of(X)
+        return cls(source, categorical_features)._add(source)
+
+    def update(self, chunk: Any) -> "Summary":
+        return self._add(source_of(chunk))
+
+    def sample(self, position: int) -> np.ndarray:
+        """A sorted uniform sample of a column's numbers, without gaps."""
+        values = np.sort(self._sample[position])
+        values = values[: np.searchsorted(values, np.nan)]
+        return values if len(values) else np.array([self._low[position], self._high[position]])
+
+    def counts(self, position: int) -> dict[str, int]:
+        """How often each level of a category occurs; every kind of gap counts as ""."""
+        counts = dict(self._counts.get(position, {}))
+        gaps = sum(counts.pop(word) for word in gaps_among(counts))
+        return counts | {"": gaps} if gaps else counts
+
+    def columns(self) -> list[Column]:
+        return [
+            self._category(j) if kind == CATEGORY else self._number(j)
+            for j, kind in enumerate(self._kinds)
+        ]
+
+    def _add(self, source: Source) -> "Summary":
+        width = len(self.sparse.peak) if self.sparse else len(self.names)
+        positions = positions_in(source, self.names if self.named else None, width, range(width))
+        if self.sparse:
+            self.sparse.add(sparse_rows(source.matrix, self.n_rows))
+        elif isinstance(source.matrix, np.ndarray) and set(self._kinds) <= {EMPTY, NUMBER}:
+            self._kinds = [NUMBER] * width
+            self._add_numbers(slice(None), source.matrix, self._admit(source.shape[0]))
+        else:
+            admitted = self._admit(source.shape[0])
+            for j, position in enumerate(positions):
+                self._add_cells(j, source.cells(position, self.names[j]), admitted)
+        self.n_rows += source.shape[0]
+        return self
+
+    def _admit(self, n_rows: int) -> np.ndarray:
+        """Make room at the sample's end for the new rows that belong in it, and return them.
+
+        The sample is the rows whose numbers have the smallest hashes.
+        """
+        size = min(SAMPLE_ROWS, max(2048, SAMPLE_CELLS // len(self.names)))
+        old = len(self._keys)
+        keys = np.append(self._keys, _hashes(self.n_rows, self.n_rows + n_rows))
+        kept = np.arange(len(keys))
+        if len(keys) > size:
+            kept = np.flatnonzero(keys < np.partition(keys, size)[size])
+        staying = kept[kept < old]
+        sample = np.full((len(self.names), len(kept)), np.nan)
+        sample[:, : len(staying)] = self._sample[:, staying]
+        self._sample, self._keys = sample, keys[kept]
+        return kept[len(staying) :] - old
+
+    def _add_numbers(self, where: slice, values: np.ndarray, admitted: np.ndarray) -> None:
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        if np.isinf(low).any() or np.isinf(high).any():
+            refuse_infinity(values, self.names[where], self.n_rows)
+        self._low[where] = np.fmin(self._low[where], low)
+        self._high[where] = np.fmax(self._high[where], high)
+        gaps = np.isnan(values)
+        self._present[where] += len(values) - (gaps.sum(axis=0) if gaps.any() else 0)
+        self._sample[where, len(self._keys) - len(admitted) :] = values[admitted].T
+
+    def _add_cells(self, j: int, cells: Cells, admitted: np.ndarray) -> None:
+        if self._kinds[j] == EMPTY:
+            self._kinds[j] = _kind_shown(cells)
+        elif self._kinds[j] == BOOLEAN and _kind_shown(cells) == NUMBER:
+            self._kinds[j] = NUMBER
+        if self._kinds[j] == CATEGORY:
+            self._add_levels(j, cells)
+        elif self._kinds[j] != EMPTY:
+            known = self._spellings[j]
+            values, spelling = cells.numbers(self.names[j], self._kinds[j], known, self.n_rows)
+            self._spellings[j] = known.otherwise(spelling)
+            self._add_numbers(slice(j, j + 1), values[:, None], admitted)
+
+    def _add_levels(self, j: int, cells: Cells) -> None:
+        if j in self._unique_text:
+            return
+        if cells.texts is None:
+            refuse_infinity(cells.values[:, None], self.names[j : j + 1], self.n_rows)
+        if j not in self._counts:  # any rows so far were gaps
+            self._counts[j] = +Counter({"": self.n_rows})
+        self._counts[j].update(cells.counts())
+        if len(self._counts[j]) > MAX_LEVELS:
+            counts = self._counts.pop(j)
+            if j in self._marked or not (reason := _why_unique(counts)):
+                raise ValueError(
+                    f"column {self.names[j]!r} has over {MAX_LEVELS:,} categories, the limit"
+                )
+            self._unique_text[j] = reason
+
+    def _category(self, j: int) -> Column:
+        counts = self.counts(j)
+        least = 1 if len(counts) < FEW_LEVELS else 2
+        kept = sorted(level for level, n in counts.items() if n >= least or not level)
+        kept.sort(key=counts.__getitem__, reverse=True)
+        reason = self._unique_text.get(j) or (None if j in self._marked else _why_unique(counts))
+        if not reason and len(counts) == 1:
+            reason = "empty" if "" in counts else "constant"
+        if not reason and not kept:
+            reason = "identifier"
+        levels = () if reason else tuple(kept)
+        return Column(self.names[j], CATEGORY, reason, levels, has_gaps="" in counts)
+
+    def _number(self, j: int) -> Column:
+        name, kind, has_gaps = self.names[j], self._kinds[j], bool(self._present[j] < self.n_rows)
+        if not self._present[j]:
+            return Column(name, NUMBER, "empty", has_gaps=True)
+        low, high = float(self._low[j]), float(self._high[j])
+        reason = "constant" if low == high and not has_gaps else None
+        if kind == NUMBER and _IDENTIFIER_NAME.fullmatch(name) and _all_differ(self.sample(j)):
+            reason = "identifier"
+        return Column(name, kind, reason, (), low, high, has_gaps, self._spellings[j])
+
+
+class SparseSummary:
+    """The sizes of each column's non-zero values."""
+
+    def __init__(self, width: int) -> None:
+        self.peak, self.log_sum, self.count = np.zeros((3, width))
+
+    def add(self, rows: Any) -> None:
+        sizes = np.abs(rows.data)
+        np.maximum.at(self.peak, rows.indices, sizes)
+        self.log_sum += np.bincount(rows.indices, np.log(sizes), len(self.peak))
+        self.count += np.bincount(rows.indices, minlength=len(self.peak))
+
+
+def _kind_shown(cells: Cells) -> str:
+    if cells.kind == TEXT:
+        return kind_of(cells.counts())
+    return EMPTY if cells.texts is None and np.isnan(cells.values).all() else cells.kind
+
+
+def _why_unique(counts: Mapping[str, int]) -> str | None:
+    """Whether text repeats too seldom to learn from: an "identifier" or "free text"."""
+    repeats = np.array([n for level, n in counts.items() if level])
+    if len(repeats) < FEW_LEVELS or repeats[repeats >= 5].sum() > 0.05 * repeats.sum():
+        return None
+    wordy = np.mean([len(level.split()) for level in islice(counts, 1000)]) >= 3.5
+    if len(repeats) <= (0.7 if wordy else 0.9) * repeats.sum():
+        return None
+    return "free text" if wordy else "identifier"
+
+
+def _all_differ(sample: np.ndarray) -> bool:
+    whole = len(sample) >= FEW_LEVELS and (sample == np.floor(sample)).all()
+    return bool(whole and np.diff(sample).all())
+
+
+def _hashes(start: int, stop: int) -> np.ndarray:
+    """SplitMix64 of the row numbers; no two are equal."""
+    keys = np.arange(start + 1, stop + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        keys ^= keys >> np.uint64(shift)
+        keys *= np.uint64(factor)
+    return keys
+
+
+def _marked_positions(marks: Any, names: list[str]) -> set[int]:
+    if marks is None:
+        return set()
+    marks = [marks] if isinstance(marks, str) or not isinstance(marks, Iterable) else list(marks)
+    if marks and not names:
+        raise ValueError("categorical_features cannot be used with a sparse matrix")
+    if marks and all(isinstance(mark, bool | np.bool_) for mark in marks):
+        if len(marks) != len(names):
+            raise ValueError(
+                f"categorical_features is a mask of {len(marks)}, but X has {len(names)} columns"
+            )
+        return set(np.flatnonzero(marks).tolist())
+    places: dict[Any, int] = {name: j for j, name in enumerate(names)}
+    places |= {j: j % len(names) for j in range(-len(names), len(names))}
+    for mark in marks:
+        if mark not in places:
+            raise ValueError(f"categorical_features has {mark!r}, which is not a column of X")
+    return {places[mark] for mark in marks}
