@@ -1,1 +1,10 @@
-"""Feedforward neural networks for tables."""
+"""Feedforward neural networks for tables.
+
+The public names are listed in `__init__.pyi`. Each is imported when first used, so that the
+command line starts quickly.
+"""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -11,9 +11,15 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from llvmlite import binding
+from numba import types
 from numba.core import config, serialize
 from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler, CompileResult, Flags, compile_extra
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate, infer, infer_global
+from numba.extending import lower_builtin
 from numba.misc.appdirs import user_cache_dir
 
 from neurolet.files import replacing
@@ -25,27 +31,85 @@ KERNELS = Path(__file__).parent
 def compiled(function: Function | None = None, *, allocates: bool = True) -> Any:
     """Compile a function that Python calls. It releases the GIL and is cached on disk.
 
-    `allocates=False` turns off reference counting, which costs more than a small layer does.
+    `allocates=False` is for the engine, which has its own vectors and its memory handed to it. It
+    turns off reference counting, which costs more than a small layer does, and auto-vectorising.
     """
     if function is None:
         return partial(compiled, allocates=allocates)
-    dispatcher: Any = _jit(function, nogil=True, _nrt=allocates)
+    options: dict[str, Any] = (
+        {} if allocates else {"_nrt": False, "pipeline_class": _EngineCompiler}
+    )
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+        function
+    )
     dispatcher._cache = _DiskCache(function)
     return dispatcher
 
 
-def routine(function: Function) -> Any:
-    """Compile a function that only compiled code calls, and that allocates nothing."""
-    return _jit(function, _nrt=False, no_cpython_wrapper=True)
+def routine(function: Function, inline: bool = False) -> Any:
+    """Let compiled code call a function that allocates nothing.
+
+    Numba would optimise and assemble it once for itself and again inside each caller above it,
+    which makes the first run several times slower. This leaves all that to the outermost one.
+    """
+
+    @cache
+    def translate(*arguments: types.Type) -> CompileResult:
+        flags, context = Flags(), cpu_target.target_context
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inline
+        library = _Unoptimised(context.codegen(), function.__name__)
+        return compile_extra(
+            cpu_target.typing_context, context, function, arguments, None, flags, {}, library
+        )
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result = translate(*signature.args)
+        context.add_linking_libs([result.library])
+        return context.call_internal(builder, result.fndesc, signature, values)
+
+    declare(function, lambda arguments: translate(*map(types.unliteral, arguments)).signature)
+    lower_builtin(function, types.VarArg(types.Any))(lower)
+    return function
 
 
 def inlined(function: Function) -> Any:
-    """A `routine` so small that a call would cost more than its body."""
-    return _jit(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
+    """A `routine` that is copied into its callers, because a call would cost too much."""
+    return routine(function, inline=True)
 
 
-def _jit(function: Function, **options: bool) -> Any:
-    return numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+def declare(function: Function, signature_for: Callable[[Any], Any]) -> None:
+    """Tell Numba's type inference what `function` returns for given types of argument."""
+    members = {"key": function, "generic": lambda _, arguments, keywords: signature_for(arguments)}
+    infer_global(function, types.Function(infer(type("Template", (AbstractTemplate,), members))))
+
+
+class _Unoptimised(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _OptimisedOnce(JITCodeLibrary):
+    _optimize_functions = _Unoptimised._optimize_functions
+
+    def _optimize_final_module(self) -> None:
+        options = binding.create_pipeline_tuning_options(speed_level=3)
+        options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
+        builder = binding.create_pass_builder(self._codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
+
+
+class _EngineCompiler(Compiler):
+    def compile_extra(self, function: Function) -> CompileResult:
+        self.state.library = _OptimisedOnce(self.state.targetctx.codegen(), function.__name__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
 
 
 class _DiskCache(NullCache):

@@ -1,0 +1,14 @@
+from .formats.model_file import load as load
+from .formats.model_file import save as save
+from .network.inputs import Inputs as Inputs
+from .network.inputs import InputStage as InputStage
+from .network.losses import Loss as Loss
+from .network.network import Network as Network
+from .training.descent import SGD as SGD
+from .training.descent import Adam as Adam
+from .training.divergence import DivergenceError as DivergenceError
+from .training.history import History as History
+from .training.loop import train as train
+from .training.penalties import Penalty as Penalty
+
+__version__: str

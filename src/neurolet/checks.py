@@ -1,0 +1,75 @@
+"""Checks on arguments, with errors that name the argument and its value."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+
+def whole(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def number(name: str, value: Any, *, below: float = math.inf, positive: bool = False) -> float:
+    """A real number from 0 (excluded if `positive`) up to `below`."""
+    if not isinstance(value, Real) or not 0 <= float(value) < below or (positive and value == 0):
+        lower = "above 0" if positive else "at least 0"
+        upper = f" and below {below:g}" if below < math.inf else ""
+        raise ValueError(f"{name} must be a number {lower}{upper}, not {value!r}")
+    return float(value)
+
+
+def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value
+
+
+def finite(name: str, values: Any, dtype: DTypeLike) -> np.ndarray:
+    """`values` as a C-ordered array of finite numbers, copied only if it must be."""
+    if np.iscomplexobj(values):
+        raise ValueError(f"{name} holds complex numbers")
+    with np.errstate(all="ignore"):
+        try:
+            array = np.asarray(values, dtype, order="C")
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name} must hold only numbers: {error}") from error
+        flat = array.ravel()
+        for start in range(0, flat.size, 1 << 16):  # in parts, to keep the flags in the cache
+            good = np.isfinite(flat[start : start + (1 << 16)])
+            if not good.all():
+                place = np.unravel_index(start + good.argmin(), array.shape or 1)
+                where = ", ".join(
+                    f"{a} {i}" for a, i in zip(("row", "column"), place, strict=False)
+                )
+                raise ValueError(
+                    f"{name} has NaN, infinity or a value too large for {array.dtype} in {where}"
+                )
+    return array
+
+
+def sample_weights(values: Any, n_rows: int) -> np.ndarray:
+    weights = finite("sample_weight", values, np.float64)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows")
+    if (weights < 0).any():
+        raise ValueError(f"sample_weight is negative in row {(weights < 0).argmax()}")
+    if not weights.any():
+        raise ValueError("sample_weight is zero in every row")
+    return weights
+
+
+RandomState = int | np.random.Generator | np.random.RandomState | None
+
+
+def generator(random_state: RandomState) -> np.random.Generator:
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**31, size=4))
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return np.random.default_rng(random_state)
+    return np.random.default_rng(whole("random_state", random_state, 0))

@@ -1,0 +1,1 @@
+"""Models in files: our own format, ONNX, C, and other libraries' networks."""

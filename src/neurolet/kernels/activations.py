@@ -1,0 +1,126 @@
+"""From a unit's weighted sum to its output and slope, and dropout."""
+
+from numpy import ndarray
+
+from neurolet.kernels import layout
+from neurolet.kernels.compiler import inlined, routine
+from neurolet.kernels.functions import exp, log, maximum, sigmoid, tanh
+from neurolet.kernels.vectors import (
+    Vector,
+    broadcast,
+    lanes,
+    load,
+    load_first,
+    spread,
+    store,
+    store_first,
+    uniform,
+    where,
+)
+
+
+@inlined
+def _respond(kind: int, z: Vector, gain: Vector, one: Vector) -> tuple[Vector, Vector, Vector]:
+    """A unit's output f(z), its slope ∂f/∂z and its bend ∂f/∂gain."""
+    if kind == layout.RELU:
+        return where(z < 0, 0, z), z > 0, z
+    if kind == layout.GAINED_SILU or kind == layout.SILU or kind == layout.SIGMOID:
+        s = sigmoid(z)
+        if kind == layout.SIGMOID:
+            return s, s * (1 - s), z
+        silu = z * s
+        slope = s + silu * (1 - s)
+        if kind == layout.SILU:
+            return silu, slope, z
+        return z + gain * (silu - z), 1 + gain * (slope - 1), silu - z
+    if kind == layout.TANH:
+        t = tanh(z)
+        return t, 1 - t * t, z
+    if kind == layout.LEAKY_RELU:
+        slope = where(z > 0, 1, layout.LEAK)
+        return slope * z, slope, z
+    if kind == layout.GAIN:
+        return gain * z, gain, z
+    if kind == layout.EXP:
+        e = exp(z)
+        return e, e, z
+    if kind == layout.STEP or kind == layout.SIGN:
+        return where(z >= 0, 1, 0 if kind == layout.STEP else -1), one * 0, z
+    return z, one, z
+
+
+@inlined
+def _per_unit(parameters: ndarray, index: int, stride: int) -> Vector:
+    return load(parameters, index) if stride == 1 else broadcast(parameters, index)
+
+
+@routine
+def activate(
+    kind: int,
+    units: ndarray,
+    slopes: ndarray,
+    bends: ndarray,
+    parameters: ndarray,
+    biases: int,
+    gains: int,
+    n_units: int,
+    stride: int,
+    learning: bool,
+) -> None:
+    """Add the biases to a layer's sums and turn them into outputs, in place.
+
+    `biases` and `gains` are places in `parameters`, or -1.
+    """
+    bias, gain, one = spread(units, 0), spread(units, 1), spread(units, 1)
+    unit = 0
+    while unit < n_units:
+        if biases >= 0:
+            bias = _per_unit(parameters, biases + unit, stride)
+        if gains >= 0:
+            gain = _per_unit(parameters, gains + unit, stride)
+        for i in range(unit * stride, (unit + 1) * stride, lanes(units)):
+            output, slope, bend = _respond(kind, load(units, i) + bias, gain, one)
+            store(units, i, output)
+            if learning:
+                store(slopes, i, slope)
+                if gains >= 0:
+                    store(bends, i, bend)
+        unit += lanes(units) if stride == 1 else 1
+
+
+@routine
+def drop_out(
+    units: ndarray,
+    slopes: ndarray,
+    bends: ndarray,
+    count: int,
+    gained: bool,
+    share: float,
+    key: int,
+) -> None:
+    """Silence a random share of the outputs, and scale up the rest to keep their mean."""
+    for i in range(0, count, lanes(units)):
+        kept = where(uniform(units, key + i) < share, 0, 1 / (1 - share))
+        store(units, i, load(units, i) * kept)
+        store(slopes, i, load(slopes, i) * kept)
+        if gained:
+            store(bends, i, load(bends, i) * kept)
+
+
+@routine
+def softmax(
+    probabilities: ndarray, sums: ndarray, n_classes: int, stride: int
+) -> tuple[Vector, Vector]:
+    """Softmax for one vector of rows. Returns the largest sum, and log Σ exp(sum - largest)."""
+    largest = load_first(sums, 0, stride)
+    for j in range(1, n_classes):
+        largest = maximum(load_first(sums, j * stride, stride), largest)
+    denominator = spread(sums, 0)
+    for j in range(n_classes):
+        numerator = exp(load_first(sums, j * stride, stride) - largest)
+        store_first(probabilities, j * stride, numerator, stride)
+        denominator += numerator
+    share = 1 / denominator
+    for j in range(n_classes):
+        store_first(probabilities, j * stride, load(probabilities, j * stride) * share, stride)
+    return largest, log(denominator)

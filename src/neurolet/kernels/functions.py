@@ -1,0 +1,65 @@
+"""exp, log and their relatives on vectors, as polynomials good to a few units in the last place."""
+
+import math
+
+from neurolet.kernels.compiler import inlined
+from neurolet.kernels.vectors import Vector, bits, exponent, power_of_two, rint, where
+
+LN2 = math.log(2)
+LN2_HEAD, LN2_TAIL = 355 / 512, -2.1219444005469058e-4  # a whole number times the head is exact
+EXP_SERIES = tuple(1 / math.factorial(k) for k in range(14))
+
+
+@inlined
+def maximum(x: Vector, floor: Vector) -> Vector:
+    """Keeps a NaN in `x`, so that divergence is noticed."""
+    return where(x < floor, floor, x)
+
+
+@inlined
+def clip(x: Vector, limit: float) -> Vector:
+    return where(x > limit, limit, where(x < -limit, -limit, x))
+
+
+@inlined
+def _exp_parts(x: Vector) -> tuple[Vector, Vector]:
+    """(2ⁿ, eʳ - 1) with x = n ln 2 + r. It saturates where a float would overflow."""
+    single = bits(x) == 32
+    x = clip(x, 87.0 if single else 708.0)
+    n = rint(x * (1 / LN2))
+    r = x - n * LN2_HEAD - n * LN2_TAIL
+    degree = 6 if single else 13
+    series = r * EXP_SERIES[degree]
+    for k in range(degree - 1, 0, -1):
+        series = (series + EXP_SERIES[k]) * r
+    return power_of_two(n), series
+
+
+@inlined
+def exp(x: Vector) -> Vector:
+    scale, rest = _exp_parts(x)
+    return scale * rest + scale
+
+
+@inlined
+def sigmoid(x: Vector) -> Vector:
+    return 1 / (1 + exp(-x))
+
+
+@inlined
+def tanh(x: Vector) -> Vector:
+    scale, rest = _exp_parts(x + x)
+    exp_minus_one = scale * rest + (scale - 1)  # keeps its precision near zero
+    return exp_minus_one / (exp_minus_one + 2)
+
+
+@inlined
+def log(x: Vector) -> Vector:
+    """For positive x: n ln 2 + 2 atanh(s), with x = 2ⁿ (1 + s) / (1 - s) and s small."""
+    n = exponent(x * math.sqrt(2))
+    near_one = x * power_of_two(-n)
+    s = (near_one - 1) / (near_one + 1)
+    series = s * 0
+    for k in range(9 if bits(x) == 32 else 21, 0, -2):
+        series = series * (s * s) + 2 / k
+    return n * LN2 + s * series

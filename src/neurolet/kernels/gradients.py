@@ -1,0 +1,94 @@
+"""Each weight's gradient, Σ over rows of source × delta, handed straight to the update rule."""
+
+import numpy as np
+from numpy import ndarray
+
+from neurolet.kernels.compiler import inlined
+from neurolet.kernels.layout import BLOCK, Net, Rule, Scratch, Workspace, block_start, padded
+from neurolet.kernels.matrices import multiply, multiply_vector
+from neurolet.kernels.updates import Step, update
+from neurolet.kernels.vectors import after, lanes, load, spread, store_first
+
+CHUNK_ROWS = 96  # rows of weights whose gradient is used while it is still in the cache
+NARROW = 4  # a layer of at most this many units would leave most lanes idle
+
+
+@inlined
+def learn_layer(
+    net: Net,
+    index: int,
+    n_rows: int,
+    lone: bool,
+    rule: Rule,
+    step: Step,
+    work: Workspace,
+    scratch: Scratch,
+    thread: int,
+    n_threads: int,
+) -> None:
+    """Do one thread's share of a layer. No sum is split, so the shares cannot change a result."""
+    layer = net.layers[index]
+    n, fan_in = layer.n_units, layer.fan_in
+    first, stop = 0, fan_in + (index > 0) + (layer.gains >= 0)
+    if n_threads > 1:
+        first, stop = stop * thread // n_threads, stop * (thread + 1) // n_threads
+    while first < stop:
+        count = min(CHUNK_ROWS, min(stop, fan_in) - first) if first < fan_in else 1
+        start = layer.weights + first * n
+        gradient = scratch.chunk if step.starts and step.updates else after(work.gradient, start)
+        if first < fan_in:
+            pace = 3 * index
+            _weight_gradient(gradient, layer, first, count, n_rows, lone, not step.starts, work)
+        else:
+            is_gain = start == layer.gains
+            pace = 3 * index + 1 + is_gain
+            terms = after(work.row_gain_terms if is_gain else work.row_deltas, layer.column)
+            _sum_rows(gradient, terms, work.row_stride, n_rows, n, not step.starts)
+        if step.updates:
+            update(rule, step, pace, after(net.parameters, start), gradient, start, count * n)
+        first += count
+
+
+@inlined
+def _weight_gradient(
+    gradient: ndarray,
+    layer: np.record,
+    first: int,
+    count: int,
+    n_rows: int,
+    lone: bool,
+    adds: bool,
+    work: Workspace,
+) -> None:
+    """The gradient of `count` rows of a layer's weights, block by block."""
+    n = layer.n_units
+    for block in range((n_rows + BLOCK - 1) // BLOCK):
+        first_row = block_start(block, n_rows)
+        depth = block_start(block + 1, n_rows) - first_row
+        stride = 1 if lone else padded(depth)
+        sources = after(work.units, block * work.block_size + (layer.first_source + first) * stride)
+        deltas = after(work.row_deltas, first_row * work.row_stride + layer.column)
+        if lone and n == 1:
+            multiply(gradient, 0, deltas, 0, 0, sources, 0, 1, count, 1, adds)
+        elif lone or n > NARROW:
+            multiply(
+                gradient, n, sources, stride, 1, deltas, work.row_stride, count, n, depth, adds
+            )
+        else:
+            for j in range(n):
+                deltas = after(
+                    work.deltas, block * work.block_size + (layer.first_unit + j) * stride
+                )
+                multiply_vector(after(gradient, j), n, sources, deltas, count, stride, adds)
+        adds = True
+
+
+@inlined
+def _sum_rows(
+    sums: ndarray, rows: ndarray, stride: int, height: int, width: int, adds: bool
+) -> None:
+    for j in range(0, width, lanes(sums)):
+        column = load(sums, j) if adds else spread(sums, 0)
+        for r in range(height):
+            column += load(rows, r * stride + j)
+        store_first(sums, j, column, width - j)

@@ -1,0 +1,154 @@
+"""Learning the input stage's tables: curves, category embeddings and sparse embeddings."""
+
+import numpy as np
+from numpy import ndarray
+
+from neurolet.kernels import layout
+from neurolet.kernels.compiler import inlined, routine
+from neurolet.kernels.inputs import place_on_curve
+from neurolet.kernels.layout import Net, Rows, Rule, Scratch, Workspace
+from neurolet.kernels.matrices import clear
+from neurolet.kernels.updates import Step, update
+from neurolet.kernels.vectors import after, lanes, load, store
+
+LARGE_TABLE = 2048  # with more rows than this, a step updates only the rows that it read
+
+
+@routine
+def learn_lookup(
+    net: Net,
+    k: int,
+    rows: Rows,
+    order: ndarray,
+    n_rows: int,
+    rule: Rule,
+    step: Step,
+    work: Workspace,
+    scratch: Scratch,
+) -> None:
+    """Add each row's input deltas to the table rows that it read, then update the table.
+
+    A table's gradient is all zeros between steps.
+    """
+    lookup = net.lookups[k]
+    width, size, pace = lookup.width, lookup.n_rows * lookup.width, 3 * len(net.layers) + k
+    table, gradient = after(net.parameters, lookup.table), after(work.gradient, lookup.table)
+    large = lookup.kind != layout.CURVE and lookup.n_rows > LARGE_TABLE and step.starts
+    touched = after(work.touched, lookup.table)
+    for r in range(n_rows):
+        row, deltas = order[r], after(work.row_deltas, r * work.row_stride + lookup.first_unit)
+        if lookup.kind == layout.CURVE:
+            position = rows.positions[row * rows.n_positions + lookup.source]
+            knot, along = place_on_curve(position, lookup.n_rows)
+            _add_scaled(after(gradient, knot * width), deltas, 1 - along, width)
+            _add_scaled(after(gradient, (knot + 1) * width), deltas, along, width)
+            continue
+        first, stop = _entries(lookup, rows, row)
+        for entry in range(first, stop):
+            value = rows.sparse_values[entry] if lookup.kind == layout.SPARSE else 1.0
+            _add_scaled(
+                after(gradient, _table_row(lookup, rows, entry) * width), deltas, value, width
+            )
+    if not step.updates:
+        return
+    if large:
+        _update_rows_read(lookup, table, gradient, rows, order, n_rows, rule, step, pace, touched)
+    elif lookup.kind == layout.CURVE:
+        _update_rises(lookup, table, gradient, rule, step, pace, scratch.chunk)
+    else:
+        _update_and_clear(rule, step, pace, table, gradient, lookup.table, size)
+
+
+@inlined
+def _entries(lookup: np.record, rows: Rows, row: int) -> tuple[int, int]:
+    """Where a row's codes or sparse columns are listed."""
+    if lookup.kind == layout.SPARSE:
+        return rows.sparse_starts[row], rows.sparse_starts[row + 1]
+    entry = row * rows.n_codes + lookup.source
+    return entry, entry + 1
+
+
+@inlined
+def _table_row(lookup: np.record, rows: Rows, entry: int) -> int:
+    return rows.sparse_columns[entry] if lookup.kind == layout.SPARSE else rows.codes[entry]
+
+
+@inlined
+def _add_scaled(target: ndarray, source: ndarray, scale: float, count: int) -> None:
+    i = 0
+    while i < count:
+        if i + lanes(target) <= count:
+            store(target, i, load(target, i) + load(source, i) * scale)
+            i += lanes(target)
+        else:
+            target[i] += source[i] * scale
+            i += 1
+
+
+@routine
+def _update_and_clear(
+    rule: Rule, step: Step, pace: int, values: ndarray, gradient: ndarray, start: int, count: int
+) -> None:
+    update(rule, step, pace, values, gradient, start, count)
+    clear(gradient, count)
+
+
+@inlined
+def _update_rows_read(
+    lookup: np.record,
+    table: ndarray,
+    gradient: ndarray,
+    rows: Rows,
+    order: ndarray,
+    n_rows: int,
+    rule: Rule,
+    step: Step,
+    pace: int,
+    touched: ndarray,
+) -> None:
+    for mark in (True, False):  # the first pass updates each row once, the second wipes the marks
+        for r in range(n_rows):
+            first, stop = _entries(lookup, rows, order[r])
+            for entry in range(first, stop):
+                i = _table_row(lookup, rows, entry) * lookup.width
+                if mark and not touched[i]:
+                    start = lookup.table + i
+                    _update_and_clear(
+                        rule, step, pace, after(table, i), after(gradient, i), start, lookup.width
+                    )
+                touched[i] = mark
+
+
+@inlined
+def _update_rises(
+    lookup: np.record,
+    table: ndarray,
+    gradient: ndarray,
+    rule: Rule,
+    step: Step,
+    pace: int,
+    moves: ndarray,
+) -> None:
+    """Update a curve by its rises from knot to knot, and its mid-level, not by its values.
+
+    Every row then bears on every rise, which keeps a curve smooth until the data say otherwise.
+    """
+    width, size = lookup.width, lookup.n_rows * lookup.width
+    for j in range(width):
+        later = 0.0
+        for i in range(size - width + j, -1, -width):
+            later += gradient[i]
+            gradient[i] = later
+        for i in range(width + j, size, width):
+            gradient[i] -= 0.5 * later
+    clear(moves, size)
+    _update_and_clear(rule, step, pace, moves, gradient, lookup.table, size)
+    kept = 1 - step.decay * rule.paces[2 * pace + 1]
+    for j in range(width):
+        move = moves[j] * 1.0
+        for i in range(width + j, size, width):
+            move -= 0.5 * moves[i]
+        table[j] = table[j] * kept + move
+        for i in range(width + j, size, width):
+            move += moves[i]
+            table[i] = table[i] * kept + move

@@ -1,0 +1,1 @@
+"""What a network is: layers, weights, activations, losses and prediction."""

@@ -1,0 +1,173 @@
+"""The bridge to the compiled training loop: working memory, threads, and short calls."""
+
+from typing import Self
+
+import numpy as np
+
+from neurolet.kernels import layout
+from neurolet.kernels.gradients import CHUNK_ROWS
+from neurolet.kernels.layout import (
+    BLOCK,
+    GRAIN,
+    PIECE,
+    SLACK,
+    Goal,
+    Plan,
+    Rule,
+    Scratch,
+    Workspace,
+)
+from neurolet.kernels.sweep import sweep
+from neurolet.network.examples import Examples, signature
+from neurolet.network.memory import allocate, read_only
+from neurolet.network.network import Network
+from neurolet.network.prediction import WORK_IN_A_CALL, staging_size, work_per_row
+from neurolet.parallel import Team, count_threads
+
+WORK_TO_SHARE = 1_500_000  # multiplications in a forward pass that make another thread pay
+
+
+def new_clock() -> np.ndarray:
+    return np.array([0.0, 1.0, 1.0, 0.0])
+
+
+class Engine:
+    """Runs one network forward and backward. Use it in a `with` block, which ends its threads."""
+
+    def __init__(
+        self,
+        net: Network,
+        batch_size: int = PIECE,
+        n_jobs: int | None = 1,
+        input_deltas: bool = False,
+    ) -> None:
+        self.net, self._fits = net, signature(net)
+        self._piece = min(batch_size, PIECE)
+        n_blocks, work = -(-self._piece // BLOCK), work_per_row(net.structure)
+        most_threads = min(n_blocks, self._piece * work // WORK_TO_SHARE)
+        self._team = Team(min(count_threads(n_jobs), most_threads) if most_threads > 1 else 1)
+        self._rows_in_a_call = max(1, WORK_IN_A_CALL // (work * (16 if batch_size < 16 else 2)))
+        self._work = _workspace(net, n_blocks, input_deltas)
+        self._scratch = [_scratch(net) for _ in range(self._team.size)]
+        self._nothing = np.empty(0, net.dtype)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._team.__exit__()
+
+    def loss(self, examples: Examples, order: np.ndarray | None = None) -> float:
+        """The mean loss of rows `order`, or of all rows."""
+        return self._whole_batch(layout.LOSS_ONLY, examples, examples.goal, order)
+
+    def gradient(
+        self, examples: Examples, order: np.ndarray | None = None
+    ) -> tuple[float, np.ndarray]:
+        """The mean loss and its gradient, laid out like `net.parameters`; zero where cut."""
+        loss = self._whole_batch(layout.GRADIENT_ONLY, examples, examples.goal, order)
+        gradient = self._work.gradient[: len(self.net.mask)] * self.net.mask
+        self._work.gradient[:] = 0
+        return loss, gradient
+
+    def deltas(
+        self, examples: Examples, order: np.ndarray, given: np.ndarray | None = None
+    ) -> np.ndarray:
+        """∂(a row's loss)/∂(each unit's sum), as (rows, units), for at most PIECE rows.
+
+        With `given`, (all rows, outputs), those are the last layer's deltas in place of the loss's.
+        The inputs' columns are meaningful only with `input_deltas`.
+        """
+        if len(order) > self._piece:
+            raise ValueError(f"deltas takes at most {self._piece} rows at once, not {len(order)}")
+        goal, n_outputs = examples.goal, self.net.sizes[-1]
+        scale = len(order)
+        if given is not None:
+            given = np.ascontiguousarray(given, self.net.dtype).reshape(examples.n_rows, n_outputs)
+            goal = Goal(
+                read_only(given), n_outputs, read_only(self._nothing), layout.GIVEN_DELTAS, 0.0
+            )
+            scale *= n_outputs
+        self._whole_batch(layout.GRADIENT_ONLY, examples, goal, order)
+        self._work.gradient[:] = 0
+        rows = self._work.row_deltas[: len(order) * self._work.row_stride].reshape(len(order), -1)
+        layers = self.net.structure.layer_records
+        return scale * np.hstack(
+            [rows[:, c : c + n] for c, n in layers[["column", "n_units"]].tolist()]
+        )
+
+    def _whole_batch(
+        self, kind: int, examples: Examples, goal: Goal, order: np.ndarray | None
+    ) -> float:
+        order = np.arange(examples.n_rows) if order is None else order
+        none = self._nothing
+        rule = Rule(kind, 0.0, 0.0, 0.0, none, none, np.empty(0), none, none)
+        small = kind == layout.LOSS_ONLY and self._piece < PIECE
+        batch_size = -(-self._piece // BLOCK) * BLOCK if small else len(order)
+        return self.run(
+            examples,
+            rule,
+            Plan(order, batch_size, np.zeros((1, 3)), 0.0, 0, new_clock()),
+            goal=goal,
+        )
+
+    def run(
+        self, examples: Examples, rule: Rule, plan: Plan, done: int = 0, goal: Goal | None = None
+    ) -> float:
+        """Carry out a plan from row `done` of its order, and return the mean loss of those rows."""
+        order, work, team = plan.order, self._work, self._team
+        if examples.fits != self._fits:
+            raise ValueError("these examples were prepared for a network of another shape")
+        if min(plan.batch_size, PIECE) > len(work.losses) // GRAIN * BLOCK:
+            raise ValueError(f"this engine was made for batches of {self._piece} rows")
+        if not 0 <= order.min() <= order.max() < examples.n_rows:
+            raise ValueError(f"row numbers must lie within 0 to {examples.n_rows - 1}")
+        arguments = (self.net.compiled, examples.rows, goal or examples.goal, rule, plan, work)
+        work.losses[:] = 0
+
+        def work_on(thread: int) -> int:
+            return sweep(*arguments, self._scratch[thread], done, stop, thread, team.size)
+
+        n_rows = len(order) - done
+        while done < len(order):
+            stop = min(done + self._rows_in_a_call, len(order))
+            done = team.run(work_on, abort=lambda: work.barrier.fill(1))
+        return float(work.losses.sum()) / n_rows
+
+
+def _workspace(net: Network, n_blocks: int, input_deltas: bool) -> Workspace:
+    structure, dtype = net.structure, net.dtype
+    block_size = BLOCK * structure.n_units + SLACK
+    last = structure.layer_records[-1]
+    row_stride = (
+        int(last["column"] + last["n_units"]) // GRAIN + 1 | 1
+    ) * GRAIN  # odd, to spread over the cache
+    trains_inputs = input_deltas or net.stage.scaled or bool(net.stage.tables)
+    return Workspace(
+        units=allocate(n_blocks * block_size, dtype),
+        deltas=allocate(n_blocks * block_size, dtype),
+        row_deltas=allocate(n_blocks * BLOCK * row_stride, dtype),
+        row_gain_terms=allocate(n_blocks * BLOCK * row_stride if net.gains else 0, dtype),
+        gradient=allocate(structure.size, dtype),
+        touched=np.zeros(sum(table.size for table in net.tables), bool),
+        losses=np.zeros(n_blocks * GRAIN),
+        barrier=allocate(2, np.int64),
+        block_size=block_size,
+        row_stride=row_stride,
+        first_delta=0 if trains_inputs else structure.sizes[0],
+        shortcuts=structure.has_shortcuts,
+    )
+
+
+def _scratch(net: Network) -> Scratch:
+    structure = net.structure
+    chunk = max(
+        [
+            CHUNK_ROWS * max(net.sizes[1:]),
+            net.sizes[0],
+            *(curve.size for curve in net.views("curve")),
+        ]
+    )
+    block = BLOCK * structure.n_units
+    sizes = staging_size(structure), BLOCK * net.sizes[-1], BLOCK, block, block, chunk
+    return Scratch._make(allocate(size, net.dtype) for size in sizes)

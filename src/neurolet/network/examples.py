@@ -1,0 +1,85 @@
+"""Inputs with their targets, checked against a network and a loss."""
+
+from typing import Any
+
+import numpy as np
+
+from neurolet import checks
+from neurolet.kernels import layout
+from neurolet.kernels.layout import Goal
+from neurolet.network.inputs import check_inputs
+from neurolet.network.losses import Loss
+from neurolet.network.memory import read_only
+from neurolet.network.network import Network
+
+
+class Examples:
+    """Rows that any network with the same inputs, outputs and dtype as `net` can learn from.
+
+    `targets` is (rows, outputs), or (rows, 1) of class numbers for a softmax output. `weights` has
+    mean 1, or is empty if rows count equally.
+    """
+
+    def __init__(
+        self,
+        net: Network,
+        X: Any,
+        y: Any,
+        loss: str | Loss | None = None,
+        sample_weight: Any = None,
+    ) -> None:
+        self.X = X
+        self.loss = Loss.choose(loss, net.output)
+        self.fits = signature(net)
+        code = self.loss.code(net.output)
+        self.rows, self.n_rows = check_inputs(X, net.stage, net.dtype)
+        if self.n_rows == 0:
+            raise ValueError("X has no rows")
+        self.targets = _check_targets(
+            checks.finite("y", y, net.dtype), self.n_rows, net.sizes[-1], code
+        )
+        self.weights = np.empty(0, net.dtype)
+        if sample_weight is not None:
+            weights = checks.sample_weights(sample_weight, self.n_rows)
+            weights = weights / weights.max()
+            self.weights = (weights / weights.mean()).astype(net.dtype)
+        targets, weights = read_only(self.targets), read_only(self.weights)
+        self.goal = Goal(targets, self.targets.shape[1], weights, code, self.loss.parameter)
+
+
+def signature(net: Network) -> tuple[Any, ...]:
+    """What must agree between a network and examples for the kernels to stay in bounds."""
+    stage = net.stage
+    tables = tuple((kind, shape[0]) for kind, _, shape in stage.tables)
+    return stage.dense, tables, net.sizes[-1], net.output, net.dtype
+
+
+def _check_targets(y: np.ndarray, n_rows: int, n_outputs: int, loss: int) -> np.ndarray:
+    shape = y.shape
+    if y.ndim < 2:
+        y = y.reshape(1, -1) if n_rows == 1 else y.reshape(-1, 1)
+    labels = loss == layout.MULTICLASS and y.shape == (n_rows, 1)
+    if y.shape != (n_rows, n_outputs) and not labels:
+        raise ValueError(
+            f"y has shape {shape}, but there are {n_rows} rows and {n_outputs} outputs"
+        )
+    if labels:
+        bad, wanted = (
+            (y < 0) | (y >= n_outputs) | (y != np.rint(y)),
+            f"class numbers 0 to {n_outputs - 1}",
+        )
+    elif loss == layout.MULTICLASS:
+        bad, wanted = (
+            (y < 0) | (abs(y.sum(1, keepdims=True) - 1) > 1e-3),
+            "probabilities that sum to 1",
+        )
+    elif loss == layout.BINARY:
+        bad, wanted = (y < 0) | (y > 1), "targets from 0 to 1"
+    elif loss == layout.POISSON:
+        bad, wanted = y < 0, "targets of at least 0"
+    else:
+        return y
+    if bad.any():
+        row, column = np.argwhere(bad)[0]
+        raise ValueError(f"this loss needs {wanted}, but y has {y[row, column]:g} in row {row}")
+    return y

@@ -1,0 +1,72 @@
+"""How many threads to use, and running a function on several of them."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from numbers import Integral
+from typing import Any, Self
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Threads for `n_jobs`: None or -1 is every core allowed, -2 all but one, and so on."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
+    if n_jobs is not None and n_jobs > 0:
+        return int(n_jobs)
+    return max(1, _allowed_cores() + 1 + (n_jobs or -1))
+
+
+def _allowed_cores() -> int:
+    # joblib and Dask tell their worker processes their share through OMP_NUM_THREADS
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return min(_cores(os.getpid()), int(share)) if share.isdecimal() else _cores(os.getpid())
+
+
+@cache
+def _cores(process: int) -> int:
+    """Cores within this process's affinity and its container's quota."""
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
+class Team:
+    """This thread and some helpers, which live only as long as the `with` block."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._pool = ThreadPoolExecutor(size - 1, "neurolet") if size > 1 else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            self._pool.shutdown()
+
+    def run(self, work: Callable[[int], Any], abort: Callable[[], None]) -> Any:
+        """Call `work(thread)` on every thread, and return this one's result.
+
+        If any fails or Ctrl-C is pressed, `abort` must make the others return soon.
+        """
+        if self._pool is None:
+            return work(0)
+
+        def guarded(thread: int) -> None:
+            try:
+                work(thread)
+            except BaseException:
+                abort()
+                raise
+
+        helpers: list[Future[None]] = []
+        try:
+            helpers.extend(self._pool.submit(guarded, thread) for thread in range(1, self.size))
+            result = work(0)
+            for helper in helpers:
+                helper.result()
+        except BaseException:
+            abort()
+            raise
+        return result

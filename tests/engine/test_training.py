@@ -1,0 +1,189 @@
+import pickle
+import signal
+import threading
+
+import numpy as np
+import oracle
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import neurolet as nl
+
+
+def problem(n_rows=40, n_inputs=3, n_outputs=2):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(n_rows, n_inputs))
+    return X, np.sin(X[:, :n_outputs] + X[:, -1:])
+
+
+def numpy_gradient(net, X, y):
+    hidden = np.tanh(X @ net.weights[0] + net.biases[0])
+    delta_2 = 2 * (hidden @ net.weights[1] + net.biases[1] - y) / y.size
+    delta_1 = delta_2 @ net.weights[1].T * (1 - hidden**2)
+    parts = X.T @ delta_1, delta_1.sum(0), hidden.T @ delta_2, delta_2.sum(0)
+    return np.concatenate([part.ravel() for part in parts])
+
+
+@pytest.mark.parametrize("batch_size", [1, 7, 700, 1100])
+@pytest.mark.parametrize(
+    "optimizer",
+    [nl.SGD(0.02), nl.SGD(0.002, 0.9), nl.SGD(0.002, 0.9, True), nl.Adam(0.003, weight_decay=0.1)],
+)
+def test_rules_follow_numpy(optimizer, batch_size):
+    X, y = problem(1100 if batch_size > 7 else 40)
+    net = nl.Network([3, 19, 2], "tanh", dtype="float64", random_state=0)
+    twin = net.copy()
+    nl.train(net, X, y, optimizer=optimizer, batch_size=batch_size, epochs=3, shuffle=False)
+    mean = square = 0
+    for t, start in enumerate(3 * list(range(0, len(X), batch_size)), 1):
+        g = numpy_gradient(twin, X[start : start + batch_size], y[start : start + batch_size])
+        if isinstance(optimizer, nl.Adam):
+            mean, square = 0.9 * mean + 0.1 * g, 0.999 * square + 0.001 * g * g
+            step = mean / (1 - 0.9**t) / (np.sqrt(square / (1 - 0.999**t)) + 1e-8)
+        else:
+            mean = optimizer.momentum * mean + g
+            step = g + optimizer.momentum * mean if optimizer.nesterov else mean
+        for weights in twin.weights:
+            weights *= 1 - optimizer.learning_rate * optimizer.weight_decay
+        twin.parameters[:] -= optimizer.learning_rate * step
+    assert_allclose(net.parameters, twin.parameters, atol=1e-11)
+
+
+def staged_problem(n_rows):
+    random = np.random.default_rng(1)
+    stage = nl.InputStage(5, [(9, 3)], [(4, 2), (3000, 4)], (5000, 20), scaled=True)
+    X = nl.Inputs(
+        random.normal(size=(n_rows, 5)),
+        random.uniform(0, 8, (n_rows, 1)),
+        random.integers([4, 3000], size=(n_rows, 2)),
+        sparse.random(n_rows, 5000, 0.001, "csr", rng=random),
+    )
+    return stage, X, np.sin(X.positions[:, 0]) + (X.codes[:, 0] == 2)
+
+
+@pytest.mark.parametrize("batch_size", [200, 600])
+def test_threads_change_nothing(batch_size):
+    stage, X, y = staged_problem(1300)
+    results = []
+    for n_jobs in (1, 2, 3):
+        net = nl.Network([stage, 150, 130, 1], "gained_silu", random_state=0)
+        options = {"dropout": 0.1, "input_noise": 0.1, "schedule": "warm_cosine"}
+        history = nl.train(
+            net, X, y, epochs=2, batch_size=batch_size, n_jobs=n_jobs, random_state=0, **options
+        )
+        results.append([*net.parameters, *history.loss])
+    assert results[0] == results[1] == results[2]
+
+
+def test_the_input_stage_learns_and_leaves_unread_rows_alone():
+    stage, X, y = staged_problem(1000)
+    net = nl.Network([stage, 1], random_state=0)
+    unread = np.setdiff1d(np.arange(3000), X.codes[:, 1])
+    before = net.tables[2][unread]
+    history = nl.train(
+        net, X, y, optimizer=nl.Adam(0.02, weight_decay=0.01), epochs=20, random_state=0
+    )
+    assert history.loss[-1] < 0.02 * y.var()
+    assert_array_equal(net.tables[2][unread], before)
+
+
+def test_resuming_across_a_file_equals_one_run(tmp_path):
+    X, y = problem()
+    options = {"dropout": 0.1, "schedule": "cosine", "batch_size": 8, "penalty": "elimination"}
+    whole = nl.Network([3, 9, 2], random_state=0)
+    part = whole.copy()
+    nl.train(whole, X, y, epochs=6, random_state=1, **options)
+    nl.train(part, X, y, epochs=2, horizon=6, random_state=1, **options)
+    nl.save(part, tmp_path / "net.nlet")
+    part = pickle.loads(pickle.dumps(nl.load(tmp_path / "net.nlet")))
+    nl.train(part, X, y, epochs=4, resume=True, **options)
+    assert_array_equal(part.parameters, whole.parameters)
+
+
+def test_cut_and_frozen_parameters_stay():
+    X, y = problem()
+    net = nl.Network([3, 4, 2], bias=[True, False], random_state=0)
+    net.cut([0, 5])
+    before = net.parameters.copy()
+    nl.train(net, X, y, optimizer=nl.Adam(weight_decay=1), frozen=[1], epochs=2, random_state=0)
+    assert net.n_parameters == 22
+    assert_array_equal(np.flatnonzero(net.parameters == before), [0, 1, 5, 24, 25])
+
+
+@pytest.mark.parametrize("kind", ["decay", "elimination", "unit"])
+def test_a_penalty_moves_weights_down_its_gradient(kind):
+    X, y = problem()
+    net = nl.Network([3, 4, 2], "tanh", dtype="float64", random_state=0)
+    penalty = nl.Penalty(kind, 0.3, scale=0.7)
+    gradient = numpy_gradient(net, X, y) + oracle.finite_differences(
+        net, lambda: penalty.value(net)
+    )
+    expected = net.parameters - 0.1 * gradient
+    nl.train(net, X, y, optimizer=nl.SGD(0.1), penalty=penalty, batch_size=40, epochs=1)
+    assert_allclose(net.parameters, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("option", "variance"), [("dropout", 0.25 / 0.75), ("input_noise", 0.25**2)]
+)
+def test_dropout_and_noise_have_the_stated_size(option, variance):
+    net = nl.Network([1, 1, 1], "linear")
+    net.parameters[:] = [1, 0, 1, 0]
+    ones = np.ones(100_000)
+    history = nl.train(
+        net, ones, ones, optimizer=nl.SGD(0), epochs=1, random_state=0, **{option: 0.25}
+    )
+    assert history.loss[0] == pytest.approx(variance, rel=0.02)
+
+
+def test_patience_keeps_the_best_epoch():
+    X, y = problem()
+    net = nl.Network([3, 9, 2], "tanh", random_state=0)
+    history = nl.train(net, X, y, validation=(X, -y), patience=3, random_state=0)
+    assert len(history.loss) == history.best_epoch + 4
+    assert oracle.loss(net, X, -y, "squared_error") == pytest.approx(
+        min(history.validation_loss), 1e-5
+    )
+
+
+def test_divergence_raises_and_restores():
+    X, y = problem()
+    net = nl.Network([3, 9, 2], random_state=0)
+    before = net.parameters.copy()
+    with pytest.raises(nl.DivergenceError, match="learning rate"):
+        nl.train(net, X, y, optimizer=nl.SGD(1e3))
+    assert_array_equal(net.parameters, before)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_ctrl_c_propagates_and_ends_the_threads(n_jobs):
+    X, y = problem(5000, 100)
+    net = nl.Network([100, 200, 2])
+    timer = threading.Timer(0.05, signal.raise_signal, [signal.SIGINT])
+    with pytest.raises(KeyboardInterrupt):
+        start_timer = lambda history: len(history.loss) == 1 and timer.start()  # noqa: E731
+        nl.train(net, X, y, epochs=10**9, batch_size=256, n_jobs=n_jobs, callback=start_timer)
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("neurolet")]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"X": [[0, 0, 0], [0, np.inf, 0]]}, "X has .* row 1, column 1"),
+        ({"X": np.zeros((2, 4))}, "takes 3 columns"),
+        ({"X": np.zeros((0, 3)), "y": []}, "no rows"),
+        ({"y": [0, 1, 1]}, "y has shape"),
+        ({"y": [0, 2]}, "class numbers 0 to 1, but y has 2 in row 1"),
+        ({"sample_weight": [1, -1]}, "negative in row 1"),
+        ({"loss": "huber"}, "use loss='cross_entropy'"),
+        ({"batch_size": 0}, "batch_size"),
+        ({"dropout": 1}, "dropout"),
+        ({"optimizer": "adagrad"}, "optimizer must be one of"),
+    ],
+)
+def test_bad_input_is_named(change, message):
+    with pytest.raises(ValueError, match=message):
+        nl.train(
+            nl.Network([3, 2], output="softmax"), **{"X": np.zeros((2, 3)), "y": [0, 1], **change}
+        )
