@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 import trainers
 from common import SHORTEST_TIMING, best_seconds, fresh_processes, in_own_process, print_table
+from threadpoolctl import threadpool_limits
 from trainers import Case
 
 CASES = [
@@ -73,7 +74,8 @@ def step_times(name: str, cases: list[Case]) -> list[float]:
 
 
 def product_gflops(size: int = 2048) -> float:
-    """Return the rate of a large float32 matrix product in NumPy's BLAS."""
+    """Return the two-thread rate of a large float32 matrix product in NumPy's BLAS."""
+    threadpool_limits(2)
     a, b, product = np.random.default_rng(0).random((3, size, size), dtype=np.float32)
     return 2e-9 * size**3 / best_seconds(lambda: np.matmul(a, b, out=product), repeats=10)
 

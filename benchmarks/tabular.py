@@ -31,11 +31,16 @@ def build(name: str, table: Table, X: pd.DataFrame, options: argparse.Namespace)
     return kind(effort=options.effort, n_jobs=options.threads, random_state=options.seed)
 
 
+def scored_folds(table: Table, max_folds: int) -> int:
+    """Only folds on which every peer has been scored can be compared."""
+    return min(table.n_folds(max_folds), *map(len, table.stored_errors().values()))
+
+
 def score_table(name: str, table: Table, options: argparse.Namespace) -> Score:
     """Return a contender's score, averaged over the table's folds."""
     if name == "realmlp" and table.rows >= REALMLP_MAX_ROWS:
         return Score(*[math.nan] * len(Score._fields))
-    splits = list(table.splits(options.folds))
+    splits = list(table.splits(scored_folds(table, options.folds)))
     if name == "neurolet":  # A small fit first, so that compiling is not timed.
         X, y = splits[0].X_train, splits[0].y_train
         rows = np.random.default_rng(0).permutation(len(X))[:500]
@@ -50,20 +55,13 @@ def score_tables(name: str, tables: list[Table], options: argparse.Namespace) ->
     return pd.DataFrame(scores, index=[table.name for table in tables])
 
 
-def stored_errors(tables: list[Table], max_folds: int) -> pd.DataFrame:
-    """Return the peers' errors, (tables, peers), averaged over the folds that are scored."""
-    rows = {}
-    for table in tables:
-        n_folds = table.n_folds(max_folds)
-        stored = table.stored_errors().items()
-        if any(len(errors) < n_folds for _, errors in stored):
-            raise ValueError(f"peers.json lacks folds of {table.name}; try --first-fold")
-        rows[table.name] = {peer: fmean(errors[:n_folds]) for peer, errors in stored}
-    return pd.DataFrame.from_dict(rows, orient="index")
+def peer_errors(table: Table, max_folds: int) -> dict[str, float]:
+    folds = scored_folds(table, max_folds)
+    return {peer: fmean(errors[:folds]) for peer, errors in table.stored_errors().items()}
 
 
 def report(tables: list[Table], options: argparse.Namespace) -> None:
-    peers = stored_errors(tables, options.folds)
+    peers = pd.DataFrame({table.name: peer_errors(table, options.folds) for table in tables}).T
     ours = in_own_process(score_tables, "neurolet", tables, options)
     ratios = peers.rdiv(ours.error, axis=0).add_prefix("Over ")
     behind = ratios["Over the better"] = ratios[["Over realmlp", "Over catboost"]].max(axis=1)
@@ -74,8 +72,12 @@ def report(tables: list[Table], options: argparse.Namespace) -> None:
         columns[f"{name}'s time / ours"] = live.seconds / ours.seconds
     results = ratios.assign(**columns)
     means = [geometric_mean(c.dropna()) if c.any() else math.nan for _, c in results.items()]
-    rows = [[t.name, t.rows, ours.error[t.name], *results.loc[t.name]] for t in tables]
-    print_table(["Table", "Rows", "Error", *results], [*rows, ["Geometric mean", "", "", *means]])
+    rows = [
+        [t.name, t.rows, scored_folds(t, options.folds), ours.error[t.name], *results.loc[t.name]]
+        for t in tables
+    ]
+    rows.append(["Geometric mean", "", "", "", *means])
+    print_table(["Table", "Rows", "Folds", "Error", *results], rows)
     print(
         f"Worst against the better of RealMLP and CatBoost: {behind.idxmax()}, {behind.max():.3f}"
     )
