@@ -7,8 +7,13 @@ from .network.network import Network as Network
 from .training.descent import SGD as SGD
 from .training.descent import Adam as Adam
 from .training.divergence import DivergenceError as DivergenceError
+from .training.full_batch import LBFGS as LBFGS
+from .training.full_batch import AdaptiveRate as AdaptiveRate
+from .training.full_batch import Rprop as Rprop
 from .training.history import History as History
+from .training.levenberg_marquardt import LM as LM
 from .training.loop import train as train
 from .training.penalties import Penalty as Penalty
+from .training.perceptron import Perceptron as Perceptron
 
 __version__: str

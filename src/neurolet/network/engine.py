@@ -90,11 +90,26 @@ class Engine:
             scale *= n_outputs
         self._whole_batch(layout.GRADIENT_ONLY, examples, goal, order)
         self._work.gradient[:] = 0
-        rows = self._work.row_deltas[: len(order) * self._work.row_stride].reshape(len(order), -1)
+        return scale * self._by_unit(self._work.row_deltas, len(order))
+
+    def last_units(self, n_rows: int) -> np.ndarray:
+        """The outputs of all but the last layer in the last call of `deltas`, as (units, rows)."""
+        n_units, blocks = self.net.structure.first_units[-2], []
+        for block in range(-(-n_rows // BLOCK)):
+            count = layout.block_start(block + 1, n_rows) - layout.block_start(block, n_rows)
+            stride = 1 if n_rows == 1 else layout.padded(count)
+            units = self._work.units[block * self._work.block_size :][: n_units * stride]
+            blocks.append(units.reshape(n_units, stride)[:, :count])
+        return np.hstack(blocks)
+
+    def last_gain_terms(self, n_rows: int) -> np.ndarray:
+        """Like the last `deltas` that were `given`, but by each unit's gain in place of its sum."""
+        return n_rows * self.net.sizes[-1] * self._by_unit(self._work.row_gain_terms, n_rows)
+
+    def _by_unit(self, padded_rows: np.ndarray, n_rows: int) -> np.ndarray:
+        rows = padded_rows[: n_rows * self._work.row_stride].reshape(n_rows, -1)
         layers = self.net.structure.layer_records
-        return scale * np.hstack(
-            [rows[:, c : c + n] for c, n in layers[["column", "n_units"]].tolist()]
-        )
+        return np.hstack([rows[:, c : c + n] for c, n in layers[["column", "n_units"]].tolist()])
 
     def _whole_batch(
         self, kind: int, examples: Examples, goal: Goal, order: np.ndarray | None

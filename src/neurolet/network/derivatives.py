@@ -1,0 +1,103 @@
+"""Derivatives of a network's outputs, by its inputs and by its parameters."""
+
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from neurolet.kernels.compiler import compiled
+from neurolet.kernels.layout import LEAK, Rows
+from neurolet.network.engine import Engine
+from neurolet.network.examples import Examples
+from neurolet.network.network import Network
+from neurolet.network.structure import LOOKUPS
+
+SLOPES = {  # from a unit's sum and output
+    "linear": lambda z, y: np.ones_like(z),
+    "relu": lambda z, y: z > 0,
+    "leaky_relu": lambda z, y: np.where(z > 0, 1, LEAK),
+    "sigmoid": lambda z, y: y * (1 - y),
+    "tanh": lambda z, y: 1 - y * y,
+    "silu": lambda z, y: y + (1 - y) * (1 + np.tanh(z / 2)) / 2,
+    "exp": lambda z, y: y,
+    "step": lambda z, y: np.zeros_like(z),
+    "sign": lambda z, y: np.zeros_like(z),
+}
+
+
+def output_slopes(net: Network, X: Any, outputs: ndarray) -> ndarray:
+    """∂output/∂sum of each output unit, (rows, outputs). Not for softmax, whose units interact."""
+    return SLOPES[net.output](net.predict(X, raw=True, n_jobs=1), outputs)
+
+
+class ParameterJacobian:
+    """Derivatives by the parameters marked in `movable`, for a few hundred rows at a time.
+
+    Each is a product of two signals: what the parameter multiplies (a unit's output, 1, or a
+    look-up's share of a table row) and the delta of the unit that it feeds.
+    """
+
+    def __init__(self, net: Network, movable: ndarray, most_rows: int) -> None:
+        structure = net.structure
+        self.net, self._engine = net, Engine(net, most_rows)
+        self._table_rows: list[tuple[int, ndarray]] = []
+        sources, targets = np.empty((2, structure.size), np.int64)
+        one = structure.first_units[-2]  # the signals: units' outputs, a 1, then look-ups' shares
+        n_sources = one + 1
+        for index, group in enumerate(structure.groups):
+            first_unit, source = structure.first_units[group.layer], np.array(one)
+            if group.kind == "weights":
+                source = np.r_[structure.reads(group.layer - 1)][:, None]
+            elif group.kind == "gains":
+                first_unit += structure.n_units  # the terms of gains follow the deltas
+            elif group.kind in LOOKUPS:
+                first_unit = structure.lookup_records["first_unit"][index]
+                used = group.of(movable).any(axis=1)
+                source = (n_sources + used.cumsum() - 1)[:, None]
+                n_sources += used.sum()
+                self._table_rows.append((index, np.flatnonzero(used)))
+            group.of(sources)[...] = source
+            group.of(targets)[...] = first_unit + np.arange(group.shape[-1])
+        self._sources, self._targets = sources[movable], targets[movable]
+        self._storage = np.empty(len(self._sources) * most_rows)
+        self._has_gains = bool(net.gains)
+
+    def __call__(self, examples: Examples, order: ndarray, given: ndarray) -> ndarray:
+        """∂(given · the last layer's sums)/∂parameters, as (parameters, rows `order`), in float64.
+
+        `given` is (all rows, outputs). The next call overwrites the result.
+        """
+        engine, n_rows = self._engine, len(order)
+        deltas = engine.deltas(examples, order, given)
+        if self._has_gains:
+            deltas = np.hstack([deltas, engine.last_gain_terms(n_rows)])
+        shares = [self._shares(k, used, examples.rows, order) for k, used in self._table_rows]
+        signals = np.vstack([engine.last_units(n_rows), np.ones(n_rows), *shares])
+        jacobian = self._storage[: len(self._sources) * n_rows].reshape(-1, n_rows)
+        deltas = np.ascontiguousarray(deltas.T, float)
+        _pair_up(jacobian, np.ascontiguousarray(signals), self._sources, deltas, self._targets)
+        return jacobian
+
+    def _shares(self, lookup: int, used: ndarray, rows: Rows, order: ndarray) -> ndarray:
+        """How much of the table rows `used` each row of data reads: (used, rows)."""
+        kind, source, shape = self.net.stage.tables[lookup]
+        if kind == "category":
+            return used[:, None] == rows.codes[order * rows.n_codes + source]
+        if kind == "curve":
+            positions = rows.positions[order * rows.n_positions + source]
+            return np.maximum(1 - abs(used[:, None] - positions), 0)
+        from scipy.sparse import csr_array
+
+        parts = rows.sparse_values, rows.sparse_columns, rows.sparse_starts
+        matrix = csr_array(parts, shape=(len(rows.sparse_starts) - 1, shape[0]))
+        return matrix[order][:, used].toarray().T
+
+
+@compiled
+def _pair_up(
+    products: ndarray, signals: ndarray, sources: ndarray, deltas: ndarray, targets: ndarray
+) -> None:
+    for p in range(len(products)):
+        product, signal, delta = products[p], signals[sources[p]], deltas[targets[p]]
+        for r in range(len(product)):
+            product[r] = signal[r] * delta[r]

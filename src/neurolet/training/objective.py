@@ -1,0 +1,78 @@
+"""What the rules that are not compiled into the engine share."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from neurolet.network.engine import Engine
+from neurolet.training.run import Run, require_slopes
+
+
+def refuse(run: Run, rule: str, *options: str) -> None:
+    """Raise if the run sets any of these options, which `rule` cannot honour."""
+    for option in options:
+        if getattr(run, option):
+            raise ValueError(f'{rule} cannot use {option}: leave it out, or use "adam" or "sgd"')
+
+
+def remembered(state: dict[str, Any], name: str, initial: Any) -> np.ndarray:
+    """A float64 array of the training state, which starts as `initial`."""
+    array = state[name] = np.array(state.get(name, initial), float)
+    if array.shape != np.shape(initial):
+        raise ValueError(
+            f"cannot resume: the training state's {name} has shape {array.shape}, not "
+            f"{np.shape(initial)}; parameters were cut or frozen since, so leave out resume"
+        )
+    return array
+
+
+class Objective:
+    """The loss on all rows, plus the penalty, as a function of the movable parameters.
+
+    Each call leaves the network at the point that it was given. Use it in a `with` block.
+    """
+
+    def __init__(self, run: Run, rule: str) -> None:
+        net, n_rows = run.net, run.examples.n_rows
+        require_slopes(net)
+        refuse(run, rule, "schedule", "dropout", "input_noise")
+        if run.batch_size is not None and run.batch_size < n_rows:
+            raise ValueError(
+                f"{rule} learns from all {n_rows} rows at once, not batch_size={run.batch_size}: "
+                'leave it out, or use "adam" or "sgd"'
+            )
+        self.net, self.examples, self.penalty = net, run.examples, run.penalty
+        self.engine, self._free = Engine(net, n_rows, run.n_jobs), np.flatnonzero(run.movable)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.engine.__exit__()
+
+    @property
+    def point(self) -> np.ndarray:
+        return self.net.parameters[self._free].astype(float)
+
+    def move_to(self, point: np.ndarray) -> None:
+        with np.errstate(over="ignore"):  # a trial step may be too large for float32
+            self.net.parameters[self._free] = point
+
+    def pulls(self) -> np.ndarray:
+        """The penalty's gradient is this times the point."""
+        if self.penalty is None:
+            return np.zeros(len(self._free))
+        return self.penalty.pulls(self.net)[self._free].astype(float)
+
+    def value(self, point: np.ndarray) -> float:
+        self.move_to(point)
+        loss = self.engine.loss(self.examples)
+        return loss + self.penalty.value(self.net) if self.penalty else loss
+
+    def value_and_gradient(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        self.move_to(point)
+        loss, gradient = self.engine.gradient(self.examples)
+        gradient = gradient[self._free].astype(float)
+        if self.penalty:
+            return loss + self.penalty.value(self.net), gradient + self.pulls() * point
+        return loss, gradient
