@@ -1,3 +1,6 @@
+from .estimators.classifier import NetClassifier as NetClassifier
+from .estimators.preparation import DataWarning as DataWarning
+from .estimators.regressor import NetRegressor as NetRegressor
 from .formats.model_file import load as load
 from .formats.model_file import save as save
 from .network.inputs import Inputs as Inputs

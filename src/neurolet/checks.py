@@ -32,11 +32,12 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
 
 def finite(name: str, values: Any, dtype: DTypeLike) -> np.ndarray:
     """`values` as a C-ordered array of finite numbers, copied only if it must be."""
-    if np.iscomplexobj(values):
-        raise ValueError(f"{name} holds complex numbers")
     with np.errstate(all="ignore"):
         try:
-            array = np.asarray(values, dtype, order="C")
+            array = np.asarray(values)
+            if array.dtype.kind == "c":
+                raise TypeError("some are complex")
+            array = np.asarray(array, dtype, order="C")
         except (TypeError, ValueError) as error:
             raise ValueError(f"{name} must hold only numbers: {error}") from error
         flat = array.ravel()

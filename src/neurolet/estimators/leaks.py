@@ -1,0 +1,43 @@
+"""Finding a column that alone gives the target away."""
+
+import numpy as np
+
+from neurolet.estimators.targets import Classes, Target
+from neurolet.tables.encoder import Encoder, Parsed
+
+SAMPLE_ROWS = 2000
+LEAST_EVIDENCE = 20  # pairs of rows that would differ in class by chance
+
+
+def leaking_columns(
+    encoder: Encoder, parsed: Parsed, target: Target, targets: np.ndarray
+) -> list[str]:
+    """Columns such that rows next to each other in that column have all but the same target."""
+    rows = np.random.default_rng(0).choice(
+        len(targets), min(len(targets), SAMPLE_ROWS), replace=False
+    )
+    y, positions = targets[rows, 0].astype(float), [*encoder.number_columns, *encoder.code_columns]
+    classes = isinstance(target, Classes)
+
+    def gaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return a != b if classes else (a - b) ** 2
+
+    chance = gaps(y[1:], y[:-1]).sum()  # the rows are in random order
+    if len(positions) < 2 or len(y) < 50 or chance <= (LEAST_EVIDENCE if classes else 0):
+        return []
+    # Even a perfect column changes class once between each class and the next.
+    allowed = len(np.unique(y)) - 1 + 0.01 * chance if classes else 0.0005 * chance
+    names = []
+    for i, column in enumerate([*parsed.numbers[rows].T, *parsed.codes[rows].T]):
+        order = np.argsort(column, kind="stable")
+        differences, tied = (
+            gaps(y[order[1:]], y[order[:-1]]),
+            column[order[1:]] == column[order[:-1]],
+        )
+        if tied.mean() > 0.9:  # levels, whose order means nothing
+            differences = differences[tied]
+        elif i >= len(encoder.number_columns):
+            continue
+        if differences.sum() <= min(allowed, 0.1 * chance):
+            names.append(encoder.columns[positions[i]].name)
+    return names

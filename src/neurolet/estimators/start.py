@@ -1,0 +1,68 @@
+"""A member's network, and its weights before training."""
+
+import numpy as np
+
+from neurolet.estimators.problem import Problem, take
+from neurolet.estimators.recipe import Recipe
+from neurolet.network.inputs import InputStage
+from neurolet.network.network import Network
+from neurolet.network.structure import Group
+from neurolet.tables.encoder import Encoder
+
+SAMPLE_ROWS = 256
+WIDE_SPARSE = (
+    256  # more sparse columns than this go through a table, whose cost follows the non-zeros
+)
+
+
+def input_stage(encoder: Encoder, recipe: Recipe) -> InputStage:
+    if encoder.n_sparse > WIDE_SPARSE:
+        return InputStage(sparse=(encoder.n_sparse, recipe.hidden[0]))
+    return InputStage(
+        encoder.n_dense + encoder.n_sparse,
+        tuple((knots, recipe.curve_width) for knots in encoder.n_knots),
+        tuple((levels, min(levels, recipe.embedding_width)) for levels in encoder.n_levels),
+        scaled=recipe.bins > 0,
+    )
+
+
+def new_network(
+    problem: Problem, recipe: Recipe, rows: np.ndarray, random: np.random.Generator
+) -> Network:
+    """A network that predicts the prior, with each hidden unit's bend inside the data."""
+    sizes = [input_stage(problem.encoder, recipe), *recipe.hidden, problem.target.n_outputs]
+    net = Network(
+        sizes, recipe.activation, problem.target.output, dtype=recipe.dtype, random_state=random
+    )
+    for table in net.views("category"):
+        table *= (recipe.extra or {}).get("emb_init", 0.3)
+        table[0] = 0  # training may never meet the code for an unseen level
+    sample = take(problem.inputs, random.choice(rows, SAMPLE_ROWS))
+    for i, (weights, biases) in enumerate(zip(net.weights[:-1], net.biases[:-1], strict=True)):
+        layer = Network(weights.shape, bias=False, dtype=net.dtype, random_state=random)
+        sums = layer.predict(net.units(sample, n_jobs=1)[:, net.structure.reads(i)], n_jobs=1)
+        spread = sums.std(axis=0)
+        spread[spread < 1e-4] = 1
+        weights[...] = layer.weights[0] / spread
+        picks = random.integers(SAMPLE_ROWS, size=(3, len(biases)))
+        biases[...] = -np.take_along_axis(sums, picks, axis=0).mean(axis=0) / spread
+    net.weights[-1][...] = 0
+    net.biases[-1][...] = problem.prior(rows)
+    return net
+
+
+def pace(group: Group, x: dict) -> tuple[float, float]:
+    """Each group's multiples of the learning rate and of the decay."""
+    if group.kind == "weights":
+        return group.shape[0] ** -0.5 * (x.get("first", 1) if group.layer == 1 else 1), x.get(
+            "first_wd", 1
+        ) if group.layer == 1 else 1
+    if group.kind == "gains" and group.layer == 0:
+        return x.get("scale", 6.0), x.get("scale_wd", 1)
+    if group.kind == "curve":
+        return x.get("curve", 0.1), x.get("curve_wd", 1)
+    if group.kind in ("category", "sparse"):
+        return x.get("emb", 0.3), x.get("emb_wd", 1)
+    if group.kind == "gains":
+        return x.get("gain", 0.1), 0
+    return x.get("bias", 0.1), 0.0
