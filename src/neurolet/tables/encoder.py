@@ -62,9 +62,18 @@ class Encoder:
 
     @classmethod
     def from_summary(
-        cls, summary: Summary, *, bins: int = 32, one_hot_limit: int = 8, squash: bool = True
+        cls,
+        summary: Summary,
+        *,
+        bins: int = 32,
+        one_hot_limit: int = 8,
+        squash: bool = True,
+        quadratic: bool = False,
     ) -> "Encoder":
-        """Curves have up to `bins` pieces; without `squash`, numbers are just standardised."""
+        """Curves have up to `bins` pieces; without `squash`, numbers are just standardised.
+
+        `quadratic` adds the numbers' squares and products.
+        """
         for name, value in (("bins", bins), ("one_hot_limit", one_hot_limit)):
             if not isinstance(value, Integral) or value < 0:
                 raise ValueError(f"{name} should be a whole number, 0 or more, not {value!r}")
@@ -74,6 +83,8 @@ class Encoder:
             recipe.add_number(source, columns[j], summary.sample(j))
         for source, j in enumerate(parser.code_positions):
             recipe.add_category(source, columns[j], len(summary.counts(j)) > len(columns[j].levels))
+        if quadratic:
+            recipe.add_products()
         scaling = sparse_scaling(summary.sparse, squash) if summary.sparse else np.empty((2, 0))
         return cls(columns, summary.named, *recipe.arrays(), scaling)
 

@@ -8,6 +8,7 @@ Where `period` is not 0, a number x is first replaced by x - floor(x / period) *
 | WAVE      | dense     | cos((x - centre) / scale)                             | 0         |
 | GAP       | dense     | 0                                                     | 1         |
 | LEVEL     | dense     | 1 if the code is `first`, else 0                      |           |
+| PRODUCT   | dense     | dense[first] * dense[count], both earlier slots       |           |
 | CURVE     | positions | the place of x among knots[first : first + count]     | `centre`  |
 | CODE      | embedded  | the code, which is below `count`                      |           |
 
@@ -20,7 +21,7 @@ import numpy as np
 
 from neurolet.kernels.compiler import compiled, inlined, routine
 
-SCALED, WAVE, GAP, LEVEL, CURVE, CODE = range(6)
+SCALED, WAVE, GAP, LEVEL, PRODUCT, CURVE, CODE = range(7)
 LARGEST_Z = 1e18
 
 FEATURE = np.dtype(
@@ -60,6 +61,9 @@ def encode_row(
         operation, slot = feature.operation, feature.slot
         if operation == LEVEL:
             dense[slot] = codes[feature.source] == feature.first
+            continue
+        if operation == PRODUCT:
+            dense[slot] = dense[feature.first] * dense[feature.count]
             continue
         if operation == CODE:
             code = codes[feature.source]

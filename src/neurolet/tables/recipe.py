@@ -2,16 +2,18 @@
 
 import math
 from dataclasses import dataclass, field
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from neurolet.tables.column import Column
-from neurolet.tables.features import CODE, CURVE, FEATURE, GAP, LEVEL, SCALED, WAVE
+from neurolet.tables.features import CODE, CURVE, FEATURE, GAP, LEVEL, PRODUCT, SCALED, WAVE
 from neurolet.tables.kinds import DATE
 from neurolet.tables.spellings import DAY
 from neurolet.tables.summary import SparseSummary
 
 WEEK, YEAR = 7 * DAY, 365.2425 * DAY
+MAX_QUADRATIC = 100
 _HUGE = 1e300
 
 
@@ -29,8 +31,8 @@ class Recipe:
         """The features (dense ones, then curves, then codes) and the knots."""
         features = np.zeros(len(self._features), FEATURE)
         features[:] = self._features
-        outputs = np.maximum(features["operation"], LEVEL)
-        for output in (LEVEL, CURVE, CODE):
+        outputs = np.maximum(features["operation"], PRODUCT)
+        for output in (PRODUCT, CURVE, CODE):
             features["slot"][outputs == output] = np.arange(np.count_nonzero(outputs == output))
         return features[np.argsort(outputs, kind="stable")], np.array(self._knots, np.float64)
 
@@ -54,6 +56,18 @@ class Recipe:
             return
         for code in range(0 if pooled else 1, len(column.levels) + 1):
             self._add(LEVEL, source, first=code)
+
+    def add_products(self) -> None:
+        """The square of each scaled number so far, and the product of each pair."""
+        dense = [feature for feature in self._features if feature[0] < CURVE]
+        numbers = [(slot, feature[1]) for slot, feature in enumerate(dense) if feature[0] == SCALED]
+        if not 0 < len(numbers) <= MAX_QUADRATIC:
+            raise ValueError(
+                f"quadratic features need 1 to {MAX_QUADRATIC} dense columns of numbers, "
+                f"but X has {len(numbers)}: use a hidden layer instead"
+            )
+        for (first, source), (second, _) in combinations_with_replacement(numbers, 2):
+            self._add(PRODUCT, source, first, second)
 
     def _add_scaled(self, source: int, sample: np.ndarray, low: float, high: float) -> None:
         centre, scale = _median_and_spread(sample) if self.squash else _mean_and_deviation(sample)

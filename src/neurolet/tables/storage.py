@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from neurolet.tables.column import Column
-from neurolet.tables.features import CODE, CURVE, FEATURE, LEVEL
+from neurolet.tables.features import CODE, CURVE, FEATURE, LEVEL, PRODUCT
 from neurolet.tables.kinds import CATEGORY, KINDS, Spelling
 
 Parts = tuple[list[Column], bool, np.ndarray, np.ndarray, np.ndarray]
@@ -113,6 +113,11 @@ def _check_features(features: np.ndarray, used: list[Column]) -> None:
         (levels["first"] < n_codes[levels["source"]]).all()
         and (codes["count"] == n_codes[codes["source"]]).all(),
         "a feature disagrees with its column's levels",
+    )
+    products = features[operations == PRODUCT]
+    _require(
+        (np.maximum(products["first"], products["count"]) < products["slot"]).all(),
+        "a product reads a feature that comes after it",
     )
     bends, periods = features["bend"], features["period"]
     sound = (features["scale"] > 0) & (bends >= 0) & (bends <= 1) & (periods >= 0)
