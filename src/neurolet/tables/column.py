@@ -7,13 +7,13 @@ from typing import Any
 
 from neurolet.tables.cells import level_of
 from neurolet.tables.kinds import GAP_WORDS, Spelling
-from neurolet.tables.spellings import as_number
+from neurolet.tables.spellings import as_number, tidy
 
 MAX_COLUMNS = 100_000
 MAX_SPARSE_COLUMNS = 2**24
 MAX_LEVELS = 1_000_000
 
-_ZERO_FRACTION = re.compile(r"\.0+$")
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
 
 @dataclass(frozen=True)
@@ -42,16 +42,30 @@ class Column:
         return dict.fromkeys(GAP_WORDS + self.spelling.missing, codes[""]) | codes
 
     def code_of(self, value: Any) -> int:
-        """The code of any value. "1.0" finds the level "1"."""
+        """The code of any value. Failing an exact match, " a" finds "a", and "1.0" finds "1"."""
         if not isinstance(value, str):
             return self.code_of_number(level_of(value))
-        return self.codes.get(value) or self.codes.get(_ZERO_FRACTION.sub("", value) or value, 0)
+        return self.codes.get(value) or self._loose_codes.get(_loose(value), 0)
 
     def code_of_number(self, level: str) -> int:
         """The code of what was not text: 7 finds the level "007" if there is no "7"."""
-        return self.codes.get(level) or self._codes_by_value.get(level, 0)
+        return self.codes.get(level) or self._codes_by_value.get(level) or self.code_of(level)
+
+    @cached_property
+    def _loose_codes(self) -> dict[str, int]:
+        return {_loose(level): code for level, code in self._rarest_first()}
 
     @cached_property
     def _codes_by_value(self) -> dict[str, int]:
-        values = ((as_number(level, "."), code) for level, code in reversed(self.codes.items()))
+        values = ((as_number(level, "."), code) for level, code in self._rarest_first())
         return {level_of(value): code for value, code in values if value is not None}
+
+    def _rarest_first(self) -> list[tuple[str, int]]:
+        return sorted(self.codes.items(), key=lambda item: -item[1])
+
+
+def _loose(text: str) -> str:
+    text = tidy(text)
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text

@@ -1,9 +1,9 @@
 """Deciding a column's type from its cells of text, and reading them: for files and frames alike."""
 
-import math
 import re
+import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
-from itertools import islice
+from itertools import compress, islice, repeat, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from neurolet.tables.spellings import as_boolean, as_date, as_number
 
 NUMBER, BOOLEAN, DATE, CATEGORY = KINDS = ("number", "boolean", "date", "category")
 EMPTY = "empty"  # a column that has shown nothing but gaps
+DECIMALS, DATE_ORDERS = (".", ","), ("dmy", "mdy", "ymd")
 
 # These are gaps in any column; the others only among numbers, booleans and dates.
 GAP_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "?", "\\N")
@@ -20,11 +21,15 @@ _GAPS_AMONG_NUMBERS = frozenset(
     + ["none", "nil", "nat", "-nan", "n.a.", "missing", ".", "..", "-", "--", "–", "—"]
     + ["#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"]
 )
-_READERS: dict[str, tuple[Callable[[str, str], float | None], tuple[str, ...]]] = {
-    BOOLEAN: (as_boolean, ("",)),
-    NUMBER: (as_number, (".", ",")),
-    DATE: (as_date, ("dmy", "mdy", "ymd", "hms")),
+Reader = Callable[[str, str], float | None]
+# For each kind: its reader, the styles that this takes, and the cells for which style matters.
+_READERS: dict[str, tuple[Reader, tuple[str, ...], re.Pattern[str]]] = {
+    BOOLEAN: (as_boolean, ("",), re.compile("(?!)")),
+    NUMBER: (as_number, DECIMALS, re.compile("[.,]")),
+    DATE: (as_date, (*DATE_ORDERS, "hms"), re.compile(r"(?m)^\D*\d\d?[-/.] ?\d")),
 }
+_DIGIT = re.compile(r"\d")
+_WITH_UNIT = re.compile(r"[-+]?[\d.,]+\s?((?:[^\W\d]|°)\S{0,9})")
 _PADDED_CODE = re.compile(r"0\d+")
 
 
@@ -34,12 +39,14 @@ class Spelling(NamedTuple):
     decimal: str = ""
     date_order: str = ""
     missing: tuple[str, ...] = ()  # words that mean a gap, besides the usual ones
+    unit: str = ""  # what may follow each number
 
     def otherwise(self, other: "Spelling") -> "Spelling":
         return Spelling(
             self.decimal or other.decimal,
             self.date_order or other.date_order,
             tuple(dict.fromkeys(self.missing + other.missing)),
+            self.unit or other.unit,
         )
 
 
@@ -62,32 +69,58 @@ def gaps_among(levels: Collection[str], missing: Collection[str] = ()) -> list[s
     return list(dict.fromkeys(gaps))
 
 
-def kind_of(counts: Mapping[str, int], missing: Collection[str] = ()) -> str:
+def is_value(text: str) -> bool:
+    """Whether a stripped cell is a number, a date or a boolean, in any spelling."""
+    return any(_reads_as(kind, text) for kind in (NUMBER, BOOLEAN, DATE))
+
+
+def kind_of(counts: Mapping[str, int], missing: Collection[str] = (), name: str = "") -> str:
     """The kind of a column, from how often each of its cells occurs.
 
-    Numbers with a few stray words are still numbers, so that reading them reports the word.
+    Numbers with a few stray words are still numbers, so that reading them reports the word. With
+    more words they are categories, and a column that has a `name` then draws a warning.
     """
-    step = len(counts) // 2000 + 1
-    spread = ((text.strip(), n) for text, n in islice(counts.items(), 0, None, step))
-    cells = [(text, n) for text, n in spread if not is_gap(text, missing)]
-    if not cells:
-        return EMPTY if step == 1 else CATEGORY
-    for kind, (read, styles) in _READERS.items():
-        candidates = cells if kind == BOOLEAN else [c for c in cells if re.search(r"\d", c[0])]
-        fitting = [n for text, n in candidates if any(read(text, s) is not None for s in styles)]
-        if kind == BOOLEAN and len(fitting) == len(cells):
-            return kind
-        if kind != BOOLEAN and _rest_are_strays(fitting, [n for _, n in cells]):
+    present = (text for text in counts if not is_gap(text.strip(), missing))
+    texts = list(islice(present, 0, None, len(counts) // 500 + 1))
+    if not texts:
+        return EMPTY
+    cells, repeats = _without_unit([text.strip() for text in texts])[0], [counts[t] for t in texts]
+    if all(_reads_as(BOOLEAN, cell) for cell in cells):
+        return BOOLEAN
+    for kind in (NUMBER, DATE):
+        fits = [_reads_as(kind, cell) for cell in cells]
+        fitting = list(compress(repeats, fits))
+        if _rest_are_strays(fitting, repeats):
             return CATEGORY if kind == NUMBER and _are_codes(counts, missing) else kind
+        if name and 2 * sum(fitting) > sum(repeats):
+            word = cells[fits.index(False)][:60]
+            message = f"column {name!r} mixes {kind}s with text such as {word!r}"
+            warnings.warn(f"{message}, so it is taken as categories", stacklevel=1)
     return CATEGORY
+
+
+def _reads_as(kind: str, cell: str) -> bool:
+    if not _DIGIT.search(cell):
+        words = {BOOLEAN: ("true", "false"), NUMBER: ("inf", "infinity")}
+        return cell.lstrip("+-").lower() in words.get(kind, ())
+    read, styles, _ = _READERS[kind]
+    return kind != BOOLEAN and any(read(cell, style) is not None for style in styles)
 
 
 def _rest_are_strays(fitting: list[int], cells: list[int]) -> bool:
     """Tells a typo or a "refused" among amounts from levels such as 1, 2 and 3+."""
     rows, words = sum(cells), len(cells) - len(fitting)
     strays = rows - sum(fitting)
-    many_values = len(fitting) > 20 and words <= 3
-    return strays <= rows / 50 or (strays == 1 and rows > 2) or (many_values and strays < rows / 2)
+    if len(fitting) > 20:
+        return words <= 3 or strays <= rows / 10
+    return strays <= rows / 50 or (strays == 1 and rows > 2)
+
+
+def _without_unit(cells: list[str], known: str = "") -> tuple[list[str], str]:
+    """Take off a unit that is `known`, or that follows each of many numbers: "1.5 kg"."""
+    first = _WITH_UNIT.fullmatch(cells[0]) if len(cells) > 10 and not known else None
+    unit = first[1] if first and all(cell.endswith(first[1]) for cell in cells) else known
+    return ([cell.removesuffix(unit).rstrip() for cell in cells] if unit else cells), unit
 
 
 def _are_codes(counts: Mapping[str, int], missing: Collection[str]) -> bool:
@@ -105,30 +138,31 @@ def read_cells(
 
     Also returns that spelling, if it mattered. `row_of(i)` is the first row that holds `texts[i]`.
     """
-    cells = [text.strip() for text in texts]
-    read, styles = _READERS[kind]
-    gaps = [is_gap(cell, hint.missing) for cell in cells]
-    readings = {
-        style: [math.nan if gap else read(c, style) for c, gap in zip(cells, gaps, strict=True)]
-        for style in styles
-    }
-    if kind == BOOLEAN:  # a model that learned true and false also takes 1 and 0
-        bits = {"0": 0.0, "1": 1.0}
-        readings[""] = [bits.get(c, value) for c, value in zip(cells, readings[""], strict=True)]
-    suited = [style for style in styles if None not in readings[style]]
+    places = [i for i, text in enumerate(texts) if not is_gap(text.strip(), hint.missing)]
+    cells, found = [texts[i].strip() for i in places], Spelling(missing=hint.missing)
+    if kind == NUMBER:
+        cells, unit = _without_unit(cells, hint.unit)
+        found = found._replace(unit=unit)
+    read, styles, two_ways = _READERS[kind]
+    matters = bool(two_ways.search("\n".join(cells)))
+    styles = styles if matters else styles[:1]
+    readings = {style: _read_all(read, cells, style) for style in styles}
+    suited = {style: values for style, values in readings.items() if len(values) == len(cells)}
     if not suited:
-        closest = min(readings.values(), key=lambda values: values.count(None))
-        row, i = min((row_of(i), i) for i in _first_unread(closest))
-        raise ValueError(_unreadable(name, kind, cells[i], row))
-    if all(reading == readings[suited[0]] for reading in readings.values()):
-        return np.array(readings[suited[0]], np.float64), Spelling(missing=hint.missing)
-    style = _choose(name, kind, cells, {style: readings[style] for style in suited}, hint)
-    found = Spelling(decimal=style) if kind == NUMBER else Spelling(date_order=style)
-    return np.array(readings[style], np.float64), found._replace(missing=hint.missing)
+        unread = ([i for i, c in enumerate(cells) if read(c, style) is None] for style in styles)
+        row, i = min((row_of(places[i]), places[i]) for i in min(unread, key=len)[:20])
+        raise ValueError(_unreadable(name, kind, texts[i].strip(), row))
+    style = _choose(name, kind, cells, suited, hint)
+    if matters:
+        found = found.otherwise(Spelling(style) if kind == NUMBER else Spelling("", style))
+    values = np.full(len(texts), np.nan)
+    values[places] = suited[style]
+    return values, found
 
 
-def _first_unread(values: list[float | None]) -> list[int]:
-    return list(islice((i for i, value in enumerate(values) if value is None), 20))
+def _read_all(read: Reader, cells: list[str], style: str) -> list[float | None]:
+    """The cells' values, up to the first that has none."""
+    return list(takewhile(lambda value: value is not None, map(read, cells, repeat(style))))
 
 
 def _choose(
@@ -147,10 +181,11 @@ def _choose(
         cell
         for other in others
         for cell, one, another in zip(cells, first, other, strict=True)
-        if one is not another and one != another
+        if one != another
     ]
-    points_only = kind == NUMBER and not hinted and not any("," in cell for cell in cells)
-    if not differing or points_only:
+    # 1.234 has a decimal point, unless it stands beside 987 or the file gives cause for doubt.
+    doubtful = hinted or any("," in cell or (len(cell) == 3 and cell.isdigit()) for cell in cells)
+    if not differing or (kind == NUMBER and not doubtful):
         return next(iter(readings))
     if kind == NUMBER:
         raise AmbiguousError(
@@ -171,6 +206,7 @@ def _unreadable(name: str, kind: str, text: str, row: int) -> str:
     )
 
 
-def option(name: str, value: str) -> str:
+def option(name: str, value: str | bool) -> str:
     """An option of `read_table`, as it is written in Python and on the command line."""
-    return f"{name}={value!r} (--{name.replace('_', '-')} {value!r})"
+    argument = "" if value is True else f" {value!r}"
+    return f"{name}={value!r} (--{name.replace('_', '-')}{argument})"

@@ -1,6 +1,7 @@
 """What one cell of text means as a number, a boolean or a date; None if it is no such thing."""
 
 import re
+import unicodedata
 from datetime import UTC, date, datetime
 
 DAY = 86400.0
@@ -42,8 +43,13 @@ _TIME = re.compile(
 )
 
 
+def tidy(text: str) -> str:
+    """Without the differences that nobody sees: spaces around it, and how accents are stored."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
 def as_boolean(text: str, _: str = "") -> float | None:
-    return {"true": 1.0, "false": 0.0}.get(text.lower())
+    return {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}.get(text.lower())
 
 
 def as_number(text: str, decimal: str) -> float | None:

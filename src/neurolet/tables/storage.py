@@ -82,7 +82,7 @@ def _unpack_column(levels: Any, spelling: Any, **entry: Any) -> Column:
     missing = spelling["missing"]
     spelling = Spelling(**{**spelling, "missing": tuple(missing)})
     column = Column(levels=tuple(levels), spelling=spelling, **entry)
-    texts = [column.name, spelling.decimal, spelling.date_order, *missing, *levels]
+    texts = [column.name, spelling.decimal, spelling.date_order, spelling.unit, *missing, *levels]
     bounds = [bound for bound in (column.low, column.high) if bound is not None]
     _require(
         isinstance(levels, list)

@@ -131,8 +131,8 @@ class Summary:
 
     def _add_cells(self, j: int, cells: Cells, admitted: np.ndarray) -> None:
         if self._kinds[j] == EMPTY:
-            self._kinds[j] = _kind_shown(cells)
-        elif self._kinds[j] == BOOLEAN and _kind_shown(cells) == NUMBER:
+            self._kinds[j] = _kind_shown(self.names[j], cells)
+        elif self._kinds[j] == BOOLEAN and _kind_shown(self.names[j], cells) == NUMBER:
             self._kinds[j] = NUMBER
         if self._kinds[j] == CATEGORY:
             self._add_levels(j, cells)
@@ -195,9 +195,9 @@ class SparseSummary:
         self.count += np.bincount(rows.indices, minlength=len(self.peak))
 
 
-def _kind_shown(cells: Cells) -> str:
+def _kind_shown(name: str, cells: Cells) -> str:
     if cells.kind == TEXT:
-        return kind_of(cells.counts())
+        return kind_of(cells.counts(), name=name)
     return EMPTY if cells.texts is None and np.isnan(cells.values).all() else cells.kind
 
 

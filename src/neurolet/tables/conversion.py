@@ -1,0 +1,154 @@
+"""Giving a polars column of text its type.
+
+`kinds` says what each cell means. On a long column polars does the same for the commonest
+spellings, much faster, and `kinds` reads only a sample and the cells that are left.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+from itertools import product
+
+import numpy as np
+import polars as pl
+
+from neurolet.tables.cells import cells_of
+from neurolet.tables.kinds import (
+    BOOLEAN,
+    DATE,
+    GAP_WORDS,
+    NUMBER,
+    Spelling,
+    gaps_among,
+    is_gap,
+    kind_of,
+    read_cells,
+)
+from neurolet.tables.spellings import DAY
+
+_SAMPLE = 300
+_DAY_FORMATS = {"": ("%Y-%m-%d", "%Y/%m/%d"), "dmy": ("%d/%m/%Y", "%d.%m.%Y"), "mdy": ("%m/%d/%Y",)}
+_TIME_FORMATS = ("", " %H:%M", " %H:%M:%S", "T%H:%M:%S", " %H:%M:%S%.f", "T%H:%M:%S%.f")
+
+
+def kind_of_text(text: pl.Series, missing: Collection[str]) -> str:
+    counts = Counter(_spread(text.drop_nulls(), 2000))
+    if len(text) > 2000 and sum(not is_gap(cell.strip(), missing) for cell in counts) < 20:
+        counts = Counter(dict(text.drop_nulls().value_counts().iter_rows()))  # rare cells may tell
+    return kind_of(counts, missing, text.name)
+
+
+def as_values(
+    text: pl.Series, kind: str, hint: Spelling, first_row: int
+) -> tuple[pl.Series, Spelling]:
+    """The column as numbers, booleans or dates, and the spelling that it showed."""
+    read = None
+    if len(text) > _SAMPLE and kind != BOOLEAN:
+        with suppress(ValueError):  # reading every cell settles the doubt, or names the row
+            read = _read_quickly(text, kind, hint)
+    name = text.name
+    values, spelling = read or cells_of(name, text).numbers(name, kind, hint, first_row)
+    column = pl.Series(name, values, nan_to_null=True)
+    if kind == NUMBER and (np.abs(values) > 2**53).any():  # long codes keep every digit
+        exact = text.str.strip_chars().cast(pl.Int64, strict=False)
+        column = exact if exact.null_count() == column.null_count() else column
+    if kind == DATE:
+        return _as_dates(column), spelling
+    return (column.cast(pl.Boolean) if kind == BOOLEAN else narrowed(column)), spelling
+
+
+def as_levels(
+    text: pl.Series, missing: Collection[str], levels: Collection[str] | None
+) -> tuple[pl.Series, bool]:
+    """Tidy text with null for gaps, and whether "NA" is a level. A model's `levels` are no gaps."""
+    distinct = text.unique().drop_nulls()
+    tidied = distinct.str.strip_chars()
+    if (tidied.str.len_bytes() != tidied.str.len_chars()).any():
+        tidied = tidied.str.normalize("NFC")
+    words = [*GAP_WORDS, *missing]
+    if levels is None:
+        short = tidied.filter(tidied.is_in(words) | (tidied.str.len_bytes() == 2))
+        levels = set(short) - set(gaps_among(set(short), missing))
+    gaps = tidied.is_in([word for word in words if not word or word not in levels])
+    tidied = tidied.set(gaps, None) if gaps.any() else tidied
+    changed = tidied.ne_missing(distinct)
+    if changed.any():
+        text = text.replace(distinct.filter(changed), tidied.filter(changed))
+    return text, "NA" in levels
+
+
+def narrowed(numbers: pl.Series) -> pl.Series:
+    """Whole numbers as integers, however they were written, and NaN as null."""
+    if numbers.dtype != pl.Float64:
+        return numbers
+    values = numbers.to_numpy()
+    gaps = np.isnan(values)
+    if np.count_nonzero(gaps) > numbers.null_count():
+        numbers = pl.Series(numbers.name, values, nan_to_null=True)
+    for part in (slice(64), slice(None)):
+        some = values[part]
+        if not (((some == np.floor(some)) & (np.abs(some) <= 2**53)) | gaps[part]).all():
+            return numbers
+    return numbers if gaps.all() else numbers.cast(pl.Int64)
+
+
+def _spread(text: pl.Series, size: int) -> list[str]:
+    return text.gather_every(len(text) // size + 1).to_list()
+
+
+def _read_quickly(text: pl.Series, kind: str, hint: Spelling) -> tuple[np.ndarray, Spelling] | None:
+    sample = list(dict.fromkeys(_spread(text.drop_nulls(), _SAMPLE)))
+    expected, spelling = read_cells(text.name, kind, sample, hint, int)
+    spelling = spelling.otherwise(hint) if kind == NUMBER else spelling
+    if kind == NUMBER:
+        quick = _cast_numbers(text, spelling.decimal)
+    elif date_format := _format_of(sample, expected, spelling.date_order):
+        quick = _cast_dates(text, date_format)
+    else:
+        return None
+    left = (quick.is_null() & text.is_not_null()).to_numpy()
+    rest, index = cells_of(text.name, text.filter(left)).indexed()
+    others, found = read_cells(text.name, kind, rest + sample, spelling, int)
+    if found.decimal not in ("", spelling.decimal or ".") or found.date_order not in (
+        "",
+        spelling.date_order,
+    ):
+        return None
+    values = quick.to_numpy(writable=True)
+    values[left] = others[index]
+    return values, found
+
+
+def _cast_numbers(text: pl.Series, decimal: str) -> pl.Series:
+    if decimal != "." and decimal:
+        text = text.str.replace(".", "x", literal=True)  # left to `kinds`
+    if decimal == ",":
+        text = text.str.replace(",", ".", literal=True)
+    return text.str.strip_chars().cast(pl.Float64, strict=False)
+
+
+def _cast_dates(text: pl.Series, date_format: str) -> pl.Series:
+    moments = text.str.to_datetime(date_format, time_unit="us", strict=False, cache=False)
+    seconds = pl.Series(moments.to_physical().to_numpy() / 1e6, nan_to_null=True)
+    return seconds.set(seconds < -5e10, None)  # %Y takes "24" for the year 24
+
+
+def _format_of(sample: list[str], expected: np.ndarray, order: str) -> str | None:
+    """A format with which polars reads the sample as `kinds` does."""
+    dated = ~np.isnan(expected)
+    cells = pl.Series(sample, dtype=pl.String).filter(dated)
+    for parts in product(("", "Z", "%#z"), _DAY_FORMATS.get(order, ()), _TIME_FORMATS):
+        date_format = parts[1] + parts[2] + parts[0]
+        if len(cells) and (parts[2] or not parts[0]):
+            seconds = _cast_dates(cells, date_format).to_numpy()
+            if np.allclose(seconds, expected[dated], rtol=0, atol=2e-6):
+                return date_format
+    return None
+
+
+def _as_dates(seconds: pl.Series) -> pl.Series:
+    """Dates, times of day or both, whichever the values are."""
+    moments = (seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+    if (seconds.head(64) % DAY == 0).all() and (seconds % DAY == 0).all():
+        return moments.cast(pl.Date)
+    return moments.cast(pl.Time) if seconds.is_between(0, DAY, "left").all() else moments

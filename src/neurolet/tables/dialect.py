@@ -1,0 +1,99 @@
+"""How the lines of a text file split into cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from neurolet.tables.kinds import is_gap, is_value
+
+SPACES, WIDE_SPACES, ONE_COLUMN = " ", "  ", "\x1f"
+# In order of preference, each with the trust that a table split by it gets.
+_SEPARATORS = {"\t": 1, ";": 1, ",": 1, "|": 1, ONE_COLUMN: 0.99, SPACES: 0.85, WIDE_SPACES: 0.85}
+_DECLARED = re.compile(r'"?sep=(.)"?\s*\n')
+_UNSPLIT = re.compile(r"[,;|\t]|  |(?:^| )[-\d.]+ [-\d.]+(?: |$)")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """`separator` is a character, or SPACES (any run) or WIDE_SPACES (two or more)."""
+
+    separator: str
+    quote: str = '"'
+    escape: str | None = None
+
+    @property
+    def is_aligned(self) -> bool:
+        return self.separator in (SPACES, WIDE_SPACES)
+
+    def records(self, text: str) -> Iterator[tuple[int, list[str]]]:
+        """Each record's cells, after the number of the line that it ends on."""
+        if self.separator == WIDE_SPACES:
+            for number, line in enumerate(io.StringIO(text, newline=None), 1):
+                yield number, [cell.strip('"') for cell in re.split(r"\s{2,}|\t", line.strip())]
+            return
+        if self.separator != SPACES and self.quote + " " in text:  # csv refuses "a" ,b
+            text = re.sub(rf"{self.quote} +(?={re.escape(self.separator)}|\r?\n)", self.quote, text)
+        lines: Iterator[str] = io.StringIO(text, newline=None)
+        if self.separator == SPACES:
+            lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
+        reader = csv.reader(
+            lines,
+            delimiter=self.separator,
+            quotechar=self.quote,
+            escapechar=self.escape,
+            skipinitialspace=True,
+            strict=True,
+        )
+        for cells in reader:
+            yield reader.line_num, cells
+
+    def head(self, text: str, limit: int) -> list[tuple[int, list[str]]]:
+        """The first records, stripped. `text` may end in the middle of one."""
+        records = []
+        with suppress(csv.Error):
+            for line, cells in islice(self.records(text), limit):
+                records.append((line, [cell.strip() for cell in cells]))
+        return records
+
+
+def dialect_of(head: str, separator: str | None) -> Dialect:
+    """The dialect under which the start of a file looks most like a table.
+
+    Counting separators is not enough: "1,5;2,5" has more commas than semicolons.
+    """
+    quoted_singly = '"' not in head and re.search(r"(?m)(?:^|[,;\t])'[^'\n]*'(?:\r?$|[,;\t])", head)
+    escaped = '\\"' in head and re.search(r'\\"[^,;|\t\r\n"]', head)
+    quote, escape = "'" if quoted_singly else '"', "\\" if escaped else None
+    if not separator and (declared := _DECLARED.match(head)):
+        separator = declared[1]
+    if separator:
+        return Dialect(separator, quote, escape)
+    present = [s for s in _SEPARATORS if s in head or s == ONE_COLUMN]
+    dialects = [Dialect(s, quote, escape) for s in present]
+    return max(dialects, key=lambda d: _SEPARATORS[d.separator] * _score(d, head))
+
+
+def _score(dialect: Dialect, head: str) -> float:
+    """From 0 to 1: how even the rows are, times how fully their cells have come apart."""
+    rows = [cells for _, cells in dialect.head(head, 100) if any(cells)]
+    rows = [cells for cells in rows if not cells[0].startswith("#")] or rows
+    if not rows:
+        return 0
+    width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
+    if width == 1 and dialect.separator != ONE_COLUMN:
+        return 0
+    evenness = sum(1 if len(row) == width else 0.5 * (len(row) > 1) for row in rows) / len(rows)
+    cells = [cell for row in rows[-15:] for cell in row[:20] if cell]
+    return evenness * sum(_wholeness(cell, width) for cell in cells) / max(len(cells), 1)
+
+
+def _wholeness(cell: str, width: int) -> float:
+    if is_gap(cell) or is_value(cell):
+        return 1
+    unsplit = _UNSPLIT.search(cell) or (width == 1 and re.search(r"\d | \d", cell))
+    return 0.4 if unsplit else 0.8

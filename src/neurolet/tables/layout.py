@@ -1,0 +1,186 @@
+"""The shape of the table in a file or sheet: its columns' names, and which rows are data."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+import polars as pl
+
+from neurolet.tables.column import MAX_COLUMNS
+from neurolet.tables.conversion import narrowed
+from neurolet.tables.dialect import SPACES, WIDE_SPACES
+from neurolet.tables.heading import Heading, Row, column_names, name_key
+from neurolet.tables.kinds import DECIMALS, GAP_WORDS, NUMBER, option
+from neurolet.tables.spellings import as_number
+from neurolet.tables.textfile import empty_rows
+from neurolet.tables.typist import Typist
+
+_INTEGERS = re.compile(r"(?:[-+]?(?:0|[1-9][0-9]{0,17})\n)++")
+_REALS = re.compile(r"(?:[-+]?(?!0[0-9])(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?\n)++")
+_TOTAL = re.compile(r"(?i)(grand |sub-?)?(totals?|sum):?")
+
+
+@dataclass
+class Layout:
+    names: list[str]
+    has_header: bool
+    unnamed: list[str]  # the columns to drop if they are empty
+    start: int
+    schema: dict[str, Any]  # plainly written numbers, and text
+    gaps: dict[str, str]  # the word for a gap, in columns of plain numbers
+
+    @property
+    def how_to_read(self) -> tuple[int, dict[str, Any], dict[str, str]]:
+        return self.start, self.schema, self.gaps
+
+    def sheet_body(self, sheet: pl.DataFrame) -> pl.DataFrame:
+        columns = sheet.slice(self.start).get_columns()[: len(self.names)]
+        for j, dtype in enumerate(self.schema.values()):
+            with suppress(pl.exceptions.InvalidOperationError):
+                columns[j] = columns[j].cast(dtype)
+        return pl.DataFrame(dict(zip(self.names, columns, strict=True)))
+
+    def rows(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """Without empty rows."""
+        empty = empty_rows(cells)
+        cells = cells.filter(~empty) if empty.any() else cells
+        return pl.DataFrame([narrowed(column) for column in cells.iter_columns()])
+
+    def table(self, cells: pl.DataFrame, typist: Typist) -> pl.DataFrame:
+        """The whole table, typed, without notes and totals below it or empty columns beside it."""
+        cells = self.rows(cells.head(cells.height - _note_rows(cells.tail(20))))
+        if cells.height > 2 and _is_labelled_total(cells.row(-1)):
+            cells = cells.head(-1) if _adds_up(cells, deepcopy(typist)) else cells
+        frame = typist.typed(cells)
+        empty = {name for name in self.unnamed if not frame[name].count()}
+        return frame.drop(empty) if empty and len(empty) < frame.width else frame
+
+
+def layout_of(
+    head: list[Row],
+    heading: Heading,
+    separator: str | None,
+    typist: Typist,
+    trained: Sequence[str],
+    target: str | None,
+) -> Layout:
+    """`separator` is None for a sheet; `trained` are the names in a model's training file."""
+    body = [row for row in head[heading.start :] if any(row)]
+    width = Counter(map(len, body)).most_common(1)[0][0] if body else 0
+    if max(width, len(heading.header or ())) > MAX_COLUMNS:
+        raise ValueError(f"it has over {MAX_COLUMNS:,} columns, the limit")
+    used = max(map(_used_width, body), default=0)
+    if heading.header is None:
+        width = width if separator in (SPACES, WIDE_SPACES) else max(map(len, body))
+        names = _headerless_names(width, used, typist, trained, target)
+        unnamed = [name for name in names[used:] if name not in typist.learned]
+    else:
+        header = _full_header(heading.header, body, width, separator)
+        names = _as_the_model_spells(column_names(header), typist)
+        unnamed = [name for name, cell in zip(names, header, strict=True) if not cell]
+    schema, gaps = dict.fromkeys(names, pl.String), {}
+    for name, cells in zip(names, zip_longest(*body, fillvalue=""), strict=False):
+        words = set(GAP_WORDS).intersection(cells)
+        schema[name] = _plain_type(set(cells) - words, name, separator, typist)
+        if words - {""}:
+            gaps[name] = min(words - {""})
+    return Layout(names, heading.header is not None, unnamed, heading.start, schema, gaps)
+
+
+def _used_width(row: Row) -> int:
+    return next((len(row) - k for k, cell in enumerate(reversed(row)) if cell), 0)
+
+
+def _full_header(header: Row, body: list[Row], width: int, separator: str | None) -> Row:
+    """Add blank names for R's unnamed first column, or for separators that end each row."""
+    if len(header) >= width:
+        return header
+    if not any(any(row[len(header) :]) for row in body):
+        return header + [""] * (width - len(header))
+    firsts = [row[0] for row in body]
+    counted = firsts == [str(i + 1) for i in range(len(body))] and len(body) > 2
+    labelled = separator != "," and len(set(firsts)) == len(body)
+    return ["", *header] if len(header) == width - 1 and (counted or labelled) else header
+
+
+def _as_the_model_spells(names: list[str], typist: Typist) -> list[str]:
+    """A model's "Age" is the file's "age ", if nothing else could be."""
+    present = set(names)
+    absent = [column.name for column in typist.columns if column.name not in present]
+    if not absent:
+        return names
+    if absent == [f"x{j}" for j in range(len(names))]:  # it was fitted on an array
+        return absent
+    spare = present.difference(column.name for column in typist.columns)
+    repeats = Counter(map(name_key, [*spare, *absent]))
+    wanted = {name_key(name): name for name in absent if repeats[name_key(name)] == 2}
+    return [wanted.get(name_key(name), name) if name in spare else name for name in names]
+
+
+def _headerless_names(
+    width: int, used: int, typist: Typist, trained: Sequence[str], target: str | None
+) -> list[str]:
+    """`used` columns have something in them; the rest of `width` may be stray separators."""
+    numbered = [str(j) for j in range(width)]
+    features = [column.name for column in typist.columns]
+    if not features:
+        return numbered
+    choices = [list(trained), [name for name in trained if name != target], features]
+    if not trained and all(map(str.isdecimal, features)):
+        choices.append([str(j) for j in range(max(len(features), *map(int, features)) + 1)])
+    fitting = [names for names in choices if names and used <= len(names) <= width]
+    if not fitting:
+        expected = " or ".join(map(str, sorted({len(names) for names in choices if names})))
+        raise ValueError(
+            f"it has {used} columns and no header, but the model expects {expected}; "
+            f"if the first row is a header, read it with {option('header', True)}"
+        )
+    names = max(fitting, key=len)
+    return names + [f"Unnamed: {j}" for j in range(len(names), width)]
+
+
+def _plain_type(cells: set[str], name: str, separator: str | None, typist: Typist) -> Any:
+    """The type that polars can read a column as at once, with the result that `kinds` gives."""
+    hint = typist.hint(name)
+    if typist.known_kind(name) not in (None, NUMBER) or hint.missing or not cells:
+        return pl.String
+    text = "\n".join(cells) + "\n"
+    if _INTEGERS.fullmatch(text):
+        return pl.Int64
+    pointed = separator is None or hint.decimal == "." or (separator == "," and not hint.decimal)
+    return pl.Float64 if pointed and _REALS.fullmatch(text) else pl.String
+
+
+def _note_rows(tail: pl.DataFrame) -> int:
+    """How many of the last rows are notes: lone remarks in the first column, after an empty row."""
+    notes = 0
+    if tail.width < 3 or tail.dtypes[0] != pl.String:
+        return 0
+    for count, row in enumerate(tail.reverse().iter_rows(), 1):
+        first, *others = (str(cell).strip() if cell is not None else "" for cell in row)
+        if not any(others) and first == "```":  # the table was copied from Markdown
+            return count
+        if any(others) or (first and " " not in first):
+            break
+        notes = notes if first else count
+    return notes
+
+
+def _is_labelled_total(row: tuple) -> bool:
+    return any(isinstance(cell, str) and _TOTAL.fullmatch(cell.strip()) for cell in row)
+
+
+def _adds_up(cells: pl.DataFrame, typist: Typist) -> bool:
+    """Whether the last row holds the sum of some column."""
+    for column, last in zip(typist.typed(cells.head(-1)), cells.row(-1), strict=True):
+        if column.dtype.is_numeric() and column.sum():
+            totals = (as_number(str(last).strip(), mark) or 0 for mark in DECIMALS)
+            if any(math.isclose(total, column.sum(), rel_tol=1e-3) for total in totals):
+                return True
+    return False

@@ -1,0 +1,137 @@
+"""Typing a file's columns together: what one shows settles the others, and later chunks."""
+
+from collections.abc import Sequence
+from itertools import chain, islice
+
+import polars as pl
+
+from neurolet.tables.column import Column
+from neurolet.tables.conversion import as_levels, as_values, kind_of_text
+from neurolet.tables.kinds import (
+    CATEGORY,
+    DECIMALS,
+    EMPTY,
+    NUMBER,
+    AmbiguousError,
+    Spelling,
+)
+from neurolet.tables.spellings import as_number
+
+# Neither mark: where semicolons separate the cells, 1.234 is not safely a decimal.
+IN_DOUBT = "?"
+
+
+class Typist:
+    """`given` is what the user said and `learned` a model's columns; reading fills `settled`."""
+
+    def __init__(
+        self, given: Spelling, learned: Sequence[Column], categorical: Sequence[str]
+    ) -> None:
+        self.given, self.columns, self.categorical = given, learned, frozenset(categorical)
+        self.learned = {column.name: column for column in learned if column.used}
+        self.file_decimal = ""
+        self.settled: dict[str, Column] = {}
+
+    def known_kind(self, name: str) -> str | None:
+        if name in self.categorical:
+            return CATEGORY
+        column = self.learned.get(name) or self.settled.get(name)
+        return column.kind if column else None
+
+    def hint(self, name: str) -> Spelling:
+        """The user's word comes first, then the file's evidence, then what the model learned."""
+        hint = self.given
+        if name in self.settled:
+            hint = hint.otherwise(self.settled[name].spelling)
+        if self.file_decimal != IN_DOUBT:
+            hint = hint.otherwise(Spelling(self.file_decimal))
+        if name in self.learned:
+            hint = hint.otherwise(self.learned[name].spelling)
+        return hint.otherwise(Spelling(self.file_decimal))
+
+    def typed(self, frame: pl.DataFrame, first_row: int = 0) -> pl.DataFrame:
+        if unknown := self.categorical.difference(frame.columns):
+            raise ValueError(f"categorical names {min(unknown)!r}, which is not one of its columns")
+        columns, waiting = frame.get_columns(), []
+        for j, column in enumerate(columns):
+            try:
+                columns[j] = self._typed(column, Spelling(), first_row)
+            except AmbiguousError:
+                waiting.append(j)
+        for j in waiting:
+            try:
+                columns[j] = self._typed(columns[j], self._consensus(), first_row)
+            except AmbiguousError:
+                if self._matters(columns[j].name):
+                    raise
+        return pl.DataFrame(columns)
+
+    def _matters(self, name: str) -> bool:
+        """A column that a model does not use is no reason to refuse a file: it may stay text."""
+        return not self.columns or name in self.learned or name in self.settled
+
+    def _typed(self, column: pl.Series, others: Spelling, first_row: int) -> pl.Series:
+        name, dtype = column.name, column.dtype
+        hint = self.hint(name)
+        if hint.decimal == IN_DOUBT and others.decimal:
+            hint = hint._replace(decimal="")
+        hint = hint.otherwise(others)
+        if dtype != pl.String and name not in self.categorical:
+            if dtype.is_numeric() and name not in self.settled and column.count():
+                self._settle(name, NUMBER, hint._replace(date_order=""))
+            return column
+        column = column.cast(pl.String)
+        kind = self.known_kind(name) or kind_of_text(column, hint.missing)
+        if kind == EMPTY:
+            return pl.repeat(None, len(column), dtype=pl.Float64, eager=True).alias(name)
+        if kind == CATEGORY:
+            return self._levels(column, hint)
+        try:
+            column, found = as_values(column, kind, hint, first_row)
+        except ValueError as error:
+            if self._matters(name) or isinstance(error, AmbiguousError):
+                raise
+            return column
+        self._check_consistent(name, found, first_row)
+        self._settle(name, kind, found.otherwise(hint))
+        return column
+
+    def _levels(self, text: pl.Series, hint: Spelling) -> pl.Series:
+        name = text.name
+        known = self.learned.get(name) or self.settled.get(name)
+        text, has_na = as_levels(text, hint.missing, known and set(known.levels))
+        spelling = Spelling(missing=hint.missing)
+        self.settled[name] = Column(name, CATEGORY, levels=("NA",) * has_na, spelling=spelling)
+        return text.cast(pl.Categorical) if name in self.categorical else text
+
+    def _settle(self, name: str, kind: str, spelling: Spelling) -> None:
+        if spelling.decimal == IN_DOUBT:
+            spelling = spelling._replace(decimal="")
+        self.settled[name] = Column(name, kind, spelling=spelling)
+
+    def _check_consistent(self, name: str, found: Spelling, first_row: int) -> None:
+        before = self.settled[name].spelling if first_row and name in self.settled else found
+        if found.date_order and before.date_order not in ("", found.date_order):
+            raise ValueError(
+                f"column {name!r} changes from {before.date_order} to {found.date_order} dates "
+                f"after row {first_row}"
+            )
+
+    def _consensus(self) -> Spelling:
+        """The decimal mark and the order of dates, if the columns read so far agree on them."""
+        spellings = [column.spelling for column in self.settled.values()]
+        decimals = {spelling.decimal for spelling in spellings} - {""}
+        orders = {spelling.date_order for spelling in spellings} - {"", "hms"}
+        return Spelling(*(found.pop() if len(found) == 1 else "" for found in (decimals, orders)))
+
+
+def shown_decimal(rows: list[list[str]], separator: str | None) -> str:
+    """The decimal mark, if the cells that can be read in only one way agree on it."""
+    marked = (cell for cell in chain.from_iterable(rows) if "." in cell or "," in cell)
+    shown = set()
+    for cell in islice(marked, 300):
+        marks = [mark for mark in DECIMALS if as_number(cell, mark) is not None]
+        shown.update(marks if len(marks) == 1 else ())
+    if len(shown) == 1:
+        return shown.pop()
+    return IN_DOUBT if separator == ";" else ""
