@@ -46,7 +46,20 @@ def _respond(kind: int, z: Vector, gain: Vector, one: Vector) -> tuple[Vector, V
         return e, e, z
     if kind == layout.STEP or kind == layout.SIGN:
         return where(z >= 0, 1, 0 if kind == layout.STEP else -1), one * 0, z
+    if kind == layout.STEPWISE_TANH or kind == layout.STEPWISE_SIGMOID:
+        t, slope = _stepwise_tanh(z if kind == layout.STEPWISE_TANH else z * 0.5)
+        return (t, slope, z) if kind == layout.STEPWISE_TANH else (0.5 + 0.5 * t, 0.25 * slope, z)
     return z, one, z
+
+
+@inlined
+def _stepwise_tanh(z: Vector) -> tuple[Vector, Vector]:
+    (x1, x2, x3), (y1, y2, y3), size = layout.STEPWISE_SUMS, layout.STEPWISE_OUTPUTS, abs(z)
+    slope = where(
+        size < x1, y1 / x1, where(size < x2, (y2 - y1) / (x2 - x1), (y3 - y2) / (x3 - x2))
+    )
+    t = where(size > x3, 1, where(size < x2, y1 + slope * (size - x1), y2 + slope * (size - x2)))
+    return where(z < 0, -t, t), where(size > x3, 0, slope)
 
 
 @inlined

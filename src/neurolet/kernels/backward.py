@@ -4,7 +4,7 @@ from numpy import ndarray
 
 from neurolet.kernels.compiler import inlined
 from neurolet.kernels.layout import Net, Scratch, Workspace
-from neurolet.kernels.matrices import multiply, multiply_vector, transpose
+from neurolet.kernels.matrices import multiply, multiply_row, multiply_vector, transpose
 from neurolet.kernels.vectors import after, lanes, load, store
 
 
@@ -68,6 +68,6 @@ def backward(
                 work.shortcuts,
             )
         elif n == 1:
-            multiply(errors, 0, layer_deltas, 0, 0, weights, 0, 1, count, 1, work.shortcuts)
+            multiply_row(errors, layer_deltas, weights, count, 1, work.shortcuts)
         else:
             multiply_vector(errors, 1, weights, layer_deltas, count, n, work.shortcuts)

@@ -99,7 +99,11 @@ class _OptimisedOnce(JITCodeLibrary):
     _optimize_functions = _Unoptimised._optimize_functions
 
     def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == binding.Linkage.linkonce_odr:
+                function.linkage = "internal"  # lets LLVM drop the arguments that are not used
         options = binding.create_pipeline_tuning_options(speed_level=3)
+        options.loop_unrolling = False
         options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
         builder = binding.create_pass_builder(self._codegen._tm, options)
         builder.getModulePassManager().run(self._final_module, builder)

@@ -7,7 +7,7 @@ from neurolet.kernels.activations import activate, drop_out, softmax
 from neurolet.kernels.compiler import compiled, inlined
 from neurolet.kernels.inputs import read_inputs
 from neurolet.kernels.layout import BLOCK, Net, Rows, padded
-from neurolet.kernels.matrices import multiply
+from neurolet.kernels.matrices import multiply, multiply_row
 from neurolet.kernels.threads import flush_denormals, set_float_mode
 from neurolet.kernels.vectors import after, lanes
 
@@ -41,9 +41,9 @@ def forward(
             after(slopes, start),
             after(bends, start),
         )
-        if stride == 1:
-            multiply(sums, 0, sources, 0, 1, weights, n, 1, padded(n), fan_in, False)
-        else:
+        if index and stride == 1:
+            multiply_row(sums, sources, weights, n, fan_in, False)
+        elif index:
             multiply(sums, stride, weights, 1, n, sources, stride, n, stride, fan_in, False)
         kind = layout.LINEAR if index == last and stop_at_sums else layer.activation
         biases = layer.weights + fan_in * n if index else -1

@@ -3,11 +3,12 @@
 import math
 
 from neurolet.kernels.compiler import inlined
-from neurolet.kernels.vectors import Vector, bits, exponent, power_of_two, rint, where
+from neurolet.kernels.vectors import Vector, bits, exponent, polynomial, power_of_two, rint, where
 
 LN2 = math.log(2)
 LN2_HEAD, LN2_TAIL = 355 / 512, -2.1219444005469058e-4  # a whole number times the head is exact
-EXP_SERIES = tuple(1 / math.factorial(k) for k in range(14))
+_exp_series = polynomial([1 / math.factorial(k) for k in range(1, 14)], n_in_float32=6)
+_atanh_series = polynomial([2 / k for k in range(1, 22, 2)], n_in_float32=5)
 
 
 @inlined
@@ -24,15 +25,10 @@ def clip(x: Vector, limit: float) -> Vector:
 @inlined
 def _exp_parts(x: Vector) -> tuple[Vector, Vector]:
     """(2ⁿ, eʳ - 1) with x = n ln 2 + r. It saturates where a float would overflow."""
-    single = bits(x) == 32
-    x = clip(x, 87.0 if single else 708.0)
+    x = clip(x, 87.0 if bits(x) == 32 else 708.0)
     n = rint(x * (1 / LN2))
     r = x - n * LN2_HEAD - n * LN2_TAIL
-    degree = 6 if single else 13
-    series = r * EXP_SERIES[degree]
-    for k in range(degree - 1, 0, -1):
-        series = (series + EXP_SERIES[k]) * r
-    return power_of_two(n), series
+    return power_of_two(n), r * _exp_series(r)
 
 
 @inlined
@@ -59,7 +55,4 @@ def log(x: Vector) -> Vector:
     n = exponent(x * math.sqrt(2))
     near_one = x * power_of_two(-n)
     s = (near_one - 1) / (near_one + 1)
-    series = s * 0
-    for k in range(9 if bits(x) == 32 else 21, 0, -2):
-        series = series * (s * s) + 2 / k
-    return n * LN2 + s * series
+    return n * LN2 + s * _atanh_series(s * s)

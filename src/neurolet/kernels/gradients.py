@@ -5,7 +5,7 @@ from numpy import ndarray
 
 from neurolet.kernels.compiler import inlined
 from neurolet.kernels.layout import BLOCK, Net, Rule, Scratch, Workspace, block_start, padded
-from neurolet.kernels.matrices import multiply, multiply_vector
+from neurolet.kernels.matrices import multiply, multiply_vector, outer_product
 from neurolet.kernels.updates import Step, update
 from neurolet.kernels.vectors import after, lanes, load, spread, store_first
 
@@ -43,7 +43,10 @@ def learn_layer(
             is_gain = start == layer.gains
             pace = 3 * index + 1 + is_gain
             terms = after(work.row_gain_terms if is_gain else work.row_deltas, layer.column)
-            _sum_rows(gradient, terms, work.row_stride, n_rows, n, not step.starts)
+            if lone:
+                gradient = terms
+            else:
+                _sum_rows(gradient, terms, work.row_stride, n_rows, n, not step.starts)
         if step.updates:
             update(rule, step, pace, after(net.parameters, start), gradient, start, count * n)
         first += count
@@ -61,24 +64,25 @@ def _weight_gradient(
     work: Workspace,
 ) -> None:
     """The gradient of `count` rows of a layer's weights, block by block."""
-    n = layer.n_units
+    n, source = layer.n_units, layer.first_source + first
+    if lone:
+        outer_product(
+            gradient, after(work.units, source), after(work.row_deltas, layer.column), count, n
+        )
+        return
     for block in range((n_rows + BLOCK - 1) // BLOCK):
         first_row = block_start(block, n_rows)
         depth = block_start(block + 1, n_rows) - first_row
-        stride = 1 if lone else padded(depth)
-        sources = after(work.units, block * work.block_size + (layer.first_source + first) * stride)
-        deltas = after(work.row_deltas, first_row * work.row_stride + layer.column)
-        if lone and n == 1:
-            multiply(gradient, 0, deltas, 0, 0, sources, 0, 1, count, 1, adds)
-        elif lone or n > NARROW:
+        stride, corner = padded(depth), block * work.block_size
+        sources = after(work.units, corner + source * stride)
+        if n > NARROW:
+            deltas = after(work.row_deltas, first_row * work.row_stride + layer.column)
             multiply(
                 gradient, n, sources, stride, 1, deltas, work.row_stride, count, n, depth, adds
             )
         else:
             for j in range(n):
-                deltas = after(
-                    work.deltas, block * work.block_size + (layer.first_unit + j) * stride
-                )
+                deltas = after(work.deltas, corner + (layer.first_unit + j) * stride)
                 multiply_vector(after(gradient, j), n, sources, deltas, count, stride, adds)
         adds = True
 

@@ -6,6 +6,7 @@ from neurolet.kernels import layout
 from neurolet.kernels.compiler import inlined, routine
 from neurolet.kernels.layout import Net, Rows, padded
 from neurolet.kernels.matrices import clear, transpose
+from neurolet.kernels.tiles import prefetch
 from neurolet.kernels.vectors import (
     after,
     broadcast,
@@ -17,6 +18,8 @@ from neurolet.kernels.vectors import (
     store_first,
     uniform,
 )
+
+ROWS_AHEAD = 64  # shuffled rows are far apart in memory, so they are sent for early
 
 
 @inlined
@@ -40,7 +43,10 @@ def read_inputs(
         staged = units
     for r in range(n_rows):
         start = order[r] * rows.n_dense
+        later = order[min(r + ROWS_AHEAD, len(order) - 1)] * rows.n_dense
+        prefetch(rows.dense, later + rows.n_dense - 1)
         for j in range(0, rows.n_dense, lanes(staged)):
+            prefetch(rows.dense, later + j)
             store(staged, r * width + j, load_first(rows.dense, start + j, rows.n_dense - j))
     if len(net.lookups) or len(rows.sparse_starts):
         _look_up(net, rows, order, n_rows, staged, width)

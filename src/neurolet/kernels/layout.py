@@ -27,9 +27,10 @@ def _record(kind: type, names: str) -> np.dtype:
 # is not -1, a row of gains. Layer 0 is the inputs, which have gains at most. `column` is where
 # the layer starts in an array that holds deltas row by row.
 LAYER = _record(np.int64, "first_source fan_in first_unit n_units activation weights gains column")
-LINEAR, RELU, LEAKY_RELU, SIGMOID, TANH, SILU, GAINED_SILU, STEP, SIGN, EXP, SOFTMAX, GAIN = range(
-    12
-)
+LINEAR, RELU, LEAKY_RELU, SIGMOID, TANH, SILU, GAINED_SILU, STEP, SIGN, EXP = range(10)
+STEPWISE_SIGMOID, STEPWISE_TANH, SOFTMAX, GAIN = range(10, 14)
+# FANN's tanh of straight pieces goes through these points, and jumps to 1 after the last.
+STEPWISE_SUMS, STEPWISE_OUTPUTS = (0.5493061543, 1.4722193480, 2.6466529369), (0.5, 0.9, 0.99)
 LEAK = 0.01
 
 # A table of n_rows × width parameters, read through column `source` of the positions or codes.
@@ -113,6 +114,15 @@ class Workspace(NamedTuple):
     row_stride: int
     first_delta: int  # deltas are not needed for earlier units
     shortcuts: bool
+
+
+class Job(NamedTuple):
+    net: Net
+    rows: Rows
+    goal: Goal
+    rule: Rule
+    plan: Plan
+    work: Workspace
 
 
 class Scratch(NamedTuple):

@@ -6,7 +6,9 @@ from neurolet.kernels import layout
 from neurolet.kernels.activations import softmax
 from neurolet.kernels.compiler import inlined
 from neurolet.kernels.functions import clip, exp, log
+from neurolet.kernels.inputs import ROWS_AHEAD
 from neurolet.kernels.layout import Goal, Scratch
+from neurolet.kernels.tiles import prefetch
 from neurolet.kernels.vectors import (
     Vector,
     after,
@@ -32,6 +34,7 @@ def read_targets(goal: Goal, order: ndarray, n_rows: int, stride: int, scratch: 
     """Lay out a block's targets like its units. Spare lanes get no weight."""
     for r in range(stride):
         row = order[min(r, n_rows - 1)]
+        prefetch(goal.targets, order[min(r + ROWS_AHEAD, len(order) - 1)] * goal.n_targets)
         scratch.weights[r] = 0 if r >= n_rows else goal.weights[row] if len(goal.weights) else 1
         for j in range(goal.n_targets):
             scratch.targets[j * stride + r] = goal.targets[row * goal.n_targets + j]

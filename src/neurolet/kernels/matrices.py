@@ -3,9 +3,11 @@
 from numpy import ndarray
 
 from neurolet.kernels.compiler import inlined, routine
+from neurolet.kernels.layout import padded
 from neurolet.kernels.tiles import TILE_VECTORS, multiply_tile, transpose_square
 from neurolet.kernels.vectors import (
     after,
+    broadcast,
     lanes,
     load,
     load_first,
@@ -62,6 +64,25 @@ def multiply(
         k += k_count
 
 
+@inlined
+def multiply_row(c: ndarray, a: ndarray, b: ndarray, width: int, depth: int, adds: bool) -> None:
+    """c = a B, or c += a B, for one row a, with `multiply`'s sums. It overruns c."""
+    for j in range(0, width, TILE_VECTORS * lanes(c)):
+        multiply_tile(
+            after(c, j), 0, a, 0, 1, after(b, j), width, 1, padded(width - j), depth, adds
+        )
+
+
+@inlined
+def outer_product(c: ndarray, a: ndarray, b: ndarray, height: int, width: int) -> None:
+    """C = a bᵀ. Each row's overrun is covered by the next."""
+    if width == 1:
+        a, b, height, width = b, a, 1, height
+    for i in range(height):
+        for j in range(0, width, lanes(c)):
+            store(c, i * width + j, broadcast(a, i) * load(b, j))
+
+
 @routine
 def multiply_vector(
     c: ndarray, c_stride: int, a: ndarray, b: ndarray, height: int, depth: int, adds: bool
@@ -71,7 +92,8 @@ def multiply_vector(
         sums = spread(c, 0)
         for k in range(0, depth, lanes(c)):
             sums += load_first(a, i * depth + k, depth - k) * load_first(b, k, depth - k)
-        c[i * c_stride] = c[i * c_stride] + total(sums) if adds else total(sums)
+        cell = after(c, i * c_stride)
+        cell[0] = cell[0] + total(sums) if adds else total(sums)
 
 
 @routine

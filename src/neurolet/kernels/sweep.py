@@ -11,20 +11,7 @@ from neurolet.kernels.compiler import compiled, inlined
 from neurolet.kernels.forward import forward
 from neurolet.kernels.gradients import learn_layer
 from neurolet.kernels.inputs import add_noise, read_inputs
-from neurolet.kernels.layout import (
-    BLOCK,
-    GRAIN,
-    PIECE,
-    Goal,
-    Net,
-    Plan,
-    Rows,
-    Rule,
-    Scratch,
-    Workspace,
-    block_start,
-    padded,
-)
+from neurolet.kernels.layout import BLOCK, GRAIN, PIECE, Job, Scratch, block_start, padded
 from neurolet.kernels.lookups import learn_lookup
 from neurolet.kernels.losses import measure, read_targets, works_on_sums
 from neurolet.kernels.matrices import clear
@@ -34,112 +21,100 @@ from neurolet.kernels.vectors import after
 
 
 @compiled(allocates=False)
-def sweep(
-    net: Net,
-    rows: Rows,
-    goal: Goal,
-    rule: Rule,
-    plan: Plan,
-    work: Workspace,
-    scratch: Scratch,
-    done: int,
-    stop: int,
-    thread: int,
-    n_threads: int,
+def sweep_batches(
+    job: Job, scratch: Scratch, done: int, stop: int, thread: int, n_threads: int
 ) -> int:
-    """Work through `plan.order` from row `done` until past `stop`, and return where it got to.
+    """Work through `plan.order` from row `done` until past `stop`, and return where it got to."""
+    return _sweep(job, False, scratch, done, stop, thread, n_threads)
 
-    Threads first share out a batch's rows, for the outputs and deltas, and then the weights, for
-    the gradient and the update.
-    """
-    mode = flush_denormals()
-    clock, learning, lone = plan.clock, rule.kind != layout.LOSS_ONLY, plan.batch_size == 1
-    n_steps, power_1, power_2 = (
-        clock[layout.STEPS_DONE],
-        clock[layout.BETA_1_POWER],
-        clock[layout.BETA_2_POWER],
-    )
-    batch = done // plan.batch_size
+
+@compiled(allocates=False)
+def sweep_patterns(job: Job, scratch: Scratch, done: int, stop: int) -> int:
+    """The same for batches of one row, compiled apart so that the loops over rows fall away."""
+    return _sweep(job, True, scratch, done, stop, 0, 1)
+
+
+@inlined
+def _sweep(
+    job: Job, lone: bool, scratch: Scratch, done: int, stop: int, thread: int, n_threads: int
+) -> int:
+    """Threads share out a batch's rows for the deltas, and then the weights for the update."""
+    net, rows, _, rule, plan, work = job
+    mode, clock, batch_size = flush_denormals(), plan.clock, 1 if lone else plan.batch_size
+    n_steps, batch = int(clock[layout.STEPS_DONE]), done // batch_size
+    power_1, power_2 = clock[layout.BETA_1_POWER], clock[layout.BETA_2_POWER]
     while done < stop:
-        batch_start = batch * plan.batch_size
-        batch_stop = min(batch_start + plan.batch_size, len(plan.order))
-        n_rows, order = min(PIECE, batch_stop - done), after(plan.order, done)
+        batch_start = done if lone else batch * batch_size
+        batch_rows = 1 if lone else min(batch_size, len(plan.order) - batch_start)
+        n_rows, order = min(PIECE, batch_start + batch_rows - done), after(plan.order, done)
         now = min(batch, len(plan.steps) - 1)
         rate, decay, dropout = plan.steps[now, 0], plan.steps[now, 1], plan.steps[now, 2]
+        key = scramble(plan.seed + n_steps) + done
 
         n_blocks = (n_rows + BLOCK - 1) // BLOCK
-        first, last = 0, n_blocks
-        if n_threads > 1:
-            first, last = n_blocks * thread // n_threads, n_blocks * (thread + 1) // n_threads
-        for block in range(first, last):
-            first_row = block_start(block, n_rows)
-            count = block_start(block + 1, n_rows) - first_row
-            stride, block_order = 1 if lone else padded(count), after(order, first_row)
-            units, deltas = (
-                after(work.units, block * work.block_size),
-                after(work.deltas, block * work.block_size),
-            )
-            key = scramble(scramble(plan.seed + int(n_steps)) + done + first_row)
+        for block in range(n_blocks * thread // n_threads, n_blocks * (thread + 1) // n_threads):
+            _propagate(job, lone, scratch, order, block, n_rows, 1 / batch_rows, dropout, key)
 
-            read_targets(goal, block_order, count, stride, scratch)
-            read_inputs(net, rows, block_order, count, stride, scratch.staged, units)
-            if plan.input_noise > 0:
-                add_noise(
-                    units,
-                    (rows.n_dense or net.layers[0].n_units) * stride,
-                    plan.input_noise,
-                    scramble(key),
-                )
-            forward(
-                net,
-                units,
-                deltas,
-                scratch.bends,
-                stride,
-                works_on_sums(goal.loss),
-                learning,
-                dropout,
-                key,
-            )
-            top = net.layers[len(net.layers) - 1]
-            if work.shortcuts:
-                clear(scratch.errors, top.first_unit * stride)
-            outputs, errors = (
-                after(units, top.first_unit * stride),
-                after(scratch.errors, place_of_errors(top.first_unit, stride, work.shortcuts)),
-            )
-            share = 1 / (batch_stop - batch_start)
-            work.losses[block * GRAIN] += measure(
-                goal, outputs, errors, top.n_units, stride, share, scratch
-            )
-            if learning:
-                backward(net, deltas, first_row, stride, work, scratch)
-
-        ends = done + n_rows == batch_stop
-        if learning:
+        ends = done + n_rows == batch_start + batch_rows
+        if lone or rule.kind != layout.LOSS_ONLY:
             epsilon = rule.epsilon
-            if ends:
-                n_steps += 1
             if ends and rule.kind == layout.ADAM:  # correct the moments for having started at zero
                 power_1, power_2 = power_1 * rule.beta_1, power_2 * rule.beta_2
                 rate *= math.sqrt(1 - power_2) / (1 - power_1)
                 epsilon *= math.sqrt(1 - power_2)
-            step = Step(rate, decay, epsilon, done == batch_start, ends and rule.kind >= layout.SGD)
-            if n_threads > 1:
-                wait_for_all(work.barrier, n_threads)
-            for index in range(len(net.layers)):
+            updates = lone or (ends and rule.kind >= layout.SGD)
+            step = Step(rate, decay, epsilon, done == batch_start, updates)
+            wait_for_all(work.barrier, n_threads)
+            for index in range(0 if net.layers[0].gains >= 0 else 1, len(net.layers)):
                 learn_layer(net, index, n_rows, lone, rule, step, work, scratch, thread, n_threads)
             for k in range(thread, len(net.lookups), n_threads):
                 learn_lookup(net, k, rows, order, n_rows, rule, step, work, scratch)
-            if n_threads > 1:
-                wait_for_all(work.barrier, n_threads)
-        done += n_rows
-        batch += ends
+            wait_for_all(work.barrier, n_threads)
+        done, batch, n_steps = done + n_rows, batch + ends, n_steps + ends
     if thread == 0 and rule.kind >= layout.SGD:
         clock[layout.STEPS_DONE], clock[layout.ROWS_DONE] = n_steps, done
         clock[layout.BETA_1_POWER], clock[layout.BETA_2_POWER] = power_1, power_2
     set_float_mode(mode)
     return done
+
+
+@inlined
+def _propagate(
+    job: Job,
+    lone: bool,
+    scratch: Scratch,
+    order: ndarray,
+    block: int,
+    n_rows: int,
+    share: float,
+    dropout: float,
+    key: int,
+) -> None:
+    """Take one block of rows forward to its loss, and back to its deltas."""
+    net, rows, goal, rule, plan, work = job
+    first_row = block_start(block, n_rows)
+    order, count = after(order, first_row), block_start(block + 1, n_rows) - first_row
+    stride, key = 1 if lone else padded(count), scramble(key + first_row)
+    units = after(work.units, block * work.block_size)
+    deltas = after(work.deltas, block * work.block_size)
+    learning, top = lone or rule.kind != layout.LOSS_ONLY, net.layers[len(net.layers) - 1]
+
+    read_targets(goal, order, count, stride, scratch)
+    read_inputs(net, rows, order, count, stride, scratch.staged, units)
+    if plan.input_noise > 0:
+        n_noisy = rows.n_dense if len(net.lookups) else net.layers[0].n_units
+        add_noise(units, n_noisy * stride, plan.input_noise, scramble(key))
+    on_sums = works_on_sums(goal.loss)
+    forward(net, units, deltas, scratch.bends, stride, on_sums, learning, dropout, key)
+
+    if work.shortcuts:
+        clear(scratch.errors, top.first_unit * stride)
+    outputs = after(units, top.first_unit * stride)
+    errors = after(scratch.errors, place_of_errors(top.first_unit, stride, work.shortcuts))
+    loss = measure(goal, outputs, errors, top.n_units, stride, share, scratch)
+    work.losses[block * GRAIN] += loss
+    if learning:
+        backward(net, deltas, first_row, stride, work, scratch)
 
 
 @inlined

@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from neurolet.kernels.compiler import routine
+from neurolet.kernels.compiler import inlined, routine
 from neurolet.kernels.vectors import I32, I64
 
 X86 = platform.machine().lower() in ("x86_64", "amd64")
@@ -52,9 +52,11 @@ def _yield_core(_: Any) -> Any:
     return types.none(), lower
 
 
-@routine
+@inlined
 def wait_for_all(counter: np.ndarray, n_threads: int) -> None:
     """Return once every thread has got here. `counter[1] = 1` releases them all for good."""
+    if n_threads == 1:
+        return
     everyone = (_arrive(counter) // n_threads + 1) * n_threads
     spins = 0
     while _arrivals(counter) < everyone and not counter[1]:

@@ -7,7 +7,7 @@ from numpy import ndarray
 from neurolet.kernels import layout
 from neurolet.kernels.compiler import inlined
 from neurolet.kernels.layout import Rule
-from neurolet.kernels.vectors import lanes, load, sqrt, store_first
+from neurolet.kernels.vectors import after, lanes, load, over_root, store_first
 
 
 class Step(NamedTuple):
@@ -25,23 +25,44 @@ def update(
     rule: Rule, step: Step, pace: int, values: ndarray, gradient: ndarray, start: int, count: int
 ) -> None:
     """Move `values[:count]`, which are the parameters from `start` on, against their gradient."""
-    rate, decay = step.rate * rule.paces[2 * pace], step.decay * rule.paces[2 * pace + 1]
+    if len(rule.pulls) or len(rule.movable) or (rule.kind != layout.ADAM and rule.beta_1 > 0):
+        _update(rule.kind, True, rule, step, pace, values, gradient, start, count)
+    elif rule.kind == layout.ADAM:  # the two common cases get loops with no tests in them
+        _update(layout.ADAM, False, rule, step, pace, values, gradient, start, count)
+    else:
+        _update(layout.SGD, False, rule, step, pace, values, gradient, start, count)
+
+
+@inlined
+def _update(
+    kind: int,
+    extras: bool,
+    rule: Rule,
+    step: Step,
+    pace: int,
+    values: ndarray,
+    gradient: ndarray,
+    start: int,
+    count: int,
+) -> None:
+    paces = after(rule.paces, 2 * pace)
+    rate, decay = step.rate * paces[0], step.decay * paces[1]
     for i in range(0, count, lanes(values)):
         w, g, left = load(values, i), load(gradient, i), count - i
-        if len(rule.pulls):
+        if extras and len(rule.pulls):
             g += load(rule.pulls, start + i) * w
         direction = g
-        if rule.kind == layout.ADAM:
+        if kind == layout.ADAM:
             mean = load(rule.means, start + i) * rule.beta_1 + g * (1 - rule.beta_1)
             square = load(rule.squares, start + i) * rule.beta_2 + g * g * (1 - rule.beta_2)
             store_first(rule.means, start + i, mean, left)
             store_first(rule.squares, start + i, square, left)
-            direction = mean / (sqrt(square) + step.epsilon)
-        elif rule.beta_1 > 0:
+            direction = over_root(mean, square, step.epsilon)
+        elif extras and rule.beta_1 > 0:
             velocity = load(rule.means, start + i) * rule.beta_1 + g
             store_first(rule.means, start + i, velocity, left)
-            direction = g + velocity * rule.beta_1 if rule.kind == layout.NESTEROV else velocity
+            direction = g + velocity * rule.beta_1 if kind == layout.NESTEROV else velocity
         change = direction * rate + w * decay
-        if len(rule.movable):
+        if extras and len(rule.movable):
             change *= load(rule.movable, start + i)
         store_first(values, i, w - change, left)

@@ -33,6 +33,7 @@ def _registers() -> tuple[int, int]:
 
 
 VECTOR_BYTES, N_REGISTERS = _registers()
+_FORMATS = {32: (23, 127), 64: (52, 1023)}  # bits of mantissa, and the exponent's bias
 
 
 class Vector(types.Type):
@@ -273,9 +274,32 @@ def total(e: Emitter, x: ir.Value) -> ir.Value:
     return e.ir.extract_element(x, I32(0))
 
 
-@instruction("v", "v")
-def sqrt(e: Emitter, x: ir.Value) -> ir.Value:
-    return e.math("sqrt", x)
+@instruction("vvv", "v")
+def over_root(e: Emitter, x: ir.Value, square: ir.Value, epsilon: ir.Value) -> ir.Value:
+    """x / (√square + epsilon). In AVX-512 float32 it is good to four digits, and much quicker."""
+    if e.vector.lanes < 16:
+        return e.ir.fdiv(x, e.ir.fadd(e.math("sqrt", square), epsilon))
+
+    def estimate(name: str, value: ir.Value) -> ir.Value:
+        name = f"llvm.x86.avx512.{name}14.ps.512"
+        return e.call(name, e.vector.llvm, value, e.constant(0), ir.IntType(16)(-1))
+
+    inverse_root = estimate("rsqrt", e.ir.fadd(square, e.constant(1e-36)))
+    return e.ir.fmul(x, estimate("rcp", e.math("fmuladd", square, inverse_root, epsilon)))
+
+
+def polynomial(coefficients: list[float], n_in_float32: int) -> Any:
+    """Make a function of a vector from coefficients, lowest power first, by Horner's rule."""
+
+    def horner(e: Emitter, x: ir.Value) -> ir.Value:
+        *rest, value = map(
+            e.constant, coefficients[: n_in_float32 if e.vector.bits == 32 else None]
+        )
+        for coefficient in reversed(rest):
+            value = e.math("fmuladd", value, x, coefficient)
+        return value
+
+    return instruction("v", "v")(horner)
 
 
 @instruction("v", "v")
@@ -299,9 +323,6 @@ def exponent(e: Emitter, x: ir.Value) -> ir.Value:
     shift = e.integers(mantissa, integer)
     biased = e.ir.lshr(e.ir.bitcast(x, shift.type), shift)
     return e.ir.fsub(e.ir.sitofp(biased, e.vector.llvm), e.constant(bias))
-
-
-_FORMATS = {32: (23, 127), 64: (52, 1023)}
 
 
 @instruction("ai", "v")

@@ -12,12 +12,13 @@ from neurolet.kernels.layout import (
     PIECE,
     SLACK,
     Goal,
+    Job,
     Plan,
     Rule,
     Scratch,
     Workspace,
 )
-from neurolet.kernels.sweep import sweep
+from neurolet.kernels.sweep import sweep_batches, sweep_patterns
 from neurolet.network.examples import Examples, signature
 from neurolet.network.memory import allocate, read_only
 from neurolet.network.network import Network
@@ -137,11 +138,13 @@ class Engine:
             raise ValueError(f"this engine was made for batches of {self._piece} rows")
         if not 0 <= order.min() <= order.max() < examples.n_rows:
             raise ValueError(f"row numbers must lie within 0 to {examples.n_rows - 1}")
-        arguments = (self.net.compiled, examples.rows, goal or examples.goal, rule, plan, work)
+        job = Job(self.net.compiled, examples.rows, goal or examples.goal, rule, plan, work)
         work.losses[:] = 0
 
         def work_on(thread: int) -> int:
-            return sweep(*arguments, self._scratch[thread], done, stop, thread, team.size)
+            if plan.batch_size == 1 and rule.kind >= layout.SGD:
+                return sweep_patterns(job, self._scratch[0], done, stop)
+            return sweep_batches(job, self._scratch[thread], done, stop, thread, team.size)
 
         n_rows = len(order) - done
         while done < len(order):

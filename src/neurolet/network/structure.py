@@ -25,6 +25,8 @@ HIDDEN = {
     "step": layout.STEP,
     "sign": layout.SIGN,
     "exp": layout.EXP,
+    "stepwise_sigmoid": layout.STEPWISE_SIGMOID,
+    "stepwise_tanh": layout.STEPWISE_TANH,
 }
 OUTPUT = {**{k: v for k, v in HIDDEN.items() if k != "gained_silu"}, "softmax": layout.SOFTMAX}
 SYNONYMS = {"identity": "linear", "logistic": "sigmoid"}  # scikit-learn's names
@@ -49,7 +51,7 @@ class Group(NamedTuple):
 
 @dataclass(frozen=True)
 class Structure:
-    """Layer i + 1 has `sizes[i + 1]` units, `activations[i]`, and reads layers `sources[i]` to i."""
+    """Layer i + 1 has `sizes[i + 1]` units with `activations[i]`; it reads `sources[i]` to i."""
 
     stage: InputStage
     sizes: tuple[int, ...]
