@@ -1,0 +1,87 @@
+"""`neurolet classics nettalk`: teach a network to read English, and hear it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from neurolet import Network
+
+app = typer.Typer(help="NETtalk: a network that reads English aloud.", no_args_is_help=True)
+
+
+@app.command()
+def train(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
+    corpus: Annotated[
+        Path | None, typer.Option(help="A file like nettalk.data.", show_default="CMUdict")
+    ] = None,
+    faithful: Annotated[
+        bool, typer.Option("--faithful", help="The published network, on about 1,000 words.")
+    ] = False,
+    words: Annotated[
+        Path | None,
+        typer.Option(
+            help="Train on these words, and score on others.",
+            show_default="with --faithful, nettalk.list beside the corpus or 1,024 at random",
+        ),
+    ] = None,
+    held_out: Annotated[
+        int | None,
+        typer.Option(min=0, help="Words kept back for scoring.", show_default="1 in 19, to 1,000"),
+    ] = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="Passes through the words.")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Seed for the random numbers.")] = 0,
+) -> None:
+    """Train a reader from nothing, and score it on words that it has not seen."""
+    from neurolet.classics import nettalk
+    from neurolet.files import replacing
+
+    if output.resolve() in [path.resolve() for path in (corpus, words) if path]:
+        raise ValueError(f"the model would overwrite {output}, which it is to learn from")
+    if faithful and corpus and not words and corpus.with_name("nettalk.list").is_file():
+        words = corpus.with_name("nettalk.list")
+    with replacing(output) as draft:
+        draft.touch()  # find out before training whether the model can be written
+        lexicon = nettalk.read_corpus(corpus) if corpus else nettalk.load_cmudict()
+        listed = nettalk.read_words(words) if words else None
+        taught, unseen = nettalk.divide(
+            lexicon, listed, faithful=faithful, n_held_out=held_out, random_state=seed
+        )
+        source = words or corpus or "CMUdict"
+        typer.echo(f"Learning {len(taught):,} words from {source}", err=True)
+
+        def report(epoch: int, n_epochs: int, network: "Network") -> None:
+            if not faithful:
+                typer.echo(f"Epoch {epoch} of {n_epochs}", err=True)
+            elif epoch in (1, 2, 5) or epoch % 10 == 0:
+                typer.echo(f"Epoch {epoch}: {nettalk.Reader(network).score(taught)}", err=True)
+
+        learn = nettalk.train_faithful if faithful else nettalk.train
+        reader = nettalk.Reader(learn(taught, epochs=epochs, random_state=seed, on_epoch=report))
+        reader.save(draft)
+    if faithful:
+        typer.echo(f"{len(taught):,} training words: {reader.score(taught)}")
+    if unseen.aligned:
+        typer.echo(f"{len(unseen):,} held-out words: {reader.score(unseen)}")
+    typer.echo(f"Wrote {output}")
+
+
+@app.command()
+def say(
+    model: Annotated[Path, typer.Argument(help="A model that `nettalk train` wrote.")],
+    words: Annotated[list[str], typer.Argument(help="English words, real or invented.")],
+    wav: Annotated[Path | None, typer.Option(help="Also speak them into this file.")] = None,
+) -> None:
+    """Print each word, a tab and its phonemes."""
+    from neurolet.classics import nettalk
+
+    if wav and wav.resolve() == model.resolve():
+        raise ValueError(f"--wav would overwrite the model {model}")
+    reader = nettalk.Reader.load(model)
+    words = " ".join(words).split()
+    for word, phonemes in zip(words, reader.transcribe(words), strict=True):
+        typer.echo(f"{word}\t{phonemes}")
+    if wav:
+        reader.speak(words, wav)
