@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from neurolet.kernels.compiler import compiled
-from neurolet.kernels.layout import LEAK, Rows
+from neurolet.kernels.layout import LEAK, PIECE, Rows
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
 from neurolet.network.network import Network
@@ -28,6 +28,44 @@ SLOPES = {  # from a unit's sum and output
 def output_slopes(net: Network, X: Any, outputs: ndarray) -> ndarray:
     """∂output/∂sum of each output unit, (rows, outputs). Not for softmax, whose units interact."""
     return SLOPES[net.output](net.predict(X, raw=True, n_jobs=1), outputs)
+
+
+def input_jacobian(net: Network, X: Any, raw: bool) -> ndarray:
+    """(rows, outputs, inputs): a backward pass for each output, as far as the inputs."""
+    outputs, stage = net.predict(X), net.stage
+    n_rows, n_outputs = outputs.shape
+    n_inputs = stage.dense + len(stage.curves) + (stage.sparse[0] if stage.sparse else 0)
+    jacobian = np.empty((n_rows, n_outputs, n_inputs), net.dtype)
+    if n_rows == 0:
+        return jacobian
+    softmax = net.output == "softmax"
+    examples = Examples(net, X, np.zeros((n_rows, 1 if softmax else n_outputs)))
+    slopes = np.ones_like(outputs) if raw or softmax else output_slopes(net, X, outputs)
+    engine = Engine(net, n_rows, input_deltas=True)
+    for k, unit in enumerate(np.eye(n_outputs, dtype=net.dtype)):
+        given = outputs[:, k, None] * (unit - outputs) if softmax and not raw else slopes * unit
+        for start in range(0, n_rows, PIECE):
+            order = np.arange(start, min(start + PIECE, n_rows))
+            deltas = engine.deltas(examples, order, given)
+            jacobian[order, k] = _through_stage(net, deltas, examples.rows, order)
+    return jacobian
+
+
+def _through_stage(net: Network, deltas: ndarray, rows: Rows, order: ndarray) -> ndarray:
+    """From derivatives by the input stage's units to derivatives by what it reads."""
+    parts = [deltas[:, : net.stage.dense]]
+    firsts = net.structure.lookup_records["first_unit"]
+    for (kind, source, shape), table, first in zip(
+        net.stage.tables, net.tables, firsts, strict=True
+    ):
+        own = deltas[:, first : first + shape[1]]
+        if kind == "curve":
+            positions = rows.positions[order * rows.n_positions + source]
+            knots = np.minimum(positions.astype(int), shape[0] - 2)
+            parts.append((own * (table[knots + 1] - table[knots])).sum(axis=1, keepdims=True))
+        elif kind == "sparse":
+            parts.append(own @ table.T)
+    return np.hstack(parts)
 
 
 class ParameterJacobian:

@@ -3,17 +3,22 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from neurolet import checks
 from neurolet.kernels.layout import Net
+from neurolet.network import description
 from neurolet.network.inputs import InputStage, check_inputs
+from neurolet.network.losses import Loss
 from neurolet.network.memory import allocate
 from neurolet.network.prediction import run_forward
 from neurolet.network.structure import LOOKUPS, SYNONYMS, Structure
+
+if TYPE_CHECKING:
+    from neurolet.network.trace import Trace
 
 
 class Network:
@@ -173,6 +178,29 @@ class Network:
             self.compiled, self.structure, rows, n_rows, first_unit, bool(raw), n_jobs
         )
 
+    def trace(self, x: Any, target: Any = None, loss: str | Loss | None = None) -> "Trace":
+        """Every unit's sum and output for a row or rows; with a target, deltas and gradients."""
+        from neurolet.network.trace import trace  # which imports this module
+
+        return trace(self, x, target, loss)
+
+    def jacobian(self, X: Any, *, raw: bool = False) -> np.ndarray:
+        """∂output/∂input, (rows, outputs, inputs). With `raw`, of the last layer's sums.
+
+        An input stage's inputs are its dense columns, curve positions and sparse columns, in turn.
+        """
+        from neurolet.network.derivatives import input_jacobian  # which imports this module
+
+        return input_jacobian(self, X, raw)
+
+    def summary(self) -> str:
+        """A table of the layers, with their counts of weights, biases and parameters."""
+        return description.summary(self)
+
+    def equations(self, names: Sequence[str] | None = None, digits: int = 4) -> str:
+        """A small network as one equation a unit. `names` are the inputs'."""
+        return description.equations(self, names, digits)
+
     def copy(self, dtype: DTypeLike | None = None) -> Self:
         data = self.to_data()
         return self.from_data({**data, "parameters": self.parameters.astype(dtype or self.dtype)})
@@ -219,7 +247,9 @@ class Network:
         self.training_state = copy.deepcopy(dict(data["training_state"]))
 
     def __repr__(self) -> str:
-        return f"Network({'-'.join(map(str, self.sizes))}, {self.n_parameters:,} parameters)"
+        return description.headline(self)
+
+    __str__ = summary
 
 
 def _for_each(name: str, value: Any, count: int) -> list[Any]:

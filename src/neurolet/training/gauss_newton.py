@@ -99,3 +99,19 @@ class GaussNewton:
         roots = np.sqrt(curvatures * shares / (1 if softmax else n_outputs))
         for k, unit in enumerate(np.eye(n_outputs)):
             yield (roots[:, k, None] * (unit - outputs if softmax else unit)).astype(net.dtype)
+
+
+def cholesky(matrix: np.ndarray, diagonal: np.ndarray | float) -> np.ndarray | None:
+    """The lower factor of a symmetric matrix plus a diagonal, or None if that is not definite."""
+    from scipy.linalg.lapack import dpotrf  # slow to import
+
+    total = matrix.copy()
+    total.flat[:: len(total) + 1] += diagonal
+    factor, failed = dpotrf(total.T, lower=True, overwrite_a=True)
+    return None if failed else factor
+
+
+def solve(factor: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    from scipy.linalg.lapack import dpotrs
+
+    return dpotrs(factor, vector, lower=True)[0]

@@ -1,14 +1,20 @@
 """The Levenberg-Marquardt method, with optional Bayesian regularisation."""
 
+import copy
 from dataclasses import dataclass
 
+import numpy as np
+
 from neurolet import checks
+from neurolet.network.memory import read_only
 from neurolet.training.blas import one_blas_thread
-from neurolet.training.gauss_newton import GaussNewton
-from neurolet.training.objective import Objective, remembered
+from neurolet.training.evidence import first_decay, next_decay
+from neurolet.training.gauss_newton import GaussNewton, cholesky, solve
+from neurolet.training.objective import Objective
 from neurolet.training.run import Optimizer, Run
 
 MIN_DAMPING, MAX_DAMPING = 1e-20, 1e20
+WORTH_CORRECTING = 0.02  # of the fall in the loss that a step promised
 
 
 @dataclass(frozen=True)
@@ -17,15 +23,19 @@ class LM(Optimizer):
 
     damping: the first μ.
     bayesian: add weight decay, and estimate its strength from the data as training goes.
+    corrections: how often a step may be solved again, with the same J, from the errors at its end.
+        That bends it along a curved valley, for a small part of JᵀJ's cost. 0 is the classic rule.
     tolerance: stop when no gradient exceeds it. Training also stops when no step helps.
     """
 
     damping: float = 0.1
     bayesian: bool = False
+    corrections: int = 5
     tolerance: float = 1e-12
 
     def __post_init__(self) -> None:
         checks.number("damping", self.damping, below=MAX_DAMPING, positive=True)
+        checks.whole("corrections", self.corrections, 0)
         checks.number("tolerance", self.tolerance)
 
     def fit(self, run: Run) -> None:
@@ -35,6 +45,7 @@ class LM(Optimizer):
             Objective(run, "Levenberg-Marquardt") as objective,
             GaussNewton(run.net, run.examples, run.movable, run.n_jobs) as curvature,
             one_blas_thread(),
+            np.errstate(all="ignore"),  # a trial step may overflow; it is then turned down
         ):
             first_epoch = run.state["epoch"]
             while (loss := self._epoch(run, objective, curvature)) is not None:
@@ -45,29 +56,69 @@ class LM(Optimizer):
 
     def _epoch(self, run: Run, objective: Objective, curvature: GaussNewton) -> float | None:
         """Take a step and return the new loss; or return None and change nothing."""
-        from scipy.linalg.lapack import dposv  # slow to import
-
-        point, state = objective.point, run.state
-        loss, gradient = objective.value_and_gradient(point)
-        if not abs(gradient).max(initial=0) > self.tolerance:
+        point, matrix, learned = objective.point, curvature.matrix(), {}
+        if self.bayesian:
+            decay = run.state.get("decay", first_decay(run.examples))
+            decay = checks.number("the training state's decay", decay, positive=True)
+            loss = objective.engine.loss(run.examples)
+            learned = next_decay(decay, matrix, point, loss, run.examples)
+            objective.decay = learned["decay"]
+        here = _Neighbourhood(objective, matrix)
+        if not abs(here.gradient).max(initial=0) > self.tolerance:
             return None
-        matrix = curvature.matrix()
-        damping, decay = float(remembered(state, "damping", self.damping)), 0.0
-        gradient, pulls = gradient + decay * point, objective.pulls() + decay
-        growth = 2
+        damping, growth = run.state.get("damping", self.damping), 2
+        damping = checks.number("the training state's damping", damping, positive=True)
         while damping < MAX_DAMPING:
-            damped = matrix.copy()
-            damped.flat[:: len(point) + 1] += pulls + damping
-            _, step, failed = dposv(damped.T, -gradient, lower=True, overwrite_a=True)
-            if not failed:
-                new_loss = objective.value(point + step)
-                expected = step @ (damping * step - gradient) / 2
-                if new_loss < loss and expected > 0:
-                    gain = min((loss - new_loss) / expected, 1)
-                    state["damping"] = max(
-                        damping * max(1 / 3, 1 - (2 * gain - 1) ** 3), MIN_DAMPING
-                    )
-                    return new_loss
+            loss, promised = here.try_step(damping, self.corrections)
+            if loss < here.loss and promised > 0:
+                gain = min((here.loss - loss) / promised, 1)
+                damping *= max(1 / 3, 1 - (2 * gain - 1) ** 3)  # Nielsen's rule
+                run.state.update(learned, damping=max(damping, MIN_DAMPING))
+                return objective.engine.loss(run.examples) if self.bayesian else loss
             damping, growth = damping * growth, growth * 2
         objective.move_to(point)
         return None
+
+
+class _Neighbourhood:
+    """The objective's quadratic model around the network's present parameters."""
+
+    def __init__(self, objective: Objective, matrix: np.ndarray) -> None:
+        self.objective, self.matrix, self.point = objective, matrix, objective.point
+        self.loss, self.gradient = objective.value_and_gradient(self.point)
+        self.pulls, self.outputs = objective.pulls(), self._outputs()
+
+    def try_step(self, damping: float, corrections: int) -> tuple[float, float]:
+        """Move the network by a step. Returns the loss there, and the fall that was promised."""
+        objective, diagonal = self.objective, self.pulls + damping
+        factor = cholesky(self.matrix, diagonal)
+        if factor is None:
+            return np.inf, 0.0
+        step = -solve(factor, self.gradient)
+        promised = float(step @ (damping * step - self.gradient)) / 2
+        loss = objective.value(self.point + step)
+        for _ in range(corrections):
+            corrected = step - solve(factor, self._pull_back() + diagonal * step)
+            fall = loss - (new_loss := objective.value(self.point + corrected))
+            if fall > 0:
+                step, loss = corrected, new_loss
+            if not fall > WORTH_CORRECTING * promised:
+                break
+        objective.move_to(self.point + step)
+        return loss, promised
+
+    def _outputs(self) -> np.ndarray:
+        return self.objective.net.predict(self.objective.examples.X, n_jobs=1)
+
+    def _pull_back(self) -> np.ndarray:
+        """Jᵀe, with J from the centre and e from where the network is now.
+
+        That is the centre's gradient, if the targets move by as much as the outputs did.
+        """
+        examples, n_outputs = copy.copy(self.objective.examples), self.outputs.shape[1]
+        targets = examples.targets
+        if targets.shape[1] != n_outputs:
+            targets = targets == np.arange(n_outputs)
+        targets = read_only(targets + (self.outputs - self._outputs()))
+        examples.goal = examples.goal._replace(targets=targets, n_targets=n_outputs)
+        return self.objective.value_and_gradient(self.point, examples)[1]

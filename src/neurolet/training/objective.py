@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from neurolet.network.engine import Engine
+from neurolet.network.examples import Examples
 from neurolet.training.run import Run, require_slopes
 
 
@@ -30,6 +31,7 @@ class Objective:
     """The loss on all rows, plus the penalty, as a function of the movable parameters.
 
     Each call leaves the network at the point that it was given. Use it in a `with` block.
+    `decay` adds half of itself times the sum of their squares, biases included.
     """
 
     def __init__(self, run: Run, rule: str) -> None:
@@ -42,6 +44,7 @@ class Objective:
                 'leave it out, or use "adam" or "sgd"'
             )
         self.net, self.examples, self.penalty = net, run.examples, run.penalty
+        self.decay = 0.0
         self.engine, self._free = Engine(net, n_rows, run.n_jobs), np.flatnonzero(run.movable)
 
     def __enter__(self) -> Self:
@@ -59,20 +62,25 @@ class Objective:
             self.net.parameters[self._free] = point
 
     def pulls(self) -> np.ndarray:
-        """The penalty's gradient is this times the point."""
+        """The gradient of the penalty and the decay is this times the point."""
         if self.penalty is None:
-            return np.zeros(len(self._free))
-        return self.penalty.pulls(self.net)[self._free].astype(float)
+            return np.full(len(self._free), self.decay)
+        return self.penalty.pulls(self.net)[self._free].astype(float) + self.decay
 
     def value(self, point: np.ndarray) -> float:
         self.move_to(point)
-        loss = self.engine.loss(self.examples)
-        return loss + self.penalty.value(self.net) if self.penalty else loss
+        return self.engine.loss(self.examples) + self._surcharge()
 
-    def value_and_gradient(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+    def value_and_gradient(
+        self, point: np.ndarray, examples: Examples | None = None
+    ) -> tuple[float, np.ndarray]:
         self.move_to(point)
-        loss, gradient = self.engine.gradient(self.examples)
+        loss, gradient = self.engine.gradient(examples or self.examples)
         gradient = gradient[self._free].astype(float)
-        if self.penalty:
-            return loss + self.penalty.value(self.net), gradient + self.pulls() * point
-        return loss, gradient
+        if self.penalty or self.decay:
+            gradient += self.pulls() * point
+        return loss + self._surcharge(), gradient
+
+    def _surcharge(self) -> float:
+        decay = self.decay / 2 * float(np.square(self.point).sum()) if self.decay else 0.0
+        return decay + self.penalty.value(self.net) if self.penalty else decay

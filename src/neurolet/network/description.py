@@ -1,0 +1,101 @@
+"""A network in words: its summary and its equations."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from neurolet import checks
+
+if TYPE_CHECKING:
+    from neurolet.network.network import Network
+
+MOST_IN_EQUATIONS = 1_000  # parameters
+
+
+def table(rows: Sequence[Sequence[Any]]) -> str:
+    """Text in aligned columns: the first to the left, the rest to the right."""
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in cells)
+    return "\n".join("  ".join(line).rstrip() for line in lines)
+
+
+def unit_names(sizes: Sequence[int], inputs: Sequence[str] | None = None) -> list[str]:
+    """x1, x2... for the inputs, h1, h2... through all hidden layers, and y or y1, y2..."""
+    if inputs is None:
+        inputs = [f"x{i + 1}" for i in range(sizes[0])]
+    if isinstance(inputs, str) or len(inputs) != sizes[0]:
+        raise ValueError(f"names must list the network's {sizes[0]} inputs, not {inputs!r}")
+    outputs = [f"y{i + 1}" for i in range(sizes[-1])] if sizes[-1] > 1 else ["y"]
+    return [*map(str, inputs), *(f"h{i + 1}" for i in range(sum(sizes[1:-1]))), *outputs]
+
+
+def headline(net: "Network") -> str:
+    return (
+        f"Network({'-'.join(map(str, net.sizes))}, {net.n_weights:,} weights, "
+        f"{net.n_biases:,} biases, {net.n_parameters:,} parameters)"
+    )
+
+
+def summary(net: "Network") -> str:
+    counts = np.zeros((len(net.sizes), 3), int)  # weights, biases, all
+    for group in net.structure.groups:
+        which = [group.kind == "weights", group.kind == "biases", 1]
+        counts[group.layer] += np.count_nonzero(group.of(net.mask)) * np.array(which)
+    reads = [f"{s}-{i}" if s < i else str(s) for i, s in enumerate(net.structure.sources)]
+    layers = zip(net.sizes, ["input", *net.activations], ["", *reads], counts, strict=True)
+    rows = [
+        [i, size, activation, sources, *(f"{count:,}" for count in own)]
+        for i, (size, activation, sources, own) in enumerate(layers)
+    ]
+    heading = ["layer", "units", "activation", "reads", "weights", "biases", "parameters"]
+    return f"{headline(net)}\n{table([heading, *rows])}"
+
+
+def equations(net: "Network", names: Sequence[str] | None, digits: int) -> str:
+    checks.whole("digits", digits)
+    if net.stage.tables:
+        raise ValueError("a network with look-ups in its input stage has no short equations")
+    if net.n_parameters > MOST_IN_EQUATIONS:
+        raise ValueError(
+            f"equations are for networks of up to {MOST_IN_EQUATIONS:,} parameters, "
+            f"but this one has {net.n_parameters:,}: use summary()"
+        )
+    structure, units, lines = net.structure, unit_names(net.sizes, names), []
+    gains = np.ones(structure.n_units)
+    gains[: net.sizes[0]] = net.gains.get(0, 1)
+    for i, activation in enumerate(net.activations):
+        reads = structure.reads(i)
+        own = units[structure.first_units[i + 1] : structure.first_units[i + 2]]
+        matrix = np.vstack([net.weights[i] * gains[reads, None], net.biases[i]])
+        sums = [_sum(zip(row, [*units[reads], ""], strict=True), digits) for row in matrix.T]
+        lines += _activated(own, sums, activation, net.gains.get(i + 1), digits)
+    return "\n".join(lines)
+
+
+def _sum(terms: Iterable[tuple[float, str]], digits: int) -> str:
+    text = ""
+    for weight, name in terms:
+        if weight:
+            size = f"{abs(weight):.{digits}g}"
+            term = size if not name else name if size == "1" else f"{size}*{name}"
+            text += f" {'-' if weight < 0 else '+'} {term}"
+    return ("-" if text.startswith(" -") else "") + (text[3:] or "0")
+
+
+def _activated(
+    names: list[str], sums: list[str], activation: str, gains: Any, digits: int
+) -> list[str]:
+    """A layer's lines. Where a sum is used more than once, it gets a line and a name of its own."""
+    if activation not in ("softmax", "gained_silu"):
+        form = "{} = {}" if activation == "linear" else f"{{}} = {activation}({{}})"
+        return list(map(form.format, names, sums))
+    zs = [f"z_{name}" for name in names]
+    lines = list(map("{} = {}".format, zs, sums))
+    if activation == "softmax":
+        return [*lines, f"{', '.join(names)} = softmax([{', '.join(zs)}])"]
+    return lines + [
+        f"{name} = {_sum([(1 - gain, z), (gain, f'silu({z})')], digits)}"
+        for name, z, gain in zip(names, zs, gains, strict=True)
+    ]
