@@ -1,0 +1,72 @@
+"""The `neurolet` command: its subcommands, and how errors and warnings reach the user."""
+
+import io
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+import neurolet
+from neurolet.cli.evaluate import evaluate
+from neurolet.cli.fit import fit
+from neurolet.cli.predict import predict
+from neurolet.cli.terminal import tell
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+app.command()(fit)
+app.command()(predict)
+app.command()(evaluate)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"neurolet {neurolet.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Feedforward neural networks for tables."""
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Exit with 0, or 1 for bad input, 2 for a misused option and 130 after Ctrl-C."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack a column name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = sys.argv[1:] if arguments is None else arguments
+    with warnings.catch_warnings():
+        warnings.showwarning = _show_warning
+        sys.exit(_run(list(arguments) or ["--help"]))
+
+
+def _run(arguments: list[str]) -> int:
+    try:
+        return typer.main.get_command(app).main(arguments, "neurolet", standalone_mode=False) or 0
+    except typer.Abort:
+        return 130
+    except typer.TyperException as error:
+        message = getattr(error, "format_message", error.__str__)()
+        if message.startswith("Usage:"):  # a group of commands, with none chosen
+            print(message, file=sys.stderr)
+        else:
+            tell(f"error: {message}")
+        return 2
+    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+        tell(f"error: {_explain(error)}")
+        return 1
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror.lower()}"
+    return str(error) or type(error).__name__
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    tell(f"warning: {message}")

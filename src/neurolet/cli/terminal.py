@@ -1,0 +1,66 @@
+"""Writing to a terminal, where a column's name or a label must stay plain text."""
+
+import sys
+from collections.abc import Mapping, Sequence
+
+SCORE_NAMES = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "auc": "AUC",
+    "log_loss": "log loss",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+}
+
+
+def printable(text: str) -> str:
+    """The text with control characters spelled out, as in \\x1b."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def say(line: str = "") -> None:
+    """One line of a command's result, on standard output."""
+    print(printable(line), flush=True)
+
+
+def tell(line: str) -> None:
+    """One line about the work, on standard error."""
+    print(f"neurolet: {printable(' '.join(line.splitlines()))}", file=sys.stderr, flush=True)
+
+
+def say_table(rows: Sequence[Sequence[str]], numbers: bool = False) -> None:
+    """Aligned columns; with `numbers`, all but the first are aligned to the right."""
+    from rich.cells import cell_len
+
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        pads = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        cells = [pads[j] + c if numbers and j else c + pads[j] for j, c in enumerate(row)]
+        say("  ".join(["", *cells]).rstrip())
+
+
+def say_scores(scores: Mapping[str, Mapping[str, float | None]]) -> None:
+    """A row for each model, a column for each score."""
+    keys = list(next(iter(scores.values())))
+    rows = [[name, *(_figure(values[key]) for key in keys)] for name, values in scores.items()]
+    say_table([["", *(SCORE_NAMES[key] for key in keys)], *rows], numbers=True)
+
+
+def count(n: int, noun: str, plural: str = "") -> str:
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def listed(names: Sequence[object], most: int = 6) -> str:
+    return ", ".join(str(name)[:40] for name in names[:most]) + ", ..." * (len(names) > most)
+
+
+def _figure(value: float | None) -> str:
+    if value is None:
+        return "-"
+    if 1000 <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    return f"{value:.4f}" if value == 0 or 0.01 <= abs(value) < 10 else f"{value:#.4g}"

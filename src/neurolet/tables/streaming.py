@@ -1,0 +1,103 @@
+"""One table in many files, or in one too large for memory."""
+
+import glob
+import os
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import polars as pl
+
+from neurolet.files import PathLike
+from neurolet.tables.reader import TableFile
+
+Paths = PathLike | Iterable[PathLike]
+T = TypeVar("T")
+
+CHUNK_BYTES = 2**24
+_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".dat", ".parquet", ".parq", ".pq", ".xlsx"}
+
+
+class TableFiles:
+    """Files with the same columns, as one table. The options are those of `TableFile`.
+
+    A column keeps the type and spelling that it had in the first file where it had a value.
+    """
+
+    def __init__(self, paths: Paths, **options: Any) -> None:
+        given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+        self.paths = [path for one in given for path in _expanded(Path(one).expanduser())]
+        if not self.paths:
+            raise ValueError("no files were given")
+        self.options = options
+        self.names: list[str] = []  # of the columns, once some rows have been read
+        self.settled: dict[str, Any] = {}
+
+    def read(self) -> pl.DataFrame:
+        frames = [frame for _, _, frame in self._frames(whole=True)]
+        return frames[0] if len(frames) == 1 else stacked(frames)
+
+    def map(self, work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
+        """`work` on each chunk of rows in turn. If it fails, the error says where."""
+        for path, first_row, frame in self._frames(whole=False):
+            try:
+                result = work(frame)
+            except ValueError as error:
+                where = f", counting rows from {first_row:,}" if first_row else ""
+                raise ValueError(f"{path}{where}: {error}") from error
+            yield result
+
+    @cached_property
+    def _first(self) -> TableFile:
+        return TableFile(self.paths[0], **self.options)  # kept, as a pipe can be read only once
+
+    def _frames(self, whole: bool) -> Iterator[tuple[Path, int, pl.DataFrame]]:
+        for i, path in enumerate(self.paths):
+            learned = {"columns": self.options.get("columns") or list(self.settled.values())}
+            file = TableFile(path, **self.options | learned) if i else self._first
+            first_row, alone = 0, len(self.paths) == 1
+            small = alone and (whole or path.stat().st_size < CHUNK_BYTES // 8)
+            for frame in [file.read()] if small else file.chunks(CHUNK_BYTES):
+                self._check_names(path, frame.columns)
+                self.settled = file.settled | self.settled
+                yield path, first_row, frame
+                first_row += frame.height
+        if not self.names:
+            raise ValueError(f"{self.paths[0]}: it has no rows of data")
+
+    def _check_names(self, path: Path, names: list[str]) -> None:
+        self.names = self.names or names
+        lacking, extra = set(self.names) - set(names), set(names) - set(self.names)
+        if lacking or extra:
+            what = f"lacks the column {min(lacking)!r}" if lacking else f"adds {min(extra)!r}"
+            raise ValueError(f"{path} has other columns than the files before it: it {what}")
+
+
+def stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """One frame from chunks, in some of which a column may be empty and so have no true type."""
+    typed = [
+        frame.with_columns(pl.lit(None).alias(c.name) for c in frame if not c.count())
+        for frame in frames
+    ]
+    return pl.concat(typed, how="diagonal_relaxed")
+
+
+def _expanded(path: Path) -> list[Path]:
+    """A folder's tables or a pattern's matches, in order of name."""
+    if path.is_dir():
+        found = [one for one in path.rglob("*") if _is_table(one.relative_to(path))]
+    elif path.exists():
+        return [path]
+    else:
+        found = [Path(one) for one in glob.glob(str(path), recursive=True)]
+    if not (found := sorted(one for one in found if one.is_file())):
+        what = "CSV, TSV, Parquet or xlsx file in" if path.is_dir() else "file"
+        raise FileNotFoundError(f"there is no {what} {path}")
+    return found
+
+
+def _is_table(path: Path) -> bool:
+    """Spark and others leave hidden files and markers such as _SUCCESS beside the data."""
+    hidden = any(part.startswith((".", "_", "~$")) for part in path.parts)
+    return not hidden and any(suffix.lower() in _SUFFIXES for suffix in path.suffixes[-2:])
