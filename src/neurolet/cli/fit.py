@@ -31,7 +31,9 @@ def fit(
     ] = None,
     drop: Annotated[list[str] | None, _column("A column to leave out. Repeatable.")] = None,
     weight: Annotated[str | None, _column("A column of row weights.")] = None,
-    groups: Annotated[str | None, _column("Rows that share its value are held out together.")] = None,
+    groups: Annotated[
+        str | None, _column("Rows that share its value are held out together.")
+    ] = None,
     time_ordered: Annotated[
         bool, typer.Option("--time-ordered", help="Hold out the last rows, not random ones.")
     ] = False,

@@ -58,7 +58,9 @@ class Tally:
             scores["auc"] = self._auc()
         elif not self.target.multilabel:
             present = mean["y"] > 0
-            scores["balanced_accuracy"] = float((mean["found"][present] / mean["y"][present]).mean())
+            scores["balanced_accuracy"] = float(
+                (mean["found"][present] / mean["y"][present]).mean()
+            )
         return scores | {"log_loss": float(np.mean(mean["loss"]))}
 
     def constant_scores(self) -> Scores:
@@ -120,7 +122,9 @@ class Tally:
 def _merged(ranks: np.ndarray) -> np.ndarray:
     outputs, index = np.unique(ranks[0], return_inverse=True)
     if len(outputs) > MOST_RANKS:
-        outputs, index = np.unique(np.rint(ranks[0].clip(-60, 60) * 4096) / 4096, return_inverse=True)
+        outputs, index = np.unique(
+            np.rint(ranks[0].clip(-60, 60) * 4096) / 4096, return_inverse=True
+        )
     return np.stack([outputs, np.bincount(index, ranks[1]), np.bincount(index, ranks[2])])
 
 
@@ -213,11 +217,16 @@ def _fit_linear(
                 fitted = LogisticRegression().fit(X, y, weights)
             else:
                 poisson = target.output == "exp"
-                fitted = (PoissonRegressor(alpha=1 / len(y)) if poisson else Ridge()).fit(X, y, weights)
+                fitted = (PoissonRegressor(alpha=1 / len(y)) if poisson else Ridge()).fit(
+                    X, y, weights
+                )
             outputs = [j]
             if target.output == "softmax":  # with two classes present, the first is the zero
                 present = fitted.classes_.astype(int)
                 intercept[:], intercept[present[0]] = -10, 0
                 outputs = present[-len(fitted.coef_) :]
-            slopes[:, outputs], intercept[outputs] = np.atleast_2d(fitted.coef_).T, fitted.intercept_
+            slopes[:, outputs], intercept[outputs] = (
+                np.atleast_2d(fitted.coef_).T,
+                fitted.intercept_,
+            )
     return slopes, intercept
