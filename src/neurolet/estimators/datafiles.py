@@ -110,8 +110,8 @@ def _has_classes(model: NetEstimator) -> bool:
 
 
 def _target_column(model: NetEstimator, name: str) -> Column:
-    decimal, _, missing = model.metadata_.get("file", {}).get("spellings", {}).get(name, Spelling())
-    spelling = Spelling(decimal, missing=tuple(missing))
+    spelling = Spelling(*model.metadata_.get("file", {}).get("spellings", {}).get(name, ()))
+    spelling = spelling._replace(missing=tuple(spelling.missing))
     if isinstance(model.target_, Classes) and not _has_classes(model):
         return Column(name, NUMBER, "target")  # true and false, or 1 and 0: as the file has them
     if not _has_classes(model) or model.target_.labels.dtype.kind in "iuf":

@@ -81,6 +81,11 @@ class TableFile:
         return self._layout is None or self._layout.has_header
 
     @property
+    def settled(self) -> dict[str, Column]:
+        """The kind and spelling of each column that has shown a value so far."""
+        return self._typist.settled
+
+    @property
     def spellings(self) -> dict[str, Spelling]:
         """How each column read so far was written, for `Encoder.with_spellings`."""
         return {name: column.spelling for name, column in self._typist.settled.items()}
