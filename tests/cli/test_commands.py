@@ -18,7 +18,8 @@ def test_classes_from_file_to_scores(neurolet, shop):
     shop.write_csv("shop.csv")
     summary = neurolet(FIT_TIER).out
     assert "3-way classification of tier into low, mid, top (inferred" in summary
-    assert "zone  category, 3 levels" in summary and "spend" not in summary
+    assert "\nColumns\n" in summary and "zone  category, 3 levels" in summary
+    assert "spend" not in summary
     assert all(f"\n  {name} " in summary for name in ("network", "linear", "constant"))
 
     answers, model = neurolet("predict m.nlet shop.csv").table(), nl.load("m.nlet")

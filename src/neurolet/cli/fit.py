@@ -113,7 +113,7 @@ def fit(
     compared = held_out_scores(model, rows.X, answers(model, rows.y), rows.weights)
     say_summary(model, roles, len(rows.X), rows.skipped, compared, inferred=not task)
     saved = f"Saved {output}" if output else "Not saved (add -o MODEL to keep it)"
-    say(f"\n{saved}; took {time.perf_counter() - started:.1f} s")
+    say("", f"{saved}; took {time.perf_counter() - started:.1f} s")
 
 
 def _sizes(text: str) -> tuple[int, ...]:

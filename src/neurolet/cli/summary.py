@@ -15,7 +15,7 @@ def say_summary(
     without = f"; skipped {count(skipped, 'row')} with no target" if skipped else ""
     say(f"Learned from {count(n_rows, 'row')}{without}")
     say(f"Task: {_task(model, roles.targets)}" + " (inferred; --task overrides)" * inferred)
-    say("\nColumns")
+    say("", "Columns")
     columns = model.encoder_.columns
     say_table([[column.name[:60], _described(column)] for column in columns[:MOST_COLUMNS]])
     if rest := Counter(c.kind if c.used else "left out" for c in columns[MOST_COLUMNS:]):
@@ -23,11 +23,11 @@ def say_summary(
         say(f"  and {rest.total():,} more: {kinds}")
     shape = "-".join(map(str, model.networks_[0].sizes))
     networks = count(len(model.networks_), "network")
-    say(f"\nModel: {networks} of {shape} units, {count(model.n_parameters_, 'parameter')}")
+    say("", f"Model: {networks} of {shape} units, {count(model.n_parameters_, 'parameter')}")
     if compared is None:
-        say("\nNo rows were held out, so there is no score")
+        say("", "No rows were held out, so there is no score")
         return
-    say(f"\nScores on {count(compared.rows, 'held-out row')}")
+    say("", f"Scores on {count(compared.rows, 'held-out row')}")
     say_scores(compared.scores)
 
 

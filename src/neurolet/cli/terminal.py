@@ -21,9 +21,9 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def say(line: str = "") -> None:
-    """One line of a command's result, on standard output."""
-    print(printable(line), flush=True)
+def say(*lines: str) -> None:
+    """Lines of a command's result, on standard output."""
+    print(*map(printable, lines), sep="\n", flush=True)
 
 
 def tell(line: str) -> None:
@@ -46,7 +46,7 @@ def say_table(rows: Sequence[Sequence[str]], numbers: bool = False) -> None:
 def say_scores(scores: Mapping[str, Mapping[str, float | None]]) -> None:
     """A row for each model, a column for each score."""
     keys = list(next(iter(scores.values())))
-    rows = [[name, *(_figure(values[key]) for key in keys)] for name, values in scores.items()]
+    rows = [[name, *(_figure(key, values[key]) for key in keys)] for name, values in scores.items()]
     say_table([["", *(SCORE_NAMES[key] for key in keys)], *rows], numbers=True)
 
 
@@ -58,9 +58,11 @@ def listed(names: Sequence[object], most: int = 6) -> str:
     return ", ".join(str(name)[:40] for name in names[:most]) + ", ..." * (len(names) > most)
 
 
-def _figure(value: float | None) -> str:
+def _figure(key: str, value: float | None) -> str:
     if value is None:
         return "-"
+    if key not in ("rmse", "mae"):
+        return f"{value:z.4f}"
     if 1000 <= abs(value) < 1e12:
         return f"{value:,.0f}"
-    return f"{value:.4f}" if value == 0 or 0.01 <= abs(value) < 10 else f"{value:#.4g}"
+    return f"{value:#.4g}"

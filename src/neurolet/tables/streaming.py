@@ -54,8 +54,8 @@ class TableFiles:
 
     def _frames(self, whole: bool) -> Iterator[tuple[Path, int, pl.DataFrame]]:
         for i, path in enumerate(self.paths):
-            learned = {"columns": list(self.settled.values()), "names": self.names}
-            file = TableFile(path, **learned | self.options) if i else self._first
+            options = {"columns": list(self.settled.values()), "names": self.names, **self.options}
+            file = TableFile(path, **options) if i else self._first
             first_row, alone = 0, len(self.paths) == 1
             small = alone and (whole or path.stat().st_size < CHUNK_BYTES // 8)
             for frame in [file.read()] if small else file.chunks(CHUNK_BYTES):
