@@ -9,6 +9,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 import neurolet
+from neurolet.cli import alvinn, nettalk
 from neurolet.cli.evaluate import evaluate
 from neurolet.cli.fit import fit
 from neurolet.cli.predict import predict
@@ -18,6 +19,11 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=N
 app.command()(fit)
 app.command()(predict)
 app.command()(evaluate)
+
+classics = typer.Typer(help="Famous networks, rebuilt.", no_args_is_help=True)
+classics.add_typer(nettalk.app, name="nettalk")
+classics.add_typer(alvinn.app, name="alvinn")
+app.add_typer(classics, name="classics")
 
 
 def _show_version(asked: bool) -> None:
