@@ -4,6 +4,7 @@
 spellings, much faster, and `kinds` reads only a sample and the cells that are left.
 """
 
+import math
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
@@ -21,6 +22,7 @@ from neurolet.tables.kinds import (
     Spelling,
     gaps_among,
     is_gap,
+    is_value,
     kind_of,
     read_cells,
 )
@@ -33,7 +35,8 @@ _TIME_FORMATS = ("", " %H:%M", " %H:%M:%S", "T%H:%M:%S", " %H:%M:%S%.f", "T%H:%M
 
 def kind_of_text(text: pl.Series, missing: Collection[str]) -> str:
     counts = Counter(_spread(text.drop_nulls(), 2000))
-    if len(text) > 2000 and sum(not is_gap(cell.strip(), missing) for cell in counts) < 20:
+    cells = [cell for cell in map(str.strip, counts) if not is_gap(cell, missing)]
+    if len(text) > 2000 and len(cells) < 20 and (not cells or any(map(is_value, cells))):
         counts = Counter(dict(text.drop_nulls().value_counts().iter_rows()))  # rare cells may tell
     return kind_of(counts, missing, text.name)
 
@@ -81,15 +84,12 @@ def narrowed(numbers: pl.Series) -> pl.Series:
     """Whole numbers as integers, however they were written, and NaN as null."""
     if numbers.dtype != pl.Float64:
         return numbers
-    values = numbers.to_numpy()
-    gaps = np.isnan(values)
-    if np.count_nonzero(gaps) > numbers.null_count():
-        numbers = pl.Series(numbers.name, values, nan_to_null=True)
-    for part in (slice(64), slice(None)):
-        some = values[part]
-        if not (((some == np.floor(some)) & (np.abs(some) <= 2**53)) | gaps[part]).all():
-            return numbers
-    return numbers if gaps.all() else numbers.cast(pl.Int64)
+    if math.isnan(numbers.sum()):
+        numbers = numbers.fill_nan(None)
+    if not numbers.count() or any(x and x % 1 for x in numbers.head(16).to_list()):
+        return numbers
+    whole = (numbers == numbers.floor()) & (numbers.abs() <= 2**53)
+    return numbers.cast(pl.Int64) if whole.all() else numbers
 
 
 def _spread(text: pl.Series, size: int) -> list[str]:
@@ -101,7 +101,8 @@ def _read_quickly(text: pl.Series, kind: str, hint: Spelling) -> tuple[np.ndarra
     expected, spelling = read_cells(text.name, kind, sample, hint, int)
     spelling = spelling.otherwise(hint) if kind == NUMBER else spelling
     if kind == NUMBER:
-        quick = _cast_numbers(text, spelling.decimal)
+        padded = any(cell != cell.strip() for cell in sample)
+        quick = _cast_numbers(text.str.strip_chars() if padded else text, spelling.decimal)
     elif date_format := _format_of(sample, expected, spelling.date_order):
         quick = _cast_dates(text, date_format)
     else:
@@ -109,10 +110,8 @@ def _read_quickly(text: pl.Series, kind: str, hint: Spelling) -> tuple[np.ndarra
     left = (quick.is_null() & text.is_not_null()).to_numpy()
     rest, index = cells_of(text.name, text.filter(left)).indexed()
     others, found = read_cells(text.name, kind, rest + sample, spelling, int)
-    if found.decimal not in ("", spelling.decimal or ".") or found.date_order not in (
-        "",
-        spelling.date_order,
-    ):
+    same_mark = found.decimal in ("", spelling.decimal or ".")
+    if not same_mark or found.date_order not in ("", spelling.date_order):
         return None
     values = quick.to_numpy(writable=True)
     values[left] = others[index]
@@ -120,11 +119,13 @@ def _read_quickly(text: pl.Series, kind: str, hint: Spelling) -> tuple[np.ndarra
 
 
 def _cast_numbers(text: pl.Series, decimal: str) -> pl.Series:
-    if decimal != "." and decimal:
-        text = text.str.replace(".", "x", literal=True)  # left to `kinds`
-    if decimal == ",":
-        text = text.str.replace(",", ".", literal=True)
-    return text.str.strip_chars().cast(pl.Float64, strict=False)
+    """Null for the cells that are left to `kinds`."""
+    if decimal in ("", "."):
+        return text.cast(pl.Float64, strict=False)
+    pointed = text.str.contains(".", literal=True)
+    text = text.set(pointed, None) if pointed.any() else text
+    text = text.str.replace(",", ".", literal=True) if decimal == "," else text
+    return text.cast(pl.Float64, strict=False)
 
 
 def _cast_dates(text: pl.Series, date_format: str) -> pl.Series:

@@ -80,7 +80,7 @@ def dialect_of(head: str, separator: str | None) -> Dialect:
 
 def _score(dialect: Dialect, head: str) -> float:
     """From 0 to 1: how even the rows are, times how fully their cells have come apart."""
-    rows = [cells for _, cells in dialect.head(head, 100) if any(cells)]
+    rows = [cells for _, cells in dialect.head(head, 60) if any(cells)]
     rows = [cells for cells in rows if not cells[0].startswith("#")] or rows
     if not rows:
         return 0
@@ -88,12 +88,12 @@ def _score(dialect: Dialect, head: str) -> float:
     if width == 1 and dialect.separator != ONE_COLUMN:
         return 0
     evenness = sum(1 if len(row) == width else 0.5 * (len(row) > 1) for row in rows) / len(rows)
-    cells = [cell for row in rows[-15:] for cell in row[:20] if cell]
+    cells = [cell for row in rows[-10:] for cell in row[:20] if cell]
     return evenness * sum(_wholeness(cell, width) for cell in cells) / max(len(cells), 1)
 
 
 def _wholeness(cell: str, width: int) -> float:
     if is_gap(cell) or is_value(cell):
         return 1
-    unsplit = _UNSPLIT.search(cell) or (width == 1 and re.search(r"\d | \d", cell))
+    unsplit = _UNSPLIT.search(cell, 0, 1000) or (width == 1 and re.search(r"\d | \d", cell))
     return 0.4 if unsplit else 0.8

@@ -86,10 +86,8 @@ class _Head:
                 units = all(_BRACKETED.fullmatch(cell) for cell in row if cell)
                 if not units and (names > most or (apart and names == most)):
                     best, most = i, names
-            elif not self._is_title(i):
-                is_full = self.filled[i] > max(2, self.full / 2)
-                if is_full or not self._precedes_break(i):
-                    break
+            elif self._is_data(i):
+                break
         return best
 
     def names_columns(self, i: int, expect_data: bool) -> bool:
@@ -102,16 +100,13 @@ class _Head:
             return not expect_data
         named = [(j, cell) for j, cell in enumerate(row[:_COLUMNS_SEEN]) if cell]
         recurring = sum(cell in _column(below, j) for j, cell in named)
-        return 4 * recurring <= len(named) - 1 and not any(is_gap(row[j]) for j in self._gaps(i))
+        gaps = [j for j in self.valued if j < len(row) and is_gap(row[j]) and (j or row[j])]
+        return 4 * recurring < len(named) and not gaps  # but an index may have no name
 
     def holds_units(self, i: int) -> bool:
         values, words = self._split(i)
         alone = len(self.valued) > 2 and len(words) == 1 == sum(not is_gap(c) for c in self.rows[i])
         return not values and (len(words) > 1 or alone or any(map(_BRACKETED.fullmatch, words)))
-
-    def _gaps(self, i: int) -> list[int]:
-        """Columns of values, other than an index, in which a row has nothing."""
-        return [j for j in self.valued if 0 < j < len(self.rows[i])]
 
     def _split(self, i: int) -> tuple[Row, Row]:
         """A row's values and its words, in the columns that hold values."""
@@ -130,6 +125,10 @@ class _Head:
             return False
         values, words = self._split(i)
         return bool(words) and (len(words) >= len(values) or _count_up(values, anywhere=True))
+
+    def _is_data(self, i: int) -> bool:
+        is_full = 2 * self.filled[i] > self.full and not self._is_title(i)
+        return is_full and (self.filled[i] > 2 or not self._precedes_break(i))
 
     def _is_title(self, i: int) -> bool:
         row = self.rows[i]

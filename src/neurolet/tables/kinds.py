@@ -100,7 +100,7 @@ def kind_of(counts: Mapping[str, int], missing: Collection[str] = (), name: str 
 
 
 def _reads_as(kind: str, cell: str) -> bool:
-    if not _DIGIT.search(cell):
+    if len(cell) > 80 or not _DIGIT.search(cell):
         words = {BOOLEAN: ("true", "false"), NUMBER: ("inf", "infinity")}
         return cell.lstrip("+-").lower() in words.get(kind, ())
     read, styles, _ = _READERS[kind]

@@ -17,7 +17,7 @@ import polars as pl
 from neurolet.tables.dialect import dialect_of
 from neurolet.tables.kinds import option
 
-HEAD_ROWS = 1000
+HEAD_ROWS = 500
 _HEAD_SIZE = 2**17
 _DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91": bz2, b"\xfd7zXZ": lzma}
 # Unicode and the Windows code pages; the earlier wins where the text suits two equally.
