@@ -49,12 +49,20 @@ def fit_and_transform(X):
 
 
 def encoding():
-    for rows, numbers, texts in [(50_000, 12, 3), (500_000, 12, 3), (200, 1000, 0), (200, 10_000, 0)]:
+    for rows, numbers, texts in [
+        (50_000, 12, 3),
+        (500_000, 12, 3),
+        (200, 1000, 0),
+        (200, 10_000, 0),
+    ]:
         X = table(rows, numbers, texts)
         peer = make_column_transformer(
             (RobustScaler(), X.columns[:numbers]), (OneHotEncoder(), X.columns[numbers:])
         )
-        ours, theirs = best(partial(fit_and_transform, X)), best(partial(peer.fit_transform, X), 1, 1)
+        ours, theirs = (
+            best(partial(fit_and_transform, X)),
+            best(partial(peer.fit_transform, X), 1, 1),
+        )
         print(f"encode {rows:,} x {X.width:,}: {ours:.3f} s, scikit-learn {theirs:.3f} s")
     X = table(1000, 12, 3)
     encoder, row = Encoder.from_summary(Summary.of(X)), X.row(0, named=True)

@@ -147,7 +147,9 @@ def test_chunks_give_the_same_encoder_as_the_whole():
         summary.update(chunk.select("late", "x"))
     (meta, arrays), whole = Encoder.from_summary(summary).to_data(), fitted(frame).to_data()
     assert meta == whole[0] and all(np.array_equal(arrays[k], whole[1][k]) for k in arrays)
-    assert_allclose(arrays["knots"][1:-1], np.quantile(frame["x"], np.arange(1, 32) / 32), atol=0.03)
+    assert_allclose(
+        arrays["knots"][1:-1], np.quantile(frame["x"], np.arange(1, 32) / 32), atol=0.03
+    )
 
 
 def test_sparse_stays_sparse():

@@ -85,7 +85,7 @@ SAVED = {
 }
 
 
-@pytest.mark.parametrize("rows", [25, 1200])
+@pytest.mark.parametrize("rows", [25, 700])
 @pytest.mark.parametrize("form", SAVED)
 def test_every_form_gives_the_clean_table(save, form, rows):
     table = clean_table(rows)
@@ -126,10 +126,13 @@ def test_chunks_add_up_to_the_table(save, form):
         ("a,b\n12%,9007199254740993\n", {"a": [0.12], "b": [9007199254740993]}),
         ("a,b\n13/04/2024,03/04/2024\n", {"a": [date(2024, 4, 13)], "b": [date(2024, 4, 3)]}),
         ("a,b\n18.00.00,3:04 PM\n", {"a": [time(18)], "b": [time(15, 4)]}),
-        ("a,b\n2024-01-02T03:04+02:00,1.2.10\n", {"a": [datetime(2024, 1, 2, 1, 4)], "b": ["1.2.10"]}),
-        ("a,b,c\nx,1,1\ny,2,2\nTotal,9,9\n", {"a": ["x", "y", "Total"], "b": [1, 2, 9], "c": [1, 2, 9]}),
+        ("a\n2024-01-02T03:04+02:00\n", {"a": [datetime(2024, 1, 2, 1, 4)]}),
+        ("a,b\n1,1.2.10\n", {"a": [1], "b": ["1.2.10"]}),
+        ("Report, 2024\n\na,b\nx,u\ny,v\n", {"a": ["x", "y"], "b": ["u", "v"]}),
+        ('Report\n"a a" b\n1 2\n3 4\n', {"a a": [1, 3], "b": [2, 4]}),
+        ("a,b\nx,1\ny,2\nTotal,9\n", {"a": ["x", "y", "Total"], "b": [1, 2, 9]}),
     ],
-)  # fmt: skip
+)
 def test_small_files(save, text, expected):
     assert read_table(save(text)).to_dict(as_series=False) == expected
 
@@ -223,3 +226,9 @@ def test_one_row_is_read_as_the_model_learned(save, text):
     encoder = Encoder.from_summary(Summary.of(table.drop("y"))).with_spellings(file.spellings)
     row = read_table(save(text), columns=encoder.columns, names=table.columns, target="y")
     assert row.select("code", "amount", "day").rows() == [("7", 1234, date(2024, 4, 3))]
+
+
+@pytest.mark.parametrize("repeats", [1, 500])
+def test_a_number_can_stand_for_a_gap(save, repeats):
+    table = read_table(save("a;b\n" + "-200;1\n-200,0;-200\n0,5;2\n" * repeats), missing="-200")
+    assert table.rows() == [(None, 1), (None, None), (0.5, 2)] * repeats

@@ -25,8 +25,8 @@ def leaking_columns(
     chance = gaps(y[1:], y[:-1]).sum()  # the rows are in random order
     if len(positions) < 2 or len(y) < 50 or chance <= (LEAST_EVIDENCE if classes else 0):
         return []
-    # Even a perfect column changes class once between each class and the next.
-    allowed = len(np.unique(y)) - 1 + 0.01 * chance if classes else 0.0005 * chance
+    ordered = np.sort(y)  # even a perfect column steps from each target to the next
+    allowed = gaps(ordered[1:], ordered[:-1]).sum() + (0.01 if classes else 0.0005) * chance
     names = []
     for i, column in enumerate([*parsed.numbers[rows].T, *parsed.codes[rows].T]):
         order = np.argsort(column, kind="stable")

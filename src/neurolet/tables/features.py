@@ -33,13 +33,14 @@ FEATURE = np.dtype(
 
 @inlined
 def _place(x: float, knots: np.ndarray, first: int, count: int) -> float:
-    """Knot index plus fraction, in [0, count - 1]. The search has no branch to mispredict."""
-    one = np.uint64(1)
-    low, size = np.uint64(first), np.uint64(count) - one
-    while size > one:
-        half = size >> one
-        low += half * np.uint64(knots[low + half] <= x)
-        size -= half
+    """Knot index plus fraction, in [0, count - 1].
+
+    Counting the knots below x vectorises. Bisection mispredicts, and took several times as long.
+    """
+    one, below = np.uint64(1), np.uint64(0)
+    for k in range(np.uint64(first) + one, np.uint64(first + count)):
+        below += np.uint64(knots[k] <= x)
+    low = np.uint64(first) + min(below, np.uint64(count - 2))
     fraction = (x - knots[low]) / (knots[low + one] - knots[low])
     fraction = fraction if fraction > 0.0 else 0.0
     return np.int64(low - first) + (fraction if fraction < 1.0 else 1.0)

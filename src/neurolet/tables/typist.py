@@ -79,7 +79,7 @@ class Typist:
         if dtype != pl.String and name not in self.categorical:
             if dtype.is_numeric() and name not in self.settled and column.count():
                 self._settle(name, NUMBER, hint._replace(date_order=""))
-            return column
+            return _without_markers(column, hint.missing)
         column = column.cast(pl.String)
         kind = self.known_kind(name) or kind_of_text(column, hint.missing)
         if kind == EMPTY:
@@ -94,7 +94,7 @@ class Typist:
             return column
         self._check_consistent(name, found, first_row)
         self._settle(name, kind, found.otherwise(hint))
-        return column
+        return _without_markers(column, hint.missing)
 
     def _levels(self, text: pl.Series, hint: Spelling) -> pl.Series:
         name = text.name
@@ -123,6 +123,14 @@ class Typist:
         decimals = {spelling.decimal for spelling in spellings} - {""}
         orders = {spelling.date_order for spelling in spellings} - {"", "hms"}
         return Spelling(*(found.pop() if len(found) == 1 else "" for found in (decimals, orders)))
+
+
+def _without_markers(column: pl.Series, missing: Sequence[str]) -> pl.Series:
+    """Null for a number that stands for a gap, such as -999, however it was written."""
+    markers = [number for word in missing if (number := as_number(word, ".")) is not None]
+    if not markers or not column.dtype.is_numeric():
+        return column
+    return column.set(column.cast(pl.Float64).is_in(markers).fill_null(False), None)
 
 
 def shown_decimal(rows: list[list[str]], separator: str | None) -> str:
