@@ -9,7 +9,7 @@ from neurolet.training.gauss_newton import cholesky
 # A network that has not learned yet takes all of the signal for noise. If the decay could leap to
 # match, it would flatten the network before it had the chance; if it could drop at once, the
 # network would fit the noise and take it for signal.
-LEAST_FACTOR, MOST_FACTOR = 0.6, 1.5
+LEAST_FACTOR, MOST_FACTOR = 0.6, 1.3
 MIN_DECAY, MAX_DECAY = 1e-18, 1e6
 
 
@@ -21,7 +21,7 @@ def _count_observations(examples: Examples) -> float:
 
 
 def first_decay(examples: Examples) -> float:
-    return 0.1 / _count_observations(examples)
+    return 1e-5 / _count_observations(examples)
 
 
 def next_decay(
@@ -44,6 +44,6 @@ def next_decay(
     if examples.goal.loss == layout.SQUARED:
         # Generalised cross-validation's estimate. MacKay's own, with n / (n - effective) not
         # squared, falls to zero when there are enough parameters to pass through every row.
-        noise = 2 * loss * n / max(n - effective, 1) ** 2
+        noise = 2 * loss * n / max(n - effective, 1e-6) ** 2
     best = np.clip(noise * effective / (point @ point), LEAST_FACTOR * decay, MOST_FACTOR * decay)
     return {"decay": float(np.clip(best, MIN_DECAY, MAX_DECAY)), "effective_parameters": effective}
