@@ -1,94 +1,171 @@
-"""How an estimator fits by a classical rule: one plain network, on standardised inputs."""
+"""How an estimator fits by a classical rule: one plain network, on standardised inputs.
+
+With no hidden layer that is linear or logistic regression, by maximum likelihood.
+"""
 
 import time
-from dataclasses import replace
+import warnings
+from collections.abc import Callable
+from dataclasses import fields, replace
 from typing import Any
 
-from neurolet.estimators.ensemble import Report
+import numpy as np
+
+from neurolet.estimators.plain_networks import as_likelihood, plain_network, threshold_units
+from neurolet.estimators.preparation import DataWarning
 from neurolet.estimators.problem import Problem, Trained, take
 from neurolet.estimators.recipe import Recipe, chosen_by_user
+from neurolet.estimators.targets import Classes
 from neurolet.network.network import Network
 from neurolet.tables.column import MAX_LEVELS
+from neurolet.training.descent import BatchRule
+from neurolet.training.full_batch import LBFGS
 from neurolet.training.history import History
+from neurolet.training.levenberg_marquardt import LM
 from neurolet.training.loop import train
 from neurolet.training.optimizers import choose_optimizer
+from neurolet.training.penalties import Penalty
+from neurolet.training.perceptron import Perceptron
+from neurolet.training.run import Optimizer
 
-PLAIN = Recipe(
-    hidden=(30,),
-    activation="tanh",
-    n_networks=1,
-    bins=0,
-    one_hot_limit=MAX_LEVELS,
-    epochs=200,
-    batch_size=32,
-    dropout=0,
-)
+Settings = dict[str, Any]
+FEW_ROWS = 50  # too few to hold any out, so a weak decay takes the place of stopping early
+WEAK_DECAY = 0.01  # over the number of rows
+ONE_HOT_LIMIT = 64  # a larger category's weights are looked up instead
+MOST_FOR_NEWTON = 300  # parameters; past that, L-BFGS gets a linear model there sooner
 
 
-def is_plain(settings: dict[str, Any]) -> bool:
-    return (
-        settings["solver"] is not None
-        and settings["solver"] != "adam"
-        or chosen_by_user(settings).get("hidden") == ()
+def is_plain(settings: Settings) -> bool:
+    return settings["solver"] not in (None, "adam") or chosen_by_user(settings).get("hidden") == ()
+
+
+def plain_recipe(settings: Settings, n_rows: int) -> Recipe:
+    rule, chosen = _named_rule(settings), chosen_by_user(settings)
+    perceptron = isinstance(rule, Perceptron)
+    hidden = chosen.get("hidden", () if perceptron else (30,))
+    recipe = Recipe(
+        hidden=hidden,
+        activation="tanh",
+        n_networks=1,
+        bins=Recipe.bins if settings["curves"] else 0,
+        one_hot_limit=MAX_LEVELS if perceptron else ONE_HOT_LIMIT,
+        epochs=150 if isinstance(rule, LM) else 200 if _takes_batches(rule) else 2000,
+        validation_fraction=0.15 if hidden and n_rows >= FEW_ROWS and not _is_bayesian(rule) else 0,
+        dtype="float64",
     )
-
-
-def plain_recipe(settings: dict[str, Any]) -> Recipe:
-    return replace(PLAIN, **chosen_by_user(settings))
+    return replace(recipe, **chosen)
 
 
 def fit_plain(
     problem: Problem,
     recipe: Recipe,
-    settings: dict[str, Any],
+    settings: Settings,
     seed: int,
     n_threads: int,
     deadline: float,
-    report: Report,
+    report: Callable[[float], None],
 ) -> Trained:
-    optimizer, trained = choose_optimizer(settings["solver"], "solver"), Trained([], [])
+    trained = Trained([], [])
 
     def should_stop(history: History) -> bool:
         report((len(trained.networks) + len(history.loss) / recipe.epochs) / recipe.n_networks)
         return time.monotonic() > deadline
 
-    def data(rows: Any) -> tuple[Any, ...]:
-        return (
-            take(problem.inputs, rows),
-            problem.targets[rows],
-            None if problem.weights is None else problem.weights[rows],
-        )
-
     for index in range(recipe.n_networks):
-        sizes = [
-            problem.encoder.n_dense + problem.encoder.n_sparse,
-            *recipe.hidden,
-            problem.target.n_outputs,
-        ]
-        net = Network(
-            sizes,
-            recipe.activation,
-            problem.target.output,
-            dtype=recipe.dtype,
-            random_state=seed + index,
-        )
-        rows, held_out = problem.split(index)
-        X, y, weights = data(rows)
-        history = train(
-            net,
-            X,
-            y,
-            loss=problem.target.loss,
-            optimizer=optimizer,
-            epochs=recipe.epochs,
-            sample_weight=weights,
-            validation=data(held_out) if len(held_out) else None,
-            patience=recipe.epochs if len(held_out) else None,
+        net, history = _fit_one(
+            problem,
+            recipe,
+            settings,
+            index,
             callback=should_stop,
             n_jobs=n_threads,
             random_state=seed + index,
         )
-        net.training_state = {}
+        net.training_state.clear()
         trained.networks.append(net)
         trained.histories.append(history)
     return trained
+
+
+def _fit_one(
+    problem: Problem, recipe: Recipe, settings: Settings, index: int, **options: Any
+) -> tuple[Network, History]:
+    rule, seed = _named_rule(settings), options["random_state"]
+    rows, held_out = problem.split(index)
+    X, y, weights = _some(problem, rows)
+    options |= {"epochs": recipe.epochs, "sample_weight": weights}
+    if isinstance(rule, Perceptron):
+        net, y = threshold_units(problem, recipe, y, seed)
+        history = train(net, X, y, **options, **_rule_options(rule, settings))
+        return as_likelihood(net, problem, X, problem.targets[rows], weights), history
+    net, frozen = plain_network(problem, recipe, rows, seed)
+    rule = rule or _likelihood_rule(problem, net.n_parameters)
+    options |= _rule_options(rule, settings)
+    if len(held_out):
+        options["validation"] = _some(problem, held_out)
+        if recipe.hidden:
+            options["patience"] = 40 if isinstance(rule, LM) or _takes_batches(rule) else 200
+    elif recipe.hidden and not _is_bayesian(rule) and _leaves_regularising_to_us(settings):
+        options["penalty"] = Penalty("decay", WEAK_DECAY / len(rows))
+    history = train(net, X, y, loss=problem.target.loss, frozen=frozen, **options)
+    if isinstance(problem.target, Classes) and not recipe.hidden and history.loss[-1] < 1e-6:
+        warnings.warn(
+            "the classes can be separated perfectly, so the likelihood has no maximum and the "
+            "coefficients' size means nothing: set weight_decay for finite ones",
+            DataWarning,
+            4,
+        )
+    return net, history
+
+
+def _some(problem: Problem, rows: np.ndarray) -> tuple[Any, ...]:
+    weights = None if problem.weights is None else problem.weights[rows]
+    if weights is not None and not weights.any():
+        weights = None
+    return take(problem.inputs, rows), problem.targets[rows], weights
+
+
+def _named_rule(settings: Settings) -> Optimizer | None:
+    """None for a linear model whose settings say nothing of how it is to be fitted."""
+    stepwise = any(settings[name] for name in ("batch_size", "learning_rate_init", "input_noise"))
+    if settings["solver"] in (None, "adam") and not stepwise:
+        return None
+    return choose_optimizer(settings["solver"] or "adam", "solver")
+
+
+def _likelihood_rule(problem: Problem, n_parameters: int) -> Optimizer:
+    """On a linear model, Levenberg-Marquardt is Newton's method."""
+    smooth = problem.target.loss.name in ("squared_error", "cross_entropy", "poisson")
+    if smooth and n_parameters <= MOST_FOR_NEWTON and problem.target.n_outputs <= 4:
+        return LM(damping=1e-6, corrections=0, tolerance=1e-10)
+    return LBFGS(tolerance=1e-9)
+
+
+def _rule_options(rule: Optimizer, settings: Settings) -> dict[str, Any]:
+    """The estimator's parameters as arguments of `train`, which refuses what a rule cannot use."""
+    options = {name: settings[name] for name in ("batch_size", "dropout", "input_noise")}
+    own, changes = {field.name for field in fields(rule)}, {}  # type: ignore[arg-type]
+    if settings["learning_rate_init"] is not None:
+        if "learning_rate" not in own:
+            raise ValueError(
+                f"solver={settings['solver']!r} chooses its own steps: leave out learning_rate_init"
+            )
+        changes["learning_rate"] = settings["learning_rate_init"]
+    if settings["weight_decay"] and "weight_decay" in own:
+        changes["weight_decay"] = settings["weight_decay"]
+    elif settings["weight_decay"]:
+        options["penalty"] = Penalty("decay", settings["weight_decay"])
+    options["optimizer"] = replace(rule, **changes)  # type: ignore[type-var]
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _takes_batches(rule: Optimizer | None) -> bool:
+    return isinstance(rule, BatchRule | Perceptron)
+
+
+def _is_bayesian(rule: Optimizer | None) -> bool:
+    return isinstance(rule, LM) and rule.bayesian
+
+
+def _leaves_regularising_to_us(settings: Settings) -> bool:
+    return settings["weight_decay"] is None and settings["validation_fraction"] is None

@@ -1,0 +1,96 @@
+"""The networks that the classical rules start from, for an encoded table."""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from neurolet.estimators.problem import Problem
+from neurolet.estimators.recipe import Recipe
+from neurolet.estimators.targets import Classes
+from neurolet.network.engine import Engine
+from neurolet.network.examples import Examples
+from neurolet.network.inputs import InputStage
+from neurolet.network.network import Network
+from neurolet.tables.encoder import Encoder
+from neurolet.tables.features import LEVEL, PRODUCT
+from neurolet.tables.kinds import BOOLEAN
+
+MOST_SPARSE_AS_DENSE = 256  # columns; more are looked up, so that zeros cost nothing
+
+
+def plain_network(
+    problem: Problem, recipe: Recipe, rows: np.ndarray, seed: int
+) -> tuple[Network, np.ndarray]:
+    """A network, and a mask of the parameters that must stay frozen.
+
+    A look-up holds its inputs' weights into the first layer, which takes them in unchanged. So
+    this is the plain network on one-hot or sparse inputs, without their zeros.
+    """
+    encoder, sizes = problem.encoder, [*recipe.hidden, problem.target.n_outputs]
+    width, looks_up = sizes[0], encoder.n_sparse > MOST_SPARSE_AS_DENSE
+    stage = InputStage(
+        encoder.n_dense + (0 if looks_up else encoder.n_sparse),
+        tuple((count, width) for count in encoder.n_knots),
+        tuple((count, width) for count in encoder.n_levels),
+        (encoder.n_sparse, width) if looks_up else None,
+    )
+    output = problem.target.output
+    net = Network([stage, *sizes], recipe.activation, output, dtype=recipe.dtype, random_state=seed)
+    if recipe.hidden:
+        net.weights[-1][...] *= 0.3  # an early stop then leaves little of the random start
+    else:
+        net.parameters[:] = 0
+        _cut_redundant(net, encoder)
+    net.biases[-1][...] = problem.prior(rows)
+    for table in (*net.views("curve"), *net.views("category")):
+        table[...] = 0
+    links = np.tile(np.eye(width, dtype=bool), (len(stage.tables), 1))
+    frozen = np.zeros_like(net.mask)
+    for flat in (net.parameters, net.mask, frozen):
+        net.views("weights", flat)[0][stage.dense :] = links
+    return net, frozen
+
+
+def _cut_redundant(net: Network, encoder: Encoder) -> None:
+    """Cut what the intercept already covers: each category's commonest level, and 0/1 squared."""
+    dense = encoder.features[: encoder.n_dense]
+    operations, first = dense["operation"], dense["first"]
+    boolean = np.array([encoder.columns[j].kind == BOOLEAN for j in encoder.dense_columns], bool)
+    squares = (operations == PRODUCT) & (first == dense["count"])
+    redundant = (operations == LEVEL) & (first == 1) | squares & boolean
+    net.views("weights", net.mask)[0][np.flatnonzero(redundant)] = False
+    for mask in net.views("category", net.mask):
+        mask[1] = False
+
+
+def threshold_units(
+    problem: Problem, recipe: Recipe, targets: np.ndarray, seed: int
+) -> tuple[Network, np.ndarray]:
+    """A step unit for each class, and their targets."""
+    encoder, target = problem.encoder, problem.target
+    if not isinstance(target, Classes):
+        raise ValueError('the perceptron rule only classifies: use solver="lm" or "lbfgs"')
+    if recipe.hidden or recipe.bins:
+        raise ValueError(
+            "the perceptron rule trains a single layer: leave out hidden_layer_sizes and curves, "
+            'or use solver="adam", "lbfgs" or "lm"'
+        )
+    sizes = [encoder.n_dense + encoder.n_sparse, target.n_outputs]
+    net = Network(sizes, output="step", dtype=recipe.dtype, random_state=seed)
+    net.parameters[:] *= 0.01  # not zero, or small tables would leave rows on the boundary
+    return net, targets == np.arange(sizes[1]) if target.output == "softmax" else targets
+
+
+def as_likelihood(net: Network, problem: Problem, X: Any, y: np.ndarray, weights: Any) -> Network:
+    """The same boundaries, scaled so that the sums are the likeliest logits."""
+    soft = Network(net.sizes, output=problem.target.output, dtype=net.dtype)
+    examples, engine = Examples(soft, X, y, None, weights), Engine(soft)
+    unit = net.parameters / (abs(net.predict(X, raw=True)).mean() or 1)
+
+    def loss(log_scale: float) -> float:
+        soft.parameters[:] = unit * np.exp(log_scale)
+        return engine.loss(examples)
+
+    loss(minimize_scalar(loss, bounds=(-5, 3), options={"xatol": 1e-3}).x)
+    return soft
