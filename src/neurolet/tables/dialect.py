@@ -14,6 +14,7 @@ from neurolet.tables.kinds import is_gap, is_value
 SPACES, WIDE_SPACES, ONE_COLUMN = " ", "  ", "\x1f"
 # In order of preference, each with the trust that a table split by it gets.
 _SEPARATORS = {"\t": 1, ";": 1, ",": 1, "|": 1, ONE_COLUMN: 0.99, SPACES: 0.85, WIDE_SPACES: 0.85}
+_SCORED_ROWS = 60
 _DECLARED = re.compile(r'"?sep=(.)"?\s*\n')
 _UNSPLIT = re.compile(r"[,;|\t]|  |(?:^| )[-\d.]+ [-\d.]+(?: |$)")
 
@@ -80,7 +81,8 @@ def dialect_of(head: str, separator: str | None) -> Dialect:
 
 def _score(dialect: Dialect, head: str) -> float:
     """From 0 to 1: how even the rows are, times how fully their cells have come apart."""
-    rows = [cells for _, cells in dialect.head(head, 60) if any(cells)]
+    records = dialect.head(head, _SCORED_ROWS)
+    rows = [cells for _, cells in records if any(cells)]
     rows = [cells for cells in rows if not cells[0].startswith("#")] or rows
     if not rows:
         return 0
@@ -89,7 +91,9 @@ def _score(dialect: Dialect, head: str) -> float:
         return 0
     evenness = sum(1 if len(row) == width else 0.5 * (len(row) > 1) for row in rows) / len(rows)
     cells = [cell for row in rows[-10:] for cell in row[:20] if cell]
-    return evenness * sum(_wholeness(cell, width) for cell in cells) / max(len(cells), 1)
+    wholeness = sum(_wholeness(cell, width) for cell in cells) / max(len(cells), 1)
+    stopped_at_once = len(rows) == 1 and records[-1][0] < min(_SCORED_ROWS, head.count("\n"))
+    return evenness * wholeness * (0.1 if stopped_at_once else 1)  # as when quotes do not suit it
 
 
 def _wholeness(cell: str, width: int) -> float:

@@ -175,6 +175,6 @@ class Encoder:
 
 def _read_only(array: np.ndarray, dtype: type) -> np.ndarray:
     """To Numba a writable array is another type, and would cost a second compile."""
-    view = np.ascontiguousarray(array, dtype).view()
+    view: np.ndarray = np.ascontiguousarray(array, dtype).view()
     view.setflags(write=False)
     return view

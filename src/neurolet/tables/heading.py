@@ -136,9 +136,18 @@ class _Head:
             return True
         if len(row) != self.width and row[0].startswith("#"):
             return True
+        if self._is_dated_title(i):
+            return True
         lone = self.filled[i] == 1 and self.full > 2 and bool(row[0])
         short = len(row) < self.width and 2 * self.filled[i] <= self.full
         return (lone or short) and not is_value(row[0]) and not is_gap(row[0])
+
+    def _is_dated_title(self, i: int) -> bool:
+        """Such as "Report, 2024" and then an empty row, above a column that has no values."""
+        row = self.rows[i]
+        if self.filled[i] != 2 or is_value(row[0]) or 1 in self.valued or not is_value(row[1]):
+            return False
+        return next((n for n in self.filled[i : i + 5] if n != 2), None) == 0
 
     def _precedes_break(self, i: int) -> bool:
         """Whether an empty row comes soon, as it does after lines such as "Exported: 1 May"."""

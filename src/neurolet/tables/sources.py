@@ -99,7 +99,7 @@ def _from_anything(X: Any) -> Source:
         frame = X if isinstance(X, pl.DataFrame) else pl.DataFrame(X)
         return Source(frame.shape, frame.columns, frame.to_series)
     if np.ma.isMaskedArray(X):
-        return _from_array(np.where(np.ma.getmaskarray(X), None, X.data))
+        return _from_array(np.where(np.ma.getmaskarray(X), np.array(None), X.data))
     if not hasattr(X, "__array__"):
         raise TypeError(f"X should be an array, a dataframe or a dict, not {type(X).__name__}")
     return _from_array(np.asarray(X))

@@ -99,7 +99,7 @@ class Typist:
     def _levels(self, text: pl.Series, hint: Spelling) -> pl.Series:
         name = text.name
         known = self.learned.get(name) or self.settled.get(name)
-        text, has_na = as_levels(text, hint.missing, known and set(known.levels))
+        text, has_na = as_levels(text, hint.missing, set(known.levels) if known else None)
         spelling = Spelling(missing=hint.missing)
         self.settled[name] = Column(name, CATEGORY, levels=("NA",) * has_na, spelling=spelling)
         return text.cast(pl.Categorical) if name in self.categorical else text
@@ -122,7 +122,8 @@ class Typist:
         spellings = [column.spelling for column in self.settled.values()]
         decimals = {spelling.decimal for spelling in spellings} - {""}
         orders = {spelling.date_order for spelling in spellings} - {"", "hms"}
-        return Spelling(*(found.pop() if len(found) == 1 else "" for found in (decimals, orders)))
+        decimal, order = (found.pop() if len(found) == 1 else "" for found in (decimals, orders))
+        return Spelling(decimal, order)
 
 
 def _without_markers(column: pl.Series, missing: Sequence[str]) -> pl.Series:
@@ -136,7 +137,7 @@ def _without_markers(column: pl.Series, missing: Sequence[str]) -> pl.Series:
 def shown_decimal(rows: list[list[str]], separator: str | None) -> str:
     """The decimal mark, if the cells that can be read in only one way agree on it."""
     marked = (cell for cell in chain.from_iterable(rows) if "." in cell or "," in cell)
-    shown = set()
+    shown: set[str] = set()
     for cell in islice(marked, 300):
         marks = [mark for mark in DECIMALS if as_number(cell, mark) is not None]
         shown.update(marks if len(marks) == 1 else ())
