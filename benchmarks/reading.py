@@ -34,7 +34,12 @@ def reading(path):
     cases = {
         "500,000 x 20 numbers": (table(500_000, 20), {}, {}),
         "500,000 x 15, 3 text": (mixed, {}, {}),
-        "the same with a date": (mixed.with_columns(moments), {}, {"try_parse_dates": True}),
+        "2,500,000 x 15, 3 text": (pl.concat([mixed] * 5), {}, {}),
+        "500,000 x 16, 3 text and a date": (
+            mixed.with_columns(moments),
+            {},
+            {"try_parse_dates": True},
+        ),
         "decimal commas": (mixed, *[{"separator": ";", "decimal_comma": True}] * 2),
         "200 x 10,000 numbers": (table(200, 10_000), {}, {}),
     }
