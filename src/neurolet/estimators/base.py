@@ -16,6 +16,7 @@ from sklearn.utils import Tags
 from neurolet import checks
 from neurolet.estimators import preparation
 from neurolet.estimators.ensemble import fit_ensemble
+from neurolet.estimators.inspection import LinearTerms
 from neurolet.estimators.plain import fit_plain, is_plain, plain_recipe
 from neurolet.estimators.predictor import Predictor
 from neurolet.estimators.problem import HeldOut, Problem, held_out_outputs
@@ -30,7 +31,7 @@ from neurolet.training.history import History
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class NetEstimator(BaseEstimator, ABC):
+class NetEstimator(LinearTerms, BaseEstimator, ABC):
     """Parameters left at None are chosen from the table's size and task.
 
     hidden_layer_sizes, activation: the shape of each network; () is linear or logistic regression.
@@ -39,6 +40,7 @@ class NetEstimator(BaseEstimator, ABC):
     n_networks: the size of the ensemble.
     curves: whether each number also goes through a learned curve; by default, unless
         `hidden_layer_sizes` is given.
+    quadratic: add the squares and products of the number columns as inputs.
     effort: "fast", "default" or "best".
     time_limit: seconds; the schedule is shortened so that it ends in time.
     max_iter: the most epochs.
@@ -57,6 +59,7 @@ class NetEstimator(BaseEstimator, ABC):
     solver: Any = "adam"
     n_networks: int | None = None
     curves: bool | None = None
+    quadratic: bool = False
     effort: str = "default"
     time_limit: float | None = None
     max_iter: int | None = None
@@ -116,9 +119,15 @@ class NetEstimator(BaseEstimator, ABC):
         targets = preparation.encode_targets(target, y, n_rows)
 
         plain = is_plain(settings)
-        recipe = plain_recipe(settings) if plain else choose_recipe(settings, n_rows, target)
+        recipe = (
+            plain_recipe(settings, n_rows) if plain else choose_recipe(settings, n_rows, target)
+        )
         encoder = Encoder.from_summary(
-            summary, bins=recipe.bins, one_hot_limit=recipe.one_hot_limit, squash=not plain
+            summary,
+            bins=recipe.bins,
+            one_hot_limit=recipe.one_hot_limit,
+            squash=not plain,
+            quadratic=self.quadratic,
         )
         preparation.check_columns(encoder, n_rows)
         parsed = encoder.parse(X)

@@ -73,7 +73,9 @@ def _terms(encoder: Encoder, weights: np.ndarray) -> tuple[Terms, np.ndarray]:
             first, second = int(feature["first"]), int(feature["count"])
             (a, b), other = features["centre"][[first, second]], columns[origins[second]].name
             weight = weight / features["scale"][[first, second]].prod()
-            terms[len(columns), slot, f"{name}^2" if first == second else f"{name}*{other}"] = weight
+            terms[len(columns), slot, f"{name}^2" if first == second else f"{name}*{other}"] = (
+                weight
+            )
             add_number(first, -b * weight)
             add_number(second, -a * weight)
             shift -= a * b * weight

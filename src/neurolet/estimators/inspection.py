@@ -1,5 +1,6 @@
 """Reading a fitted estimator in the user's units: coefficients and derivatives."""
 
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,6 @@ import numpy as np
 from neurolet.estimators.coefficients import Coefficients, read_coefficients
 from neurolet.estimators.predictor import Predictor
 from neurolet.estimators.problem import take
-from neurolet.estimators.targets import Numbers
 from neurolet.tables.slopes import column_slopes
 
 ROWS_AT_ONCE = 4096
@@ -20,8 +20,11 @@ class LinearTerms:
     the mean for the Poisson loss.
     """
 
-    _predictor: Predictor
     target_: Any
+
+    @property
+    @abstractmethod
+    def _predictor(self) -> Predictor: ...
 
     def _coefficients(self) -> Coefficients:
         return read_coefficients(self._predictor, self.target_)
@@ -49,10 +52,7 @@ class LinearTerms:
 class Derivatives:
     """What a regressor offers."""
 
-    _predictor: Predictor
-    target_: Numbers
-
-    def jacobian(self, X: Any) -> np.ndarray:
+    def jacobian(self: Any, X: Any) -> np.ndarray:
         """∂prediction/∂column in the user's units: `predict`'s shape, then one axis of columns.
 
         It is NaN for a category and in a gap, and 0 for a column that was left out.

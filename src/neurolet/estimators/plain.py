@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from neurolet.estimators.plain_networks import as_likelihood, plain_network, threshold_units
+from neurolet.estimators.plain_networks import Decay, as_likelihood, plain_network, threshold_units
 from neurolet.estimators.preparation import DataWarning
 from neurolet.estimators.problem import Problem, Trained, take
 from neurolet.estimators.recipe import Recipe, chosen_by_user
@@ -24,7 +24,6 @@ from neurolet.training.history import History
 from neurolet.training.levenberg_marquardt import LM
 from neurolet.training.loop import train
 from neurolet.training.optimizers import choose_optimizer
-from neurolet.training.penalties import Penalty
 from neurolet.training.perceptron import Perceptron
 from neurolet.training.run import Optimizer
 
@@ -106,7 +105,7 @@ def _fit_one(
         if recipe.hidden:
             options["patience"] = 40 if isinstance(rule, LM) or _takes_batches(rule) else 200
     elif recipe.hidden and not _is_bayesian(rule) and _leaves_regularising_to_us(settings):
-        options["penalty"] = Penalty("decay", WEAK_DECAY / len(rows))
+        options["penalty"] = Decay(strength=WEAK_DECAY / len(rows))
     history = train(net, X, y, loss=problem.target.loss, frozen=frozen, **options)
     if isinstance(problem.target, Classes) and not recipe.hidden and history.loss[-1] < 1e-6:
         warnings.warn(
@@ -154,7 +153,7 @@ def _rule_options(rule: Optimizer, settings: Settings) -> dict[str, Any]:
     if settings["weight_decay"] and "weight_decay" in own:
         changes["weight_decay"] = settings["weight_decay"]
     elif settings["weight_decay"]:
-        options["penalty"] = Penalty("decay", settings["weight_decay"])
+        options["penalty"] = Decay(strength=settings["weight_decay"])
     options["optimizer"] = replace(rule, **changes)  # type: ignore[type-var]
     return {name: value for name, value in options.items() if value is not None}
 

@@ -15,6 +15,7 @@ from neurolet.network.network import Network
 from neurolet.tables.encoder import Encoder
 from neurolet.tables.features import LEVEL, PRODUCT
 from neurolet.tables.kinds import BOOLEAN
+from neurolet.training.penalties import Penalty
 
 MOST_SPARSE_AS_DENSE = 256  # columns; more are looked up, so that zeros cost nothing
 
@@ -50,6 +51,20 @@ def plain_network(
     for flat in (net.parameters, net.mask, frozen):
         net.views("weights", flat)[0][stage.dense :] = links
     return net, frozen
+
+
+class Decay(Penalty):
+    """Weight decay for a `plain_network`, whose first weights may lie in look-up tables."""
+
+    def value(self, net: Network) -> float:
+        return float((self.pulls(net) * np.square(net.parameters)).sum(dtype=float)) / 2
+
+    def pulls(self, net: Network) -> np.ndarray:
+        pulls = np.full_like(net.parameters, self.strength)
+        for spared in (*net.views("biases", pulls), *net.views("gains", pulls)):
+            spared[...] = 0
+        net.views("weights", pulls)[0][net.stage.dense :] = 0  # the frozen links
+        return pulls
 
 
 def _cut_redundant(net: Network, encoder: Encoder) -> None:

@@ -7,12 +7,13 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from neurolet.estimators.base import NetEstimator
+from neurolet.estimators.inspection import Derivatives
 from neurolet.estimators.targets import Numbers
 from neurolet.network.losses import Loss
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class NetRegressor(MultiOutputMixin, RegressorMixin, NetEstimator):
+class NetRegressor(MultiOutputMixin, RegressorMixin, Derivatives, NetEstimator):
     """Predicts one number or several from the rows of a raw table.
 
     loss: "squared_error", "absolute_error", "huber", "poisson", or a `Loss` such as
