@@ -98,7 +98,7 @@ class Engine:
         n_units, blocks = self.net.structure.first_units[-2], []
         for block in range(-(-n_rows // BLOCK)):
             count = layout.block_start(block + 1, n_rows) - layout.block_start(block, n_rows)
-            stride = 1 if n_rows == 1 else layout.padded(count)
+            stride = layout.padded(count)
             units = self._work.units[block * self._work.block_size :][: n_units * stride]
             blocks.append(units.reshape(n_units, stride)[:, :count])
         return np.hstack(blocks)

@@ -14,6 +14,7 @@ from neurolet.training.objective import refuse, remembered
 from neurolet.training.run import Optimizer, Run
 
 OFF = {"step": 0, "sign": -1}  # what a unit gives when it does not fire
+FEW_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -187,8 +188,8 @@ def _learn(
     """Run an epoch for each of `paces`, or until no row is wrong; return the errors of `kept`.
 
     Without a pocket, `kept` is `weights` itself. A negative seed takes the rows in their order.
-    Counting errors after every change would take rows² time, so the pocket looks only at the
-    weights that end an epoch or its longest run of right answers so far.
+    Counting errors after every change would take rows² time, so past FEW_ROWS the pocket looks
+    only at the weights that end an epoch or its longest run of right answers so far.
     """
     errors = _count_errors(rows, fires, shares, kept, math.inf)
     order = np.empty(len(rows), np.int64)
@@ -206,7 +207,7 @@ def _learn(
             if (total >= 0) == fires[row] or shares[row] == 0:
                 run += 1
                 continue
-            if pocket and run > longest_run:
+            if pocket and (run > longest_run or len(rows) <= FEW_ROWS):
                 longest_run = run
                 errors = _keep_if_better(rows, fires, shares, weights, kept, errors)
             run, change = 0, paces[epoch] * (shares[row] if fires[row] else -shares[row])
