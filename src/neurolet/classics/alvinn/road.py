@@ -1,4 +1,4 @@
-"""Random country roads, and a car's place on one. Lengths are in metres; left turns are positive."""
+"""Random country roads, and a car's place on one. Lengths are metres; left is positive."""
 
 from typing import NamedTuple
 

@@ -31,7 +31,7 @@ def photograph(
 
 
 def scan(road: Road, pose: Pose, rng: np.random.Generator) -> np.ndarray:
-    """(cars, 8, 32) of nearness: 0 where a beam reaches the ground, up to 1 where it stops short."""
+    """(cars, 8, 32) of nearness: 0 where a beam reaches the ground, more where it stops short."""
     _, nearness = _cast_rays(road, pose, *RANGE_SHAPE)
     return nearness + np.float32(0.02) * rng.standard_normal(nearness.shape, np.float32)
 
