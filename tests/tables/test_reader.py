@@ -78,6 +78,7 @@ SAVED = {
     "sep line": lambda t: "sep=;\n" + written(t, ";"),
     "groups": lambda t: "where,how much,,,,\n" + written(t),
     "row of units": lambda t: written(t).replace("\n", "\n,EUR,pieces,,,\n", 1),
+    "ruled": lambda t: written(t).replace("\n", "\n,-,-,,,\n", 1),
     "empty rows": lambda t: written(t).replace("\n", "\n\n", 3) + " \n,,,,,\n\n",
     "empty columns": lambda t: written(t, lineterminator=",,\n"),
     "total": lambda t: written(t) + f"Total,,{t['count'].sum()},,,\n",
@@ -157,6 +158,7 @@ def test_an_encoding_shows_only_late_in_the_file(save, encoding, words):
         ('a,b\n"1,234",x\n', "--decimal", {"decimal": "."}, 1234),
         ("a;b\n1,234;x\n", "--decimal", {"decimal": ","}, 1.234),
         ("a;b\n1.234;x\n", "--decimal", {"decimal": ","}, 1234),
+        ("a;b\n1,147;0,5\n987;1\n1,200;1\n2,003;1\n", "--decimal", {"decimal": "."}, 1147),
         ("a,b\n03/04/2024,x\n", "--date-order", {"date_order": "mdy"}, date(2024, 3, 4)),
         ("a,b\noops,x\n1,x\n2,x\n3,x\n", "--missing 'oops'", {"missing": "oops"}, None),
         ("a,b\noops,x\n1,x\n2,x\n3,x\n", "--categorical 'a'", {"categorical": "a"}, "oops"),
@@ -201,6 +203,7 @@ def test_parquet_and_workbooks(tmp_path):
     assert_frame_equal(pl.concat(TableFile(tmp_path / "t[1].parquet").chunks(500)), table)
     with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
         book.add_worksheet("empty")
+        book.add_worksheet("cover").write(0, 0, "Exported today")
         sheet = book.add_worksheet("sales")
         sheet.write(0, 1, "Our sales")
         table.write_excel(book, sheet, position="B3")

@@ -67,7 +67,7 @@ def as_levels(
     distinct = text.unique().drop_nulls()
     tidied = distinct.str.strip_chars()
     if (tidied.str.len_bytes() != tidied.str.len_chars()).any():
-        tidied = tidied.str.normalize("NFC")
+        tidied = tidied.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
     words = [*GAP_WORDS, *missing]
     if levels is None:
         short = tidied.filter(tidied.is_in(words) | (tidied.str.len_bytes() == 2))

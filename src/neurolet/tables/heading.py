@@ -1,6 +1,7 @@
 """Where a table starts among the first rows of a file or sheet, and what its columns are called."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,7 +22,7 @@ class Heading(NamedTuple):
 
 def name_key(name: str) -> str:
     """What two spellings of a column's name have in common."""
-    return tidy(name).casefold()
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def heading_of(rows: list[Row], header: bool | None, known: Sequence[str] = ()) -> Heading:
@@ -104,6 +105,8 @@ class _Head:
         return 4 * recurring < len(named) and not gaps  # but an index may have no name
 
     def holds_units(self, i: int) -> bool:
+        if set("".join(self.rows[i])) == {"-"}:  # no units, or a rule under the header
+            return True
         values, words = self._split(i)
         alone = len(self.valued) > 2 and len(words) == 1 == sum(not is_gap(c) for c in self.rows[i])
         return not values and (len(words) > 1 or alone or any(map(_BRACKETED.fullmatch, words)))

@@ -23,6 +23,7 @@ from neurolet.tables.typist import Typist
 
 _INTEGERS = re.compile(r"(?:[-+]?(?:0|[1-9][0-9]{0,17})\n)++")
 _REALS = re.compile(r"(?:[-+]?(?!0[0-9])(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?\n)++")
+_GROUPED = re.compile(r"-?(\d{1,3}|[1-9]\d{0,2}[.,]\d{3})")
 _TOTAL = re.compile(r"(?i)(grand |sub-?)?(totals?|sum):?")
 
 
@@ -87,7 +88,10 @@ def layout_of(
     schema, gaps = dict.fromkeys(names, pl.String), {}
     for name, cells in zip(names, zip_longest(*body, fillvalue=""), strict=False):
         words = set(GAP_WORDS).intersection(cells)
-        schema[name] = _plain_type(set(cells) - words, name, separator, typist)
+        values = set(cells) - words
+        if _seem_grouped(values, typist.file_decimal):
+            typist.doubted.add(name)
+        schema[name] = _plain_type(values, name, separator, typist)
         if words - {""}:
             gaps[name] = min(words - {""})
     return Layout(names, heading.header is not None, unnamed, heading.start, schema, gaps)
@@ -145,6 +149,14 @@ def _headerless_names(
     return names + [f"Unnamed: {j}" for j in range(len(names), width)]
 
 
+def _seem_grouped(cells: set[str], mark: str) -> bool:
+    """Whether numbers run 987, 1,147, 1,200: the mark in them would be an odd decimal mark."""
+    if not all(map(_GROUPED.fullmatch, cells)):
+        return False
+    marked = sum((mark or ".") in cell for cell in cells)
+    return marked >= 3 and any(len(cell) == 3 for cell in cells)
+
+
 def _plain_type(cells: set[str], name: str, separator: str | None, typist: Typist) -> Any:
     """The type that polars can read a column as at once, with the result that `kinds` gives."""
     hint = typist.hint(name)
@@ -153,7 +165,11 @@ def _plain_type(cells: set[str], name: str, separator: str | None, typist: Typis
     text = "\n".join(cells) + "\n"
     if _INTEGERS.fullmatch(text):
         return pl.Int64
-    pointed = separator is None or hint.decimal == "." or (separator == "," and not hint.decimal)
+    if name in typist.doubted:
+        return pl.String
+    pointed = hint.decimal == "." or (separator == "," and not hint.decimal)
+    if separator is None:  # a sheet's own numbers have points, whatever the user's mark
+        pointed = typist.file_decimal != ","
     return pl.Float64 if pointed and _REALS.fullmatch(text) else pl.String
 
 

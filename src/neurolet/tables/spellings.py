@@ -45,7 +45,7 @@ _TIME = re.compile(
 
 def tidy(text: str) -> str:
     """Without the differences that nobody sees: spaces around it, and how accents are stored."""
-    return unicodedata.normalize("NFC", text.strip())
+    return unicodedata.normalize("NFC", text.strip()).replace("\xa0", " ")
 
 
 def as_boolean(text: str, _: str = "") -> float | None:

@@ -30,6 +30,7 @@ class Typist:
         self.given, self.columns, self.categorical = given, learned, frozenset(categorical)
         self.learned = {column.name: column for column in learned if column.used}
         self.file_decimal = ""
+        self.doubted: set[str] = set()  # columns in which that mark seems to separate thousands
         self.settled: dict[str, Column] = {}
 
     def known_kind(self, name: str) -> str | None:
@@ -43,11 +44,12 @@ class Typist:
         hint = self.given
         if name in self.settled:
             hint = hint.otherwise(self.settled[name].spelling)
-        if self.file_decimal != IN_DOUBT:
-            hint = hint.otherwise(Spelling(self.file_decimal))
+        shown = IN_DOUBT if name in self.doubted else self.file_decimal
+        if shown != IN_DOUBT:
+            hint = hint.otherwise(Spelling(shown))
         if name in self.learned:
             hint = hint.otherwise(self.learned[name].spelling)
-        return hint.otherwise(Spelling(self.file_decimal))
+        return hint.otherwise(Spelling(shown))
 
     def typed(self, frame: pl.DataFrame, first_row: int = 0) -> pl.DataFrame:
         if unknown := self.categorical.difference(frame.columns):
@@ -73,7 +75,7 @@ class Typist:
     def _typed(self, column: pl.Series, others: Spelling, first_row: int) -> pl.Series:
         name, dtype = column.name, column.dtype
         hint = self.hint(name)
-        if hint.decimal == IN_DOUBT and others.decimal:
+        if hint.decimal == IN_DOUBT and others.decimal and name not in self.doubted:
             hint = hint._replace(decimal="")
         hint = hint.otherwise(others)
         if dtype != pl.String and name not in self.categorical:

@@ -1,6 +1,8 @@
 """A sheet of an Excel or OpenDocument workbook as a frame of text."""
 
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -9,18 +11,23 @@ from neurolet.tables.kinds import option
 
 
 def sheet_cells(content: Path | bytes, sheet: str | int | None) -> pl.DataFrame:
-    """The cells of `sheet` (a name, or a number from 0), or of the first sheet that has any."""
+    """The cells of `sheet` (a name, or a number from 0), or of the first sheet with a table."""
     fastexcel = require("fastexcel", "excel")
     try:
         book = fastexcel.read_excel(content.read_bytes() if isinstance(content, Path) else content)
-        for name in book.sheet_names if sheet is None else [_named(sheet, book.sheet_names)]:
-            text = book.load_sheet(name, header_row=None, dtypes="string").to_polars()
-            if not text.is_empty():
-                numbers = book.load_sheet(name, header_row=None, dtypes="float").to_polars()
-                return pl.DataFrame(map(_exact, text, numbers))
+        load = partial(book.load_sheet, header_row=None)
+        names = book.sheet_names if sheet is None else [_named(sheet, book.sheet_names)]
+        tables = (name for name in names if _is_table(load(name, dtypes="string")))
+        name = next(tables, names[0])
+        text, numbers = (load(name, dtypes=dtype).to_polars() for dtype in ("string", "float"))
     except fastexcel.FastExcelError as error:
         raise ValueError(f"it is not a readable workbook: {str(error).splitlines()[0]}") from None
-    return pl.DataFrame()
+    return pl.DataFrame(list(map(_exact, text, numbers)))
+
+
+def _is_table(sheet: Any) -> bool:
+    """A cover sheet has one line, or one column, of remarks."""
+    return sheet.height > 1 and sheet.width > 1
 
 
 def _named(sheet: str | int, names: list[str]) -> str:
