@@ -46,7 +46,7 @@ def read_labelled(
         warnings.warn(f"rows with no target were skipped: {rows.skipped:,}", DataWarning, 2)
     if not _has_classes(model):
         return rows.X, answers(model, rows.y)
-    codes, unknown = _class_numbers(model.target_, rows.y.to_series())
+    codes, unknown = class_numbers(model.target_, rows.y.to_series())
     if unknown:
         raise ValueError(f"the target has the class {unknown[0]!r}, which the model does not know")
     return rows.X, model.target_.labels[codes]
@@ -81,7 +81,7 @@ def evaluate_files(
         rows = _labelled(model, frame, target)
         if len(rows.X):
             if _has_classes(model):
-                codes, strange = _class_numbers(model.target_, rows.y.to_series())
+                codes, strange = class_numbers(model.target_, rows.y.to_series())
                 truth = codes[:, None]
                 unknown.update(strange[:5])
             else:
@@ -131,7 +131,7 @@ def _labelled(model: NetEstimator, frame: pl.DataFrame, target: Any) -> Rows:
     return Roles(names).split(frame)
 
 
-def _class_numbers(target: Classes, column: pl.Series) -> tuple[np.ndarray, list[str]]:
+def class_numbers(target: Classes, column: pl.Series) -> tuple[np.ndarray, list[str]]:
     """Each row's place among the labels, or UNKNOWN, and the texts that are unknown."""
     levels = [level_of(label) for label in target.labels]
     texts, index = cells_of(column.name, column).indexed()

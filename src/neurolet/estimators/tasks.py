@@ -111,14 +111,16 @@ def find_columns(names: list[str], given: Any, role: str) -> list[str]:
     return list(dict.fromkeys(find_column(names, part, role) for part in parts))
 
 
-def estimator_for(y: pl.DataFrame, task: str | None, settings: dict[str, Any]) -> NetEstimator:
-    """The unfitted estimator for these targets, or for a fair sample of them."""
+def estimator_for(
+    y: pl.DataFrame, n_rows: int, task: str | None, settings: dict[str, Any]
+) -> NetEstimator:
+    """The unfitted estimator for `n_rows` rows of targets. `y` needs each value only once."""
     if y.is_empty():
         raise ValueError(f"the target {y.columns[0]!r} has no value in any row")
     for column in y:
         if column.dtype.is_temporal() or column.dtype.is_nested():
             raise ValueError(f"the target {column.name!r} holds neither numbers nor classes")
-    task = task or ("regression" if "loss" in settings else _task_of(y))
+    task = task or ("regression" if "loss" in settings else _task_of(y, n_rows))
     if task == "regression" and "class_weight" in settings:
         raise ValueError("--class-weight is for classification, but the task is regression")
     if task == "classification" and "loss" in settings:
@@ -143,23 +145,23 @@ def answers(model: NetEstimator, y: pl.DataFrame) -> Any:
     return column.to_numpy()
 
 
-def _task_of(y: pl.DataFrame) -> str:
+def _task_of(y: pl.DataFrame, n_rows: int) -> str:
     if y.width > 1:
         flags = (_is_numeric(c) and set(c.unique()) <= {0, 1} for c in y)
         return "classification" if all(flags) else "regression"
     column = y.to_series()
     distinct = column.unique()
     if not _is_numeric(column):
-        if len(distinct) > max(20, len(column) / 2):
+        if len(distinct) > max(20, n_rows / 2):
             raise ValueError(
                 f"the target {column.name!r} has {len(distinct):,} different texts in "
-                f"{len(column):,} rows; if they really are classes, add --task classification"
+                f"{n_rows:,} rows; if they really are classes, add --task classification"
             )
         return "classification"
     if len(distinct) > MOST_NUMBERED_CLASSES:
         return "regression"
     codes = all(float(value).is_integer() for value in distinct)
-    repeated = len(distinct) == 2 or len(column) >= 5 * len(distinct)
+    repeated = len(distinct) == 2 or n_rows >= 5 * len(distinct)
     return "classification" if codes and repeated else "regression"
 
 

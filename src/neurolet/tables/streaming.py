@@ -3,9 +3,11 @@
 import glob
 import os
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
@@ -17,6 +19,22 @@ T = TypeVar("T")
 
 CHUNK_BYTES = 2**24
 _SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".dat", ".parquet", ".parq", ".pq", ".xlsx"}
+
+
+class Chunk(NamedTuple):
+    frame: pl.DataFrame
+    path: Path
+    first_row: int  # within that file
+
+    @contextmanager
+    def in_errors(self) -> Iterator[None]:
+        """Make an error in work on these rows say where they are."""
+        try:
+            yield
+        except ValueError as error:
+            offset = self.first_row and " row " in str(error)
+            where = f", taking row {self.first_row} as row 0" if offset else ""
+            raise ValueError(f"{self.path}{where}: {error}") from error
 
 
 class TableFiles:
@@ -35,33 +53,42 @@ class TableFiles:
         self.settled: dict[str, Any] = {}
 
     def read(self) -> pl.DataFrame:
-        frames = [frame for _, _, frame in self._frames(whole=True)]
+        frames = [chunk.frame for chunk in self._chunks(whole=True)]
         return frames[0] if len(frames) == 1 else stacked(frames)
 
+    def chunks(self) -> Iterator[Chunk]:
+        """The rows in order, in bounded memory. The next chunk is read while this one is used."""
+        return ahead(self._chunks(whole=False))
+
     def map(self, work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
-        """`work` on each chunk of rows in turn. If it fails, the error says where."""
-        for path, first_row, frame in self._frames(whole=False):
-            try:
-                result = work(frame)
-            except ValueError as error:
-                where = f", counting rows from {first_row:,}" if first_row else ""
-                raise ValueError(f"{path}{where}: {error}") from error
+        for chunk in self.chunks():
+            with chunk.in_errors():
+                result = work(chunk.frame)
             yield result
+
+    def size_in_memory(self) -> int:
+        """A rough figure, in bytes, found without reading the rows."""
+        return sum(map(_size_in_memory, self.paths))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For another process, which may have another working folder."""
+        paths = [path.absolute() for path in self.paths]
+        return {name: v for name, v in vars(self).items() if name != "_first"} | {"paths": paths}
 
     @cached_property
     def _first(self) -> TableFile:
         return TableFile(self.paths[0], **self.options)  # kept, as a pipe can be read only once
 
-    def _frames(self, whole: bool) -> Iterator[tuple[Path, int, pl.DataFrame]]:
+    def _chunks(self, whole: bool) -> Iterator[Chunk]:
         for i, path in enumerate(self.paths):
             options = {"columns": list(self.settled.values()), "names": self.names, **self.options}
             file = TableFile(path, **options) if i else self._first
             first_row, alone = 0, len(self.paths) == 1
-            small = alone and (whole or path.stat().st_size < CHUNK_BYTES // 8)
+            small = alone and (whole or _size_in_memory(path) < CHUNK_BYTES)
             for frame in [file.read()] if small else file.chunks(CHUNK_BYTES):
                 self._check_names(path, frame.columns)
                 self.settled = file.settled | self.settled
-                yield path, first_row, frame
+                yield Chunk(frame, path, first_row)
                 first_row += frame.height
         if not self.names:
             raise ValueError(f"{self.paths[0]}: it has no rows of data")
@@ -72,6 +99,15 @@ class TableFiles:
         if lacking or extra:
             what = f"lacks the column {min(lacking)!r}" if lacking else f"adds {min(extra)!r}"
             raise ValueError(f"{path} has other columns than the files before it: it {what}")
+
+
+def ahead(items: Iterator[T]) -> Iterator[T]:
+    """The same items (none is None), each made on another thread while the last is in use."""
+    with ThreadPoolExecutor(1, "neurolet-reader") as reader:
+        coming = reader.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = reader.submit(next, items, None)
+            yield item
 
 
 def stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
@@ -101,3 +137,16 @@ def _is_table(path: Path) -> bool:
     """Spark and others leave hidden files and markers such as _SUCCESS beside the data."""
     hidden = any(part.startswith((".", "_", "~$")) for part in path.parts)
     return not hidden and any(suffix.lower() in _SUFFIXES for suffix in path.suffixes[-2:])
+
+
+def _size_in_memory(path: Path) -> int:
+    if not path.is_file():  # a pipe, which must not be opened before its time
+        return 0
+    with open(path, "rb") as file:
+        mark = file.read(4)
+    if mark == b"PAR1":
+        with suppress(pl.exceptions.PolarsError, OSError):  # reading it will say what is wrong
+            stored = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+            return 8 * stored.collect_schema().len() * stored.select(pl.len()).collect().item()
+    packed = path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip", ".zst")
+    return path.stat().st_size * (8 if packed else 2)
