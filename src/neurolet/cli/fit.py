@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from neurolet.cli.options import Data, Jobs, check_output, reads_tables
+from neurolet.cli.options import Data, Jobs, Scheduler, check_output, reads_tables
 from neurolet.cli.summary import say_summary
 from neurolet.cli.terminal import say
 
@@ -70,14 +70,22 @@ def fit(
     ] = None,
     seed: Annotated[int, typer.Option("--seed", "--random-state", help="Seeds the fit.")] = 0,
     jobs: Jobs = None,
+    stream: Annotated[
+        bool | None,
+        typer.Option(help="Work in bounded memory.", show_default="for a table above 256 MB"),
+    ] = None,
+    checkpoint: Annotated[
+        Path | None, typer.Option(help="A file from which a killed fit resumes.")
+    ] = None,
+    scheduler: Scheduler = None,
     *,
     reading: dict[str, Any],
 ) -> None:
     """Train on a table as it is, and say how good the model is."""
     started = time.perf_counter()
     import neurolet
-    from neurolet.estimators.scoring import held_out_scores
-    from neurolet.estimators.tasks import Roles, answers, estimator_for
+    from neurolet.cluster import connected
+    from neurolet.estimators.fitting import fit_in_memory, fit_streamed, should_stream
     from neurolet.tables.streaming import TableFiles
 
     settings = {
@@ -100,18 +108,17 @@ def fit(
         "n_jobs": jobs,
         "verbose": sys.stderr.isatty(),
     }
+    settings = {name: value for name, value in settings.items() if value is not None}
+    columns = {"target": target, "drop": drop or (), "weight": weight, "groups": groups}
     files = TableFiles(data, **reading)
     if output:
         check_output(output, files.paths)
-    table = files.read()
-    roles = Roles.among(table.columns, target, drop or (), weight, groups)
-    rows = roles.split(table)
-    model = estimator_for(rows.y, task, {k: v for k, v in settings.items() if v is not None})
-    roles.fit(model, rows, files)
+    stream = should_stream(files, settings) if stream is None else stream
+    with connected(scheduler):
+        fitted = (fit_streamed if stream else fit_in_memory)(files, columns, task, settings, checkpoint)
     if output:
-        neurolet.save(model.set_params(verbose=False), output)
-    compared = held_out_scores(model, rows.X, answers(model, rows.y), rows.weights)
-    say_summary(model, roles, len(rows.X), rows.skipped, compared, inferred=not task)
+        neurolet.save(fitted.model.set_params(verbose=False), output)
+    say_summary(fitted, inferred=not task)
     saved = f"Saved {output}" if output else "Not saved (add -o MODEL to keep it)"
     say("", f"{saved}; took {time.perf_counter() - started:.1f} s")
 

@@ -30,6 +30,10 @@ Jobs = Annotated[
     int | None, typer.Option("--jobs", help="Threads to use.", show_default="every core")
 ]
 
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers do the work.")
+]
+
 _READING = {
     "decimal": option(str, metavar=".|,", help="The decimal mark, where 1,234 is ambiguous."),
     "date_order": option(str, metavar="dmy|mdy|ymd", help="How to read 03/04/2024."),

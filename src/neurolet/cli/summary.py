@@ -1,19 +1,20 @@
 """What `neurolet fit` says when it is done."""
 
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from neurolet.cli.terminal import count, listed, say, say_scores, say_table
+
+if TYPE_CHECKING:
+    from neurolet.estimators.fitting import Fitted
 
 MOST_COLUMNS = 40  # a wider table's other columns are only counted
 
 
-def say_summary(
-    model: Any, roles: Any, n_rows: int, skipped: int, compared: Any, inferred: bool
-) -> None:
-    """`compared` is a `scoring.Comparison`, or None if no rows were held out."""
+def say_summary(fitted: "Fitted", inferred: bool) -> None:
+    model, roles, skipped, compared = fitted.model, fitted.roles, fitted.skipped, fitted.compare()
     without = f"; skipped {count(skipped, 'row')} with no target" if skipped else ""
-    say(f"Learned from {count(n_rows, 'row')}{without}")
+    say(f"Learned from {count(fitted.n_rows, 'row')}{', streamed' * fitted.streamed}{without}")
     say(f"Task: {_task(model, roles.targets)}" + " (inferred; --task overrides)" * inferred)
     say("", "Columns")
     columns = model.encoder_.columns

@@ -1,5 +1,6 @@
 """From the arguments of `fit` to a `Problem`."""
 
+import math
 import warnings
 from typing import Any
 
@@ -16,6 +17,11 @@ from neurolet.tables.encoder import Encoder, Parsed
 
 class DataWarning(UserWarning):
     """Something about the table that its owner should know."""
+
+
+def time_limit(settings: dict[str, Any]) -> float:
+    limit = settings["time_limit"]
+    return math.inf if limit is None else checks.number("time_limit", limit, positive=True)
 
 
 def left_out(encoder: Encoder) -> dict[str, str]:

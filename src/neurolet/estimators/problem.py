@@ -1,5 +1,6 @@
 """A table made ready for training, and what training gives back."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -52,6 +53,11 @@ def take(inputs: Any, rows: Any) -> Any:
 class Trained(NamedTuple):
     networks: list[Network]
     histories: list[History]
+
+    @classmethod
+    def joined(cls, parts: Iterable["Trained"]) -> "Trained":
+        networks, histories = zip(*parts, strict=True)
+        return cls(sum(networks, []), sum(histories, []))
 
 
 class HeldOut(NamedTuple):

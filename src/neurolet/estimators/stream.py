@@ -9,6 +9,7 @@ import numpy as np
 
 from neurolet import checks
 from neurolet.estimators.base import NetEstimator
+from neurolet.estimators.checkpoint import checksum_of
 from neurolet.estimators.folds import NEVER
 from neurolet.estimators.problem import Problem, take
 from neurolet.estimators.recipe import Recipe
@@ -77,13 +78,12 @@ class Stream:
         if len(groups) == 1:
             raise ValueError("groups has only one group, so no rows could be held out")
 
-    def write(self, spool: Spool | None) -> tuple[Part, int]:
-        """Fill the spool, if there is one. Return the sample, and a checksum of all the rows."""
+    def write(self, spool: Spool | None, summed: bool = False) -> tuple[Part, int]:
+        """Fill the spool, if there is one. Return the sample and, if `summed`, a checksum."""
         random, samples, checksum = np.random.default_rng([self.seed, 0, 2]), [], 0
         for part, sampled in self.parts():
             samples.append(take(part, sampled))
-            for array in part:
-                checksum = zlib.crc32(np.ascontiguousarray(array), checksum)
+            checksum = checksum_of(part, checksum) if summed else 0
             if spool:
                 dense, positions, codes, _ = self.encoder.encode(part.parsed, self.recipe.dtype)
                 arrays = {"dense": dense, "positions": positions, "codes": codes}

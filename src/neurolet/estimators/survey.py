@@ -1,5 +1,6 @@
 """The first pass over a stream: what the encoder and the target must know of all the rows."""
 
+import time
 from collections import Counter
 from typing import Any
 
@@ -27,6 +28,7 @@ class Survey:
 
     def __init__(self, files: TableFiles, marks: Any = None, **columns: Any) -> None:
         self.files, self.n_rows, self.skipped = files, 0, 0
+        self.started = time.monotonic()
         self._counts: Counter[tuple] = Counter()  # until there are too many to be classes
         self._sample: np.ndarray | None = None
         self._share, self._random = 1.0, np.random.default_rng(0)
@@ -57,8 +59,7 @@ class Survey:
         if str(getattr(model.loss, "name", model.loss)) == "squared_error":
             for j, extremes in self._extremes.items():
                 values, places = zip(*extremes, strict=True)
-                others = self._sample[~np.isin(self._sample[:, j], values), j]
-                refuse_wild_values(np.append(values, others)[:, None], places)
+                refuse_wild_values(np.append(values, self._between(j))[:, None], places)
         return model._fit_target(self._sample if y.ndim == 2 else self._sample[:, 0], None)
 
     def class_sizes(self, target: Target) -> np.ndarray | None:
@@ -77,6 +78,14 @@ class Survey:
         if (weights < 0).any():
             raise ValueError(f"class_weight must not be negative: {class_weight!r}")
         return weights
+
+    def _between(self, j: int) -> np.ndarray:
+        """The sample's values of a target that are not among its extremes."""
+        assert self._sample is not None
+        found, values = self._extremes[j], self._sample[:, j]
+        if len(found) < 2 * EXTREMES:
+            return values[:0]
+        return values[(values >= found[EXTREMES - 1][0]) & (values <= found[EXTREMES][0])]
 
     def _add_inputs(self, X: pl.DataFrame, marks: Any, chunk: Chunk) -> None:
         try:

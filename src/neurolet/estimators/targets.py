@@ -36,7 +36,7 @@ class Numbers:
         if loss.name == "poisson":
             centre, scale = np.zeros(values.shape[1]), abs(values).mean(axis=0)
         elif loss.name == "squared_error":
-            _refuse_wild_values(values, counted)
+            refuse_wild_values(values, counted)
             centre, scale = values.mean(axis=0), values.std(axis=0)
         else:  # the robust losses need a scale that outliers cannot set
             centre = np.median(values, axis=0)
@@ -253,7 +253,7 @@ def _refuse_gaps(gaps: np.ndarray) -> None:
         )
 
 
-def _refuse_wild_values(values: np.ndarray, rows: np.ndarray) -> None:
+def refuse_wild_values(values: np.ndarray, rows: Any) -> None:
     """One such value would be all that a squared error could see."""
     n_suspects = len(values) // 100 + 1
     for column in values.T if len(values) >= 20 else ():

@@ -63,17 +63,6 @@ class Roles:
         weights, groups = (name and kept[name] for name in (self.weight, self.groups))
         return Rows(kept[inputs], kept[self.targets], weights, groups, len(table) - len(kept))
 
-    def fit(self, model: NetEstimator, rows: Rows, files: TableFiles) -> None:
-        """Fit on rows that were read whole from `files`."""
-        model.set_params(categorical_features=marked_inputs(files, rows.X.columns) or None)
-        try:
-            model.fit(rows.X, answers(model, rows.y), rows.weights, groups=rows.groups)
-        except ValueError as error:
-            if rows.skipped and " row " in str(error):
-                raise ValueError(f"{error} (rows with no target are not counted)") from error
-            raise
-        self.remember(model, files)
-
     def remember(self, model: NetEstimator, files: TableFiles) -> None:
         """Note in a fitted model what it needs to read later files as it read these."""
         spellings = {name: column.spelling for name, column in files.settled.items()}

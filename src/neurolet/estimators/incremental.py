@@ -1,0 +1,138 @@
+"""Learning from one batch after another, with no end in sight."""
+
+import copy
+import warnings
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from neurolet import checks
+from neurolet.estimators import preparation
+from neurolet.estimators.checkpoint import new_member
+from neurolet.estimators.ensemble import STEPS_IN_A_TURN, take_turns
+from neurolet.estimators.folds import NEVER
+from neurolet.estimators.member import Member
+from neurolet.estimators.predictor import Predictor
+from neurolet.estimators.problem import Problem
+from neurolet.estimators.recipe import Recipe, choose_recipe
+from neurolet.estimators.targets import Classes, Target
+from neurolet.network.examples import Examples
+from neurolet.network.inputs import Inputs
+from neurolet.parallel import count_threads
+from neurolet.tables.encoder import Encoder, Summary
+from neurolet.training.history import History
+
+if TYPE_CHECKING:
+    from neurolet.estimators.base import NetEstimator
+
+EXPECTED_ROWS = 10_000  # the size of table whose recipe is followed
+BATCH_SIZE = 64
+# The rate, as a share of the recipe's peak, falls as 1 / √steps down to a floor.
+FIRST_RATE, LEAST_RATE, SETTLING_STEPS, WARM_UP_STEPS = 1.0, 0.05, 20, 10
+MOST_HISTORY = 10_000  # calls whose losses are remembered
+
+
+def learn_batch(model: "NetEstimator", X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
+    """One pass over the batch. If anything is wrong with it, the model stays as it was."""
+    settings, fitted = model.get_params(deep=False), hasattr(model, "predictor_")
+    if isinstance(settings.get("class_weight"), str):
+        raise ValueError("one batch cannot show what 'balanced' means: give class_weight as a dict")
+    target = model.target_ if fitted else _first_target(model, y, classes)
+    if fitted and classes is not None and not _same_classes(target, classes):
+        raise ValueError(f"classes={classes!r} differs from the model's, {model.classes_.tolist()}")
+    recipe = choose_recipe(settings, EXPECTED_ROWS, target)
+    recipe = replace(
+        recipe, dropout=model.dropout or 0.0, batch_size=model.batch_size or BATCH_SIZE
+    )
+    encoder = model.encoder_ if fitted else _first_encoder(X, settings, recipe)
+    inputs = Inputs(*encoder.transform(X, model.networks_[0].dtype if fitted else recipe.dtype))
+    n_rows, random = len(inputs.dense), checks.generator(model.random_state)
+    targets = preparation.encode_targets(target, y, n_rows)
+    weights = _weights(model, target, targets, sample_weight)
+    problem = Problem(encoder, target, inputs, targets, weights, np.full(n_rows, NEVER))
+
+    if fitted:
+        members = [_resumed(net, recipe, random) for net in model.networks_]
+    else:
+        seed = int(random.integers(2**53))
+        members = [new_member(problem, recipe, seed, i, 1) for i in range(recipe.n_networks)]
+        for member in members:
+            member.net.training_state.update(steps=0, floor=False)
+    examples = problem.examples(members[0].net)
+    n_threads = count_threads(model.n_jobs) if n_rows > recipe.batch_size else 1
+    take_turns([_lesson(member, examples) for member in members], n_threads, lambda: None)
+    _keep(model, problem, members, fitted)
+
+
+def rate_at(steps: np.ndarray, at_floor: bool) -> np.ndarray:
+    falling = 0 if at_floor else FIRST_RATE / np.sqrt(1 + steps / SETTLING_STEPS)
+    return np.minimum(1, steps / WARM_UP_STEPS) * np.maximum(falling, LEAST_RATE)
+
+
+def _lesson(member: Member, examples: Examples) -> Any:
+    state, descent = member.net.training_state, member.descent
+    order = descent.shuffled(np.arange(examples.n_rows), state["steps"])
+    turn, descent.fade = STEPS_IN_A_TURN * descent.batch_size, None
+    for start in range(0, len(order), turn):
+        part, done = order[start : start + turn], state["steps"]
+        n_steps = -(-len(part) // descent.batch_size)
+        rates = rate_at(done + 1.0 + np.arange(n_steps), state["floor"])
+        descent.schedule = lambda progress, rates=rates: rates  # type: ignore[misc]
+        member.learn(examples, part, 1.0)
+        state["steps"] = done + n_steps
+        yield
+    member.end_epoch(None)
+
+
+def _resumed(net: Any, recipe: Recipe, random: np.random.Generator) -> Member:
+    """A network that `fit` trained has no optimizer's state, and goes on at the least rate."""
+    net, seed = copy.deepcopy(net), int(random.integers(2**53))
+    if "steps" not in net.training_state:
+        net.training_state = {"seed": seed, "steps": 0, "floor": True}
+    for name in ("seed", "steps"):
+        checks.whole(f"the training state's {name}", net.training_state.get(name), 0)
+    return Member(net, recipe)
+
+
+def _keep(model: "NetEstimator", problem: Problem, members: list[Member], fitted: bool) -> None:
+    networks, n = [member.net for member in members], len(members)
+    mixing, metadata = (model.mixing_, model.metadata_) if fitted else (np.full(n, 1 / n), {})
+    earlier = model.histories_ if fitted and len(model.histories_) == n else [History()] * n
+    histories = [
+        replace(old, loss=old.loss[1 - MOST_HISTORY :] + member.history.loss)
+        for old, member in zip(earlier, members, strict=True)
+    ]
+    model._adopt(Predictor(problem.encoder, networks, mixing), problem.target, histories)
+    model.metadata_ = metadata
+
+
+def _first_target(model: "NetEstimator", y: Any, classes: Any) -> Target:
+    if model.target_kind is not Classes or np.shape(y)[1:] not in ((), (1,)):
+        return model._fit_target(y, None)
+    if classes is None:
+        raise ValueError("the first call of partial_fit needs classes=, every class that may come")
+    return Classes.fit(classes)
+
+
+def _same_classes(target: Any, classes: Any) -> bool:
+    return target.multilabel or set(np.asarray(classes).tolist()) == set(target.labels.tolist())
+
+
+def _first_encoder(X: Any, settings: dict[str, Any], recipe: Recipe) -> Encoder:
+    summary = Summary.of(X, settings["categorical_features"])
+    encoder = Encoder.from_summary(summary, bins=recipe.bins, one_hot_limit=recipe.one_hot_limit)
+    preparation.check_columns(encoder, summary.n_rows)
+    if idle := [c.name for c in encoder.columns if c.reason in ("constant", "empty")]:
+        warnings.warn(
+            f"{len(idle)} column(s), such as {idle[0]!r}, do not vary in the first batch and are "
+            "left out for good; start with a larger, shuffled batch if they matter",
+            preparation.DataWarning,
+            5,
+        )
+    return encoder
+
+
+def _weights(model: Any, target: Target, targets: np.ndarray, given: Any) -> np.ndarray | None:
+    weights = None if given is None else checks.sample_weights(given, len(targets))
+    return model._weigh_rows(target, targets, weights)

@@ -1,0 +1,44 @@
+"""The estimators' ways to learn from more rows than memory holds."""
+
+from typing import Any, Self
+
+from neurolet.estimators.plain import is_plain
+from neurolet.files import PathLike
+
+
+class FileFitting:
+    def fit_files(
+        self: Any,
+        paths: Any,
+        target: Any,
+        *,
+        drop: Any = (),
+        weight: Any = None,
+        groups: Any = None,
+        checkpoint: PathLike | None = None,
+        **reading: Any,
+    ) -> Self:
+        """Learn in bounded memory from a file, a folder, a glob or a list of them.
+
+        target, drop, weight, groups: columns, by name or by number from 0.
+        checkpoint: a file from which the same call resumes, if this one is killed.
+        reading: options of `read_table`.
+
+        Rows with no target are skipped. The encoded rows wait in a temporary file.
+        """
+        from neurolet.estimators.streaming import check_streamable, fit_surveyed
+        from neurolet.estimators.survey import Survey
+        from neurolet.tables.streaming import TableFiles
+
+        check_streamable(self.get_params(deep=False), groups)
+        columns = {"target": target, "drop": drop, "weight": weight, "groups": groups}
+        survey = Survey(TableFiles(paths, **reading), self.categorical_features, **columns)
+        fit_surveyed(self, survey, checkpoint)
+        return self
+
+
+def learns_by_batches(model: Any) -> bool:
+    """Whether an estimator has `partial_fit`."""
+    if is_plain(model.get_params(deep=False)):
+        raise AttributeError("partial_fit needs the default solver, and a hidden layer")
+    return True
