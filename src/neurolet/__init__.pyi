@@ -1,5 +1,6 @@
 from .estimators.classifier import NetClassifier as NetClassifier
 from .estimators.preparation import DataWarning as DataWarning
+from .estimators.fitting import fit_files as fit_files
 from .estimators.regressor import NetRegressor as NetRegressor
 from .formats.model_file import load as load
 from .formats.model_file import save as save

@@ -37,8 +37,9 @@ def test_files_sorted_by_target_train_as_well_as_memory(make_table, write_parts,
             return root_mean_squared_error(test["y"], model.predict(test))
         return log_loss(test["tier"], model.predict_proba(test))
 
-    streamed = kind(**SMALL).fit_files(write_parts(table, 4, suffix), target=target)
-    assert error(streamed) < 1.05 * error(kind(**SMALL).fit(table.drop(target), table[target]))
+    settings = SMALL | {"hidden_layer_sizes": (32, 32), "max_iter": 12, "dropout": 0}
+    streamed = kind(**settings).fit_files(write_parts(table, 4, suffix), target=target)
+    assert error(streamed) < 1.05 * error(kind(**settings).fit(table.drop(target), table[target]))
 
 
 def test_statistics_cover_every_file(make_table, write_parts):

@@ -113,9 +113,11 @@ def fit(
     files = TableFiles(data, **reading)
     if output:
         check_output(output, files.paths)
-    stream = should_stream(files, settings) if stream is None else stream
+    stream = bool(checkpoint) or (should_stream(files, settings) if stream is None else stream)
     with connected(scheduler):
-        fitted = (fit_streamed if stream else fit_in_memory)(files, columns, task, settings, checkpoint)
+        fitted = (fit_streamed if stream else fit_in_memory)(
+            files, columns, task, settings, checkpoint
+        )
     if output:
         neurolet.save(fitted.model.set_params(verbose=False), output)
     say_summary(fitted, inferred=not task)

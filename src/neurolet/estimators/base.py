@@ -1,6 +1,5 @@
 """What the classifier and the regressor share."""
 
-import math
 import time
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
@@ -13,15 +12,16 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from neurolet import checks
+from neurolet import checks, cluster
 from neurolet.estimators import preparation
 from neurolet.estimators.ensemble import fit_ensemble
 from neurolet.estimators.inspection import LinearTerms
 from neurolet.estimators.plain import fit_plain, is_plain, plain_recipe
 from neurolet.estimators.predictor import Predictor
-from neurolet.estimators.problem import HeldOut, Problem, held_out_outputs
+from neurolet.estimators.problem import HeldOut, Problem, Trained, held_out_outputs
 from neurolet.estimators.progress import progress_bar
 from neurolet.estimators.recipe import choose_recipe
+from neurolet.estimators.scale import FileFitting
 from neurolet.estimators.settings import from_plain, to_plain
 from neurolet.network.inputs import Inputs
 from neurolet.network.network import Network
@@ -31,7 +31,7 @@ from neurolet.training.history import History
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class NetEstimator(LinearTerms, BaseEstimator, ABC):
+class NetEstimator(FileFitting, LinearTerms, BaseEstimator, ABC):
     """Parameters left at None are chosen from the table's size and task.
 
     hidden_layer_sizes, activation: the shape of each network; () is linear or logistic regression.
@@ -106,11 +106,7 @@ class NetEstimator(LinearTerms, BaseEstimator, ABC):
         value stay in one fold; with `validation=(X, y)`, all networks are judged on that instead.
         """
         settings, started = self.get_params(deep=False), time.monotonic()
-        limit = (
-            math.inf
-            if settings["time_limit"] is None
-            else checks.number("time_limit", settings["time_limit"], positive=True)
-        )
+        limit = preparation.time_limit(settings)
         random, n_threads = checks.generator(settings["random_state"]), count_threads(self.n_jobs)
         summary = Summary.of(X, settings["categorical_features"])
         n_rows = summary.n_rows
@@ -122,14 +118,7 @@ class NetEstimator(LinearTerms, BaseEstimator, ABC):
         recipe = (
             plain_recipe(settings, n_rows) if plain else choose_recipe(settings, n_rows, target)
         )
-        encoder = Encoder.from_summary(
-            summary,
-            bins=recipe.bins,
-            one_hot_limit=recipe.one_hot_limit,
-            squash=not plain,
-            quadratic=self.quadratic,
-        )
-        preparation.check_columns(encoder, n_rows)
+        encoder = preparation.fit_encoder(summary, recipe, settings, squash=not plain)
         parsed = encoder.parse(X)
         preparation.warn_of_leaks(encoder, parsed, target, targets)
         if validation is not None:
@@ -152,11 +141,16 @@ class NetEstimator(LinearTerms, BaseEstimator, ABC):
                 )
             else:
                 trained = fit_ensemble(problem, recipe, seed, n_threads, started + limit, report)
-        held_out = held_out_outputs(problem, trained.networks, n_threads)
-        predictor = Predictor(
-            encoder, trained.networks, np.full(len(trained.networks), 1 / len(trained.networks))
-        )
-        return self._adopt(predictor, target, trained.histories, folds[:n_rows], held_out)
+        return self._conclude(problem, trained, n_threads, folds[:n_rows])
+
+    def _conclude(
+        self, problem: Problem, trained: Trained, n_threads: int, folds: np.ndarray | None = None
+    ) -> Self:
+        """What follows training. For a stream, `problem` is a sample and there are no `folds`."""
+        networks = trained.networks
+        held_out = held_out_outputs(problem, networks, n_threads)
+        predictor = Predictor(problem.encoder, networks, np.full(len(networks), 1 / len(networks)))
+        return self._adopt(predictor, problem.target, trained.histories, folds, held_out)
 
     def _adopt(
         self,
@@ -192,6 +186,8 @@ class NetEstimator(LinearTerms, BaseEstimator, ABC):
 
     def predict(self, X: Any) -> np.ndarray:
         """One answer a row. X is as in `fit`, or a dict of values for a single row."""
+        if cluster.is_dask_frame(X):
+            return cluster.over_partitions(X, self, "predict")
         raw = self._raw(X)
         return self.target_.decode(raw)
 

@@ -15,9 +15,9 @@ import numpy as np
 from neurolet import checks, cluster
 from neurolet.estimators.member import Member
 from neurolet.estimators.problem import Problem
-from neurolet.estimators.start import new_network
 from neurolet.estimators.recipe import Recipe
 from neurolet.estimators.settings import to_plain
+from neurolet.estimators.start import new_network
 from neurolet.files import PathLike
 from neurolet.network.network import Network
 from neurolet.storage import read_data, write_data

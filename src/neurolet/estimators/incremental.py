@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 EXPECTED_ROWS = 10_000  # the size of table whose recipe is followed
 BATCH_SIZE = 64
 # The rate, as a share of the recipe's peak, falls as 1 / √steps down to a floor.
-FIRST_RATE, LEAST_RATE, SETTLING_STEPS, WARM_UP_STEPS = 1.0, 0.05, 20, 10
+FIRST_RATE, LEAST_RATE, SETTLING_STEPS, WARM_UP_STEPS = 0.25, 0.03, 20, 10
 MOST_HISTORY = 10_000  # calls whose losses are remembered
 
 
@@ -121,8 +121,7 @@ def _same_classes(target: Any, classes: Any) -> bool:
 
 def _first_encoder(X: Any, settings: dict[str, Any], recipe: Recipe) -> Encoder:
     summary = Summary.of(X, settings["categorical_features"])
-    encoder = Encoder.from_summary(summary, bins=recipe.bins, one_hot_limit=recipe.one_hot_limit)
-    preparation.check_columns(encoder, summary.n_rows)
+    encoder = preparation.fit_encoder(summary, recipe, settings)
     if idle := [c.name for c in encoder.columns if c.reason in ("constant", "empty")]:
         warnings.warn(
             f"{len(idle)} column(s), such as {idle[0]!r}, do not vary in the first batch and are "

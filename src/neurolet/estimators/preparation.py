@@ -12,7 +12,7 @@ from neurolet.estimators.folds import NEVER, deal_folds, group_folds, last_rows
 from neurolet.estimators.leaks import leaking_columns
 from neurolet.estimators.recipe import Recipe
 from neurolet.estimators.targets import Target
-from neurolet.tables.encoder import Encoder, Parsed
+from neurolet.tables.encoder import Encoder, Parsed, Summary
 
 
 class DataWarning(UserWarning):
@@ -28,6 +28,20 @@ def left_out(encoder: Encoder) -> dict[str, str]:
     return {} if encoder.n_sparse else {c.name: c.reason for c in encoder.columns if c.reason}
 
 
+def fit_encoder(
+    summary: Summary, recipe: Recipe, settings: dict[str, Any], squash: bool = True
+) -> Encoder:
+    encoder = Encoder.from_summary(
+        summary,
+        bins=recipe.bins,
+        one_hot_limit=recipe.one_hot_limit,
+        squash=squash,
+        quadratic=settings["quadratic"],
+    )
+    check_columns(encoder, summary.n_rows)
+    return encoder
+
+
 def check_columns(encoder: Encoder, n_rows: int) -> None:
     """Refuse a table with nothing to learn from, and say which columns of text go unused."""
     reasons = left_out(encoder)
@@ -37,7 +51,7 @@ def check_columns(encoder: Encoder, n_rows: int) -> None:
     if said := [
         f"{name!r} ({why})" for name, why in reasons.items() if why in ("identifier", "free text")
     ]:
-        warnings.warn(f"left out: {', '.join(said)}", DataWarning, 3)
+        warnings.warn(f"left out: {', '.join(said)}", DataWarning, 4)
 
 
 def warn_of_leaks(encoder: Encoder, parsed: Parsed, target: Target, targets: np.ndarray) -> None:

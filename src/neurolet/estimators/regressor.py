@@ -8,12 +8,13 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from neurolet.estimators.base import NetEstimator
 from neurolet.estimators.inspection import Derivatives
+from neurolet.estimators.scale import NumbersByBatches
 from neurolet.estimators.targets import Numbers
 from neurolet.network.losses import Loss
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class NetRegressor(MultiOutputMixin, RegressorMixin, Derivatives, NetEstimator):
+class NetRegressor(MultiOutputMixin, RegressorMixin, Derivatives, NumbersByBatches, NetEstimator):
     """Predicts one number or several from the rows of a raw table.
 
     loss: "squared_error", "absolute_error", "huber", "poisson", or a `Loss` such as

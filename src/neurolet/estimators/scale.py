@@ -2,6 +2,9 @@
 
 from typing import Any, Self
 
+from sklearn.utils.metaestimators import available_if
+
+from neurolet.estimators.incremental import learn_batch
 from neurolet.estimators.plain import is_plain
 from neurolet.files import PathLike
 
@@ -37,8 +40,31 @@ class FileFitting:
         return self
 
 
-def learns_by_batches(model: Any) -> bool:
-    """Whether an estimator has `partial_fit`."""
+def _learns_by_batches(model: Any) -> bool:
     if is_plain(model.get_params(deep=False)):
         raise AttributeError("partial_fit needs the default solver, and a hidden layer")
     return True
+
+
+class ClassesByBatches:
+    @available_if(_learns_by_batches)
+    def partial_fit(
+        self: Any, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Learn from one more batch. A model's first call needs every class, in `classes`.
+
+        The first batch, or `fit`, settles how columns are encoded: a later category is unseen.
+        """
+        learn_batch(self, X, y, classes, sample_weight)
+        return self
+
+
+class NumbersByBatches:
+    @available_if(_learns_by_batches)
+    def partial_fit(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from one more batch.
+
+        The first batch, or `fit`, settles how columns are encoded: a later category is unseen.
+        """
+        learn_batch(self, X, y, None, sample_weight)
+        return self

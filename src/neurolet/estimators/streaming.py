@@ -24,14 +24,16 @@ from neurolet.estimators.survey import Survey
 from neurolet.files import PathLike
 from neurolet.network.examples import Examples
 from neurolet.parallel import count_threads
-from neurolet.tables.encoder import Encoder
 from neurolet.tables.streaming import ahead
 
 
 def fit_surveyed(model: NetEstimator, survey: Survey, checkpoint: PathLike | None = None) -> Part:
     """Fit `model`, and return the uniform sample of rows to which its `held_out_` refers."""
     settings = model.get_params(deep=False)
-    deadline, kept = survey.started + preparation.time_limit(settings), Checkpoint(checkpoint, settings)
+    deadline, kept = (
+        survey.started + preparation.time_limit(settings),
+        Checkpoint(checkpoint, settings),
+    )
     stream = _plan(model, survey, checks.generator(kept.random_state))
     n_threads, everyone = count_threads(model.n_jobs), range(stream.recipe.n_networks)
     with progress_bar("training", model.verbose) as report:
@@ -60,10 +62,7 @@ def _plan(model: NetEstimator, survey: Survey, random: np.random.Generator) -> S
     settings, target = model.get_params(deep=False), survey.fit_target(model)
     check_streamable(settings, survey.roles.groups)
     recipe = choose_recipe(settings, survey.n_rows, target)
-    encoder = Encoder.from_summary(
-        survey.summary, bins=recipe.bins, one_hot_limit=recipe.one_hot_limit
-    )
-    preparation.check_columns(encoder, survey.n_rows)
+    encoder = preparation.fit_encoder(survey.summary, recipe, settings)
     return Stream(
         survey.files,
         survey.roles,
