@@ -180,9 +180,13 @@ class NetEstimator(FileFitting, LinearTerms, BaseEstimator, ABC):
     def _raw(self, X: Any) -> np.ndarray:
         try:
             return self._predictor.raw(X, self.n_jobs)
-        except ValueError as error:  # scikit-learn's conventions have it name the estimator
-            error.args = (str(error).replace("the model is", f"{type(self).__name__} is"),)
-            raise
+        except ValueError as error:
+            raise self._naming_me(error) from None
+
+    def _naming_me(self, error: ValueError) -> ValueError:
+        """scikit-learn's conventions have an error about X name the estimator."""
+        error.args = (str(error).replace("the model is", f"{type(self).__name__} is"),)
+        return error
 
     def predict(self, X: Any) -> np.ndarray:
         """One answer a row. X is as in `fit`, or a dict of values for a single row."""

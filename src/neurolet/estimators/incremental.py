@@ -46,7 +46,11 @@ def learn_batch(model: "NetEstimator", X: Any, y: Any, classes: Any, sample_weig
         recipe, dropout=model.dropout or 0.0, batch_size=model.batch_size or BATCH_SIZE
     )
     encoder = model.encoder_ if fitted else _first_encoder(X, settings, recipe)
-    inputs = Inputs(*encoder.transform(X, model.networks_[0].dtype if fitted else recipe.dtype))
+    dtype = model.networks_[0].dtype if fitted else recipe.dtype
+    try:
+        inputs = Inputs(*encoder.transform(X, dtype))
+    except ValueError as error:
+        raise model._naming_me(error) from None
     n_rows, random = len(inputs.dense), checks.generator(model.random_state)
     targets = preparation.encode_targets(target, y, n_rows)
     weights = _weights(model, target, targets, sample_weight)
