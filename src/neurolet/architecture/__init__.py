@@ -1,0 +1,1 @@
+"""How a shape is found: by pruning, growth and search."""

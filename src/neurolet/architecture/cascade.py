@@ -1,0 +1,111 @@
+"""Cascade-correlation (Fahlman and Lebiere): add one frozen unit at a time."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from neurolet.architecture.problem import Problem, Standardiser, misclassified
+from neurolet.network.engine import Engine
+from neurolet.network.examples import Examples
+from neurolet.network.network import Network
+from neurolet.training.blas import one_blas_thread
+from neurolet.training.full_batch import LBFGS
+from neurolet.training.loop import train
+from neurolet.training.penalties import Penalty
+
+DEFAULT_LIMIT = 50
+POOL = 16
+CANDIDATE_EPOCHS, OUTPUT_EPOCHS = 150, 100
+CANDIDATE_DECAY = 1e-5  # the covariance alone would drive weights to infinity
+STRONGEST_DECAY = 0.03
+OUTPUT_DECAY = 1e-4
+CLOSE_ENOUGH = 1e-4  # squared error, as a share of the targets' variance
+PATIENCE = 5  # units added without a better validation loss
+
+
+@one_blas_thread()
+def cascade(
+    problem: Problem, held_out: Problem | None, limit: int, random: np.random.Generator
+) -> Network:
+    """Grow until the training rows are learned or, with `held_out`, until those stop gaining."""
+    standardise = Standardiser(problem)
+    features, Y = standardise(problem)
+    hidden: list[np.ndarray] = []
+    readout = _readout(features.shape[1], Y.shape[1], standardise.output)
+    best, least_loss = _assemble(hidden, readout), np.inf
+    while True:
+        penalty = Penalty("decay", OUTPUT_DECAY / len(Y))
+        train(readout, features, Y, optimizer=LBFGS(), epochs=OUTPUT_EPOCHS, penalty=penalty)
+        net, outputs = _assemble(hidden, readout), readout.predict(features)
+        loss = Engine(net).loss(Examples(net, *standardise(held_out))) if held_out else -len(hidden)
+        if loss < least_loss:
+            best, least_loss = net, loss
+        stalled = len(hidden) - best.n_hidden >= PATIENCE
+        if len(hidden) >= limit or stalled or _learned(outputs, Y, readout.output):
+            return standardise.fold(best)
+        inputs = np.column_stack([features, np.ones(len(Y))])
+        hidden.append(_best_candidate(inputs, outputs - Y, readout.output == "linear", random))
+        features = np.column_stack([features, np.tanh(inputs @ hidden[-1])])
+        readout = _readout(features.shape[1], Y.shape[1], readout.output, readout)
+
+
+def _learned(outputs: np.ndarray, Y: np.ndarray, output: str) -> bool:
+    if output == "linear":
+        return bool(np.mean((outputs - Y) ** 2) <= CLOSE_ENOUGH)
+    return not misclassified(outputs, Y, output).any() and bool(abs(outputs - Y).max() < 0.4)
+
+
+def _readout(n_features: int, n_outputs: int, output: str, last: Network | None = None) -> Network:
+    """The output layer alone, starting from the last one."""
+    net = Network([n_features, n_outputs], output=output, dtype="float64")
+    net.parameters[:] = 0
+    if last:
+        net.weights[0][:-1], net.biases[0][:] = last.weights[0], last.biases[0]
+    return net
+
+
+def _best_candidate(
+    inputs: np.ndarray, residuals: np.ndarray, smooth: bool, random: np.random.Generator
+) -> np.ndarray:
+    """Of a pool, the weights that maximise Σ over outputs of |covariance with the residual|.
+
+    Covariance favours units like steps, which fit amounts badly. For those, a `smooth` pool has
+    decays of all strengths, and its winner is the unit that removes most squared error.
+    """
+    residuals = residuals - residuals.mean(axis=0)
+    residuals = residuals / max(abs(residuals).sum(), 1e-300)
+    decays = np.geomspace(STRONGEST_DECAY if smooth else CANDIDATE_DECAY, CANDIDATE_DECAY, POOL)
+    pool = _train_pool(inputs.astype(np.float32), residuals.astype(np.float32), decays, random)
+    values = np.tanh(inputs @ pool)
+    if not smooth:
+        return pool[:, abs(residuals.T @ values).sum(axis=0).argmax()]
+    news = values - inputs @ np.linalg.lstsq(inputs, values)[0]
+    gains = np.square(residuals.T @ news).sum(axis=0) / (np.square(news).sum(axis=0) + 1e-3)
+    return pool[:, gains.argmax()]
+
+
+def _train_pool(
+    inputs: np.ndarray, residuals: np.ndarray, decays: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    """All candidates' weights, (inputs, pool). They do not interact, so one run trains them all."""
+    shape = inputs.shape[1], POOL
+
+    def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = flat.reshape(shape)
+        values = np.tanh(inputs @ weights.astype(np.float32))
+        covariances = residuals.T @ values  # (outputs, pool)
+        slopes = inputs.T @ (residuals @ np.sign(covariances) * (1 - values * values))
+        value = (decays * weights**2).sum() / 2 - abs(covariances).sum(dtype=float)
+        return value, (decays * weights - slopes).ravel()
+
+    start = random.normal(size=shape) * np.geomspace(1, 8, POOL) / np.sqrt(shape[0])
+    options = {"maxiter": CANDIDATE_EPOCHS, "ftol": 1e-7, "gtol": 0}
+    best = minimize(objective, start.ravel(), jac=True, method="L-BFGS-B", options=options)
+    return best.x.reshape(shape)
+
+
+def _assemble(hidden: list[np.ndarray], readout: Network) -> Network:
+    """Each of `hidden` is a unit's weights and then its bias, as they lie in `parameters`."""
+    sizes = [readout.sizes[0] - len(hidden), *[1] * len(hidden), readout.sizes[-1]]
+    net = Network(sizes, "tanh", readout.output, shortcuts=True, dtype="float64")
+    net.parameters[:] = np.concatenate([*hidden, readout.parameters])
+    return net

@@ -1,0 +1,92 @@
+"""What a search returns: the best network of each size."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, overload
+
+from neurolet import checks
+from neurolet.architecture.surgery import used_inputs
+from neurolet.extras import require
+from neurolet.network.network import Network
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A trained network. `error` is its validation RMSE or log loss."""
+
+    network: Network
+    error: float
+    accuracy: float | None = None  # for classes
+
+    @property
+    def n_parameters(self) -> int:
+        return self.network.n_parameters
+
+    @property
+    def n_hidden(self) -> int:
+        return self.network.n_hidden
+
+    @property
+    def inputs(self) -> list[int]:
+        """The columns that it reads."""
+        return used_inputs(self.network).nonzero()[0].tolist()
+
+
+def undominated(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Those with less error than any that is as small, smallest first."""
+    front: list[Candidate] = []
+    for candidate in sorted(candidates, key=lambda c: (c.n_parameters, c.error)):
+        if not front or candidate.error < front[-1].error:
+            front.append(candidate)
+    return front
+
+
+@dataclass(frozen=True, repr=False)
+class Front(Sequence[Candidate]):
+    """Candidates from the smallest to the most accurate. `tried` has every (size, error) seen."""
+
+    candidates: list[Candidate]
+    tried: list[tuple[int, float]]
+    metric: str
+
+    @overload
+    def __getitem__(self, index: int) -> Candidate: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Candidate]: ...
+    def __getitem__(self, index: int | slice) -> Candidate | list[Candidate]:
+        return self.candidates[index]
+
+    def __len__(self) -> int:
+        return len(self.candidates)
+
+    @property
+    def best(self) -> Candidate:
+        return self[-1]
+
+    def smallest(self, tolerance: float = 0.05) -> Candidate:
+        """The smallest with an error within that share of the best's, or with no row wrong."""
+        limit = (1 + checks.number("tolerance", tolerance)) * self.best.error
+        return next(c for c in self if c.error <= limit or c.accuracy == 1)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw error against size on a Matplotlib Axes, and return it."""
+        ax = ax or require("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]
+        ax.scatter(*zip(*self.tried, strict=True), s=10, color="0.75", label="tried")
+        sizes, errors = [c.n_parameters for c in self], [c.error for c in self]
+        ax.step(sizes, errors, "o-", where="post", label="front")
+        ax.set(xscale="log", xlabel="parameters", ylabel=f"validation {self.metric}")
+        if errors[0] > 10 * errors[-1] > 0:
+            ax.set_yscale("log")
+        ax.legend()
+        return ax
+
+    def __repr__(self) -> str:
+        lines = [f"parameters  inputs  {self.metric:>9}  accuracy  hidden layers"]
+        for c in self:
+            hidden = zip(c.network.sizes[1:-1], c.network.activations, strict=False)
+            accuracy = "" if c.accuracy is None else f"{c.accuracy:.1%}"
+            lines.append(
+                f"{c.n_parameters:10,}  {len(c.inputs):6}  {c.error:9.4g}  {accuracy:>8}  "
+                + (", ".join(f"{size} {name}" for size, name in hidden) or "none")
+            )
+        return "\n".join(lines)

@@ -1,0 +1,105 @@
+"""`grow`: build a network unit by unit."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from neurolet import checks
+from neurolet.architecture.cascade import DEFAULT_LIMIT, cascade
+from neurolet.architecture.constructive import Layer, sequential, tiling, upstart
+from neurolet.architecture.hyperplanes import InseparableError
+from neurolet.architecture.problem import Problem
+from neurolet.network.network import Network
+
+CONSTRUCTIVE = {"sequential": sequential, "upstart": upstart, "tiling": tiling}
+OUTPUTS = {"sigmoid": "step", "tanh": "sign", "softmax": "softmax"}
+DECISIVE = 40  # a softmax sum this far above the rest gives 1, to within rounding
+
+
+def grow(
+    X: Any,
+    y: Any,
+    method: str = "cascade",
+    *,
+    max_units: int | None = None,
+    task: str | None = None,
+    validation: tuple[Any, Any] | None = None,
+    random_state: checks.RandomState = None,
+) -> Network:
+    """Grow a network until it has learned the rows of `X`, which may be 0/1, ±1 or real.
+
+    method: "sequential", "upstart" and "tiling" use threshold units and end with no row wrong.
+        "cascade" uses smooth units, gives probabilities and can also learn amounts.
+    y: 0/1 or ±1, in one column or several, and the network answers in kind; or other labels,
+        which `net.metadata["classes"]` then lists (three or more get an output each).
+    max_units: stop at this many hidden units (cascade: 50 by default). With a limit, equal rows
+        that differ in target take their commonest one; without, they are an error.
+    task: "classification" or "regression"; by default, text and a few whole numbers are classes.
+    validation: (X, y), for cascade: keep the size that does best on these rows.
+    """
+    checks.one_of("method", method, [*CONSTRUCTIVE, "cascade"])
+    if max_units is not None:
+        checks.whole("max_units", max_units, 0)
+    random = checks.generator(random_state)
+    if method == "cascade":
+        problem = Problem.of(X, y, task)
+        held_out = None if validation is None else problem.like(*validation)
+        return cascade(problem, held_out, DEFAULT_LIMIT if max_units is None else max_units, random)
+    if validation is not None:
+        raise ValueError(f'{method} learns every row, so it takes no validation; "cascade" does')
+    whole_numbers = np.asarray(y).dtype.kind in "iu"
+    problem = Problem.of(X, y, task or ("classification" if whole_numbers else None))
+    if problem.output == "linear":
+        raise ValueError(f'{method} learns classes, but y holds amounts: use method="cascade"')
+    return problem.label(_construct(problem, method, max_units, random))
+
+
+def _construct(
+    problem: Problem, method: str, max_units: int | None, random: np.random.Generator
+) -> Network:
+    rows = _consistent_rows(problem, tolerant=max_units is not None)
+    X, Y = problem.X[rows], problem.Y[rows] > 0
+    try:
+        layers = CONSTRUCTIVE[method](X, Y, math.inf if max_units is None else max_units, random)
+    except InseparableError as error:
+        raise ValueError(f"{error}, among rows {_listed(rows[error.rows])}: round X") from None
+    net = _network(layers, OUTPUTS[problem.output])
+    if net.output == "softmax":
+        gain = DECISIVE / max(abs(net.predict(X, raw=True)).min(), 1e-12)
+        net.weights[-1][...] *= gain
+        net.biases[-1][...] *= gain
+    return net
+
+
+def _consistent_rows(problem: Problem, tolerant: bool) -> np.ndarray:
+    """One row for each distinct pattern: the first with that pattern's commonest target."""
+    patterns = np.unique(problem.X + 0.0, axis=0, return_inverse=True)[1]  # + 0.0 turns -0 into 0
+    pairs = np.column_stack([patterns, problem.Y])
+    _, rows, counts = np.unique(pairs, axis=0, return_index=True, return_counts=True)
+    rows = rows[np.lexsort([rows, -counts, patterns[rows]])]
+    repeated = np.append(False, np.diff(patterns[rows]) == 0)
+    if repeated.any() and not tolerant:
+        clashing = np.unique(patterns[rows[repeated]])
+        example = np.sort(rows[patterns[rows] == clashing[0]])
+        raise ValueError(
+            f"rows {_listed(example)} have the same inputs but different targets "
+            f"({len(clashing)} such patterns in all), so no network can get every row right: "
+            "remove them, or give max_units to follow the majority"
+        )
+    return np.sort(rows[~repeated])
+
+
+def _listed(rows: np.ndarray) -> str:
+    *first, last = rows[:10].tolist()
+    return f"{', '.join(map(str, first))} and {last if len(rows) <= 10 else 'more'}"
+
+
+def _network(layers: list[Layer], output: str) -> Network:
+    sizes = [len(layers[0].weights), *(len(layer.biases) for layer in layers)]
+    sources = [0 if layer.reads_all else i for i, layer in enumerate(layers)]
+    net = Network(sizes, "step", output, shortcuts=sources, dtype="float64")
+    for layer, weights, biases in zip(layers, net.weights, net.biases, strict=True):
+        weights[...], biases[...] = layer.weights, layer.biases
+    net.cut(net.parameters == 0)
+    return net

@@ -1,0 +1,186 @@
+"""`prune`: take weights, units or inputs away, and retrain what is left."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from neurolet import checks
+from neurolet.architecture.retraining import Retrainer, weak_decay
+from neurolet.architecture.saliency import UnitSurgery, least_salient_weights, smallest_weights
+from neurolet.architecture.surgery import compact, used_inputs
+from neurolet.network.examples import Examples
+from neurolet.network.losses import Loss
+from neurolet.network.network import Network
+from neurolet.training.blas import one_blas_thread
+from neurolet.training.optimizers import choose_optimizer
+from neurolet.training.penalties import Penalty
+from neurolet.training.run import Optimizer, require_slopes
+
+METHODS = ("obs", "magnitude", "units", "inputs")
+SHARE = 0.15  # of what is left, removed in one round
+FEW = 40  # from this many parameters down, they go one at a time
+SECOND_OPINIONS = 6  # other cuts to try when the least salient one does harm
+HARM = 1.1  # the growth of the loss that counts as harm
+ELIMINATION = 8  # its strength, as a multiple of the weak decay's
+
+
+def prune(
+    net: Network,
+    X: Any,
+    y: Any,
+    method: str = "obs",
+    *,
+    n_parameters: int | None = None,
+    n_hidden: int | None = None,
+    n_inputs: int | None = None,
+    tolerance: float | None = None,
+    validation: tuple[Any, ...] | None = None,
+    loss: str | Loss | None = None,
+    sample_weight: Any = None,
+    optimizer: str | Optimizer | None = None,
+    epochs: int | None = None,
+    penalty: str | Penalty | None = None,
+    n_jobs: int | None = None,
+    random_state: checks.RandomState = 0,
+) -> Network:
+    """A smaller copy of a trained network. Dead units are removed; cut weights stay zero.
+
+    method: "obs" (Optimal Brain Surgeon) or "magnitude" for weights, "units" or "inputs".
+    n_parameters, n_hidden, n_inputs: prune until there are at most this many.
+    tolerance: without a size, return the smallest network whose error is within this share of the
+        original's (0.05 by default). Error is the share of rows misclassified, or else the loss.
+    validation: (X, y), on which the error is then measured and retraining stops early.
+    optimizer, epochs, penalty: for retraining after each round; by default they suit the size.
+        With `epochs=0` there is none.
+    """
+    if not isinstance(net, Network):
+        raise TypeError(f"prune takes a Network, not {type(net).__name__}; for a model use shrink")
+    require_slopes(net)
+    goal = _Goal(checks.one_of("method", method, METHODS), n_parameters, n_hidden, n_inputs)
+    if goal.is_set and tolerance is not None:
+        raise ValueError("give prune a size or a tolerance, not both")
+    tolerance = checks.number("tolerance", 0.05 if tolerance is None else tolerance)
+    examples = Examples(net, X, y, loss, sample_weight)
+    trainer = Retrainer(
+        examples,
+        validation,
+        None if optimizer is None else choose_optimizer(optimizer),
+        None if epochs is None else checks.whole("epochs", epochs, 0),
+        Penalty(penalty) if isinstance(penalty, str) else penalty or weak_decay(net, examples),
+        n_jobs,
+        checks.generator(random_state),
+    )
+    with one_blas_thread():
+        if (
+            method == "obs"
+            and penalty is None
+            and trainer.penalty
+            and 0 < (n_parameters or 0) < FEW
+        ):
+            net = _to_few(compact(net), goal, trainer)
+        elif goal.is_set:
+            net = _to_size(compact(net), goal, trainer)
+        else:
+            net = _within(tolerance, compact(net), goal, trainer)
+    net.training_state = {}
+    net.metadata["used_inputs"] = np.flatnonzero(used_inputs(net)).tolist()
+    return net
+
+
+@dataclass(frozen=True)
+class _Goal:
+    method: str
+    n_parameters: int | None
+    n_hidden: int | None
+    n_inputs: int | None
+
+    def __post_init__(self) -> None:
+        for name, least, method in (
+            ("n_parameters", 1, self.method),
+            ("n_hidden", 0, "units"),
+            ("n_inputs", 0, "inputs"),
+        ):
+            if getattr(self, name) is not None:
+                checks.whole(name, getattr(self, name), least)
+                if method != self.method:
+                    raise ValueError(f"{name} goes with method={method!r}, not {self.method!r}")
+
+    @property
+    def is_set(self) -> bool:
+        return (self.n_parameters, self.n_hidden, self.n_inputs) != (None, None, None)
+
+    def n_items(self, net: Network) -> int:
+        """How many there are of what the method removes."""
+        counts = {"units": net.n_hidden, "inputs": int(used_inputs(net).sum())}
+        return counts.get(self.method, net.n_parameters)
+
+    def excess(self, net: Network) -> tuple[int, int]:
+        """How many parameters, and how many units or inputs, must still go."""
+        most = self.n_hidden if self.method == "units" else self.n_inputs
+        return (
+            0 if self.n_parameters is None else max(net.n_parameters - self.n_parameters, 0),
+            0 if most is None else max(self.n_items(net) - most, 0),
+        )
+
+
+def _to_size(net: Network, goal: _Goal, trainer: Retrainer) -> Network:
+    while any(goal.excess(net)):
+        smaller = _round(net, goal, trainer, *goal.excess(net)) if goal.n_items(net) else net
+        if smaller.n_parameters >= net.n_parameters and goal.n_items(smaller) >= goal.n_items(net):
+            raise ValueError(
+                f"removing {goal.method} leaves {net.n_parameters} parameters, not "
+                f'{goal.n_parameters}: go on with method="obs" or "magnitude"'
+            )
+        net = smaller
+    return net
+
+
+def _to_few(net: Network, goal: _Goal, trainer: Retrainer) -> Network:
+    """Decay shares a job among many weights, and elimination gives it to few. Either may win."""
+    assert trainer.penalty
+    error, net = trainer.error(net), _to_size(net, replace(goal, n_parameters=FEW), trainer)
+    results = [_to_size(net, goal, trainer)]
+    if trainer.error(results[0]) > error:
+        penalty = Penalty("elimination", ELIMINATION * trainer.penalty.strength)
+        results.append(_to_size(net, goal, replace(trainer, penalty=penalty)))
+    return min(results, key=trainer.error)
+
+
+def _within(tolerance: float, net: Network, goal: _Goal, trainer: Retrainer) -> Network:
+    """Error is not monotonic in size, so go on until it has been too high three rounds running."""
+    best, limit, failures = net, (1 + tolerance) * trainer.error(net), 0
+    while failures < 3 and goal.n_items(net) > (goal.method in ("obs", "magnitude")):
+        net = _round(net, goal, trainer, net.n_parameters, 0)
+        best, failures = (net, 0) if trainer.error(net) <= limit else (best, failures + 1)
+    return best
+
+
+def _round(net: Network, goal: _Goal, trainer: Retrainer, parameters: int, items: int) -> Network:
+    """Remove a share of the network, but no more than `parameters` and `items` call for."""
+    count = max(1, int(SHARE * goal.n_items(net)))
+    if goal.method in ("units", "inputs"):
+        layers = range(1) if goal.method == "inputs" else range(1, len(net.sizes) - 1)
+        surgery = UnitSurgery(net, trainer.examples, layers, trainer.random)
+        for done in range(count):
+            if parameters > 0 or done < items:
+                parameters -= surgery.remove_cheapest() or surgery.remove_cheapest(done > 0)
+        return trainer.retrained(surgery.finish())
+    count = min(count, parameters, max(1, net.n_parameters - FEW))
+    if goal.method == "magnitude":
+        return trainer.retrained(smallest_weights(net, count))
+    pulls = trainer.penalty.pulls(net) if trainer.penalty else np.zeros(len(net.mask))
+    choices = least_salient_weights(net, trainer.examples, pulls, count, trainer.n_jobs)
+    return _first_harmless(net, islice(choices, 1 + SECOND_OPINIONS * (count == 1)), trainer)
+
+
+def _first_harmless(net: Network, choices: Iterator[Network], trainer: Retrainer) -> Network:
+    """Saliency is a quadratic guess, and a poor one for the large weights that go last."""
+    harmless, tried = HARM * trainer.objective(net), []
+    for choice in map(trainer.retrained, choices):
+        tried.append((trainer.objective(choice), choice))
+        if tried[-1][0] <= harmless:
+            break
+    return min(tried, key=lambda pair: pair[0])[1]

@@ -1,0 +1,162 @@
+"""What it costs to remove a weight or a unit, and how the rest can make up for it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.linalg.blas import dger
+
+from neurolet.architecture.surgery import units_of, used_inputs
+from neurolet.kernels.layout import PIECE
+from neurolet.network.engine import Engine
+from neurolet.network.examples import Examples
+from neurolet.network.inputs import Inputs
+from neurolet.network.network import Network
+from neurolet.training.gauss_newton import GaussNewton
+
+SAMPLE = 4096  # rows enough to estimate the units' covariance
+RIDGE = 1e-5  # keeps a matrix of float32 sums invertible
+
+
+class Surgeon:
+    """Removes entries of `values` one by one, moving the rest to keep a quadratic cost least.
+
+    `values` is (entries, columns), and an entry's cost is summed over its columns.
+    """
+
+    def __init__(self, curvature: np.ndarray, values: np.ndarray) -> None:
+        scales = np.sqrt(curvature.diagonal())
+        scales = np.maximum(scales, 1e-9 * scales.max(initial=0) + 1e-30)
+        outer = np.outer(scales, scales)
+        inverse = np.linalg.inv(curvature / outer + RIDGE * np.eye(len(scales))) / outer
+        self._inverse = np.asfortranarray(inverse)
+        self.values, self.present = values.astype(float), np.ones(len(values), bool)
+
+    def costs(self, column_weights: np.ndarray) -> np.ndarray:
+        """Hassibi and Stork's saliency, w² / (2 [H⁻¹]qq); infinite for what has gone."""
+        diagonal = np.maximum(self._inverse.diagonal(), 1e-300)
+        return np.where(self.present, self.values**2 @ column_weights / (2 * diagonal), np.inf)
+
+    def remove(self, entry: int) -> None:
+        column = self._inverse[:, entry].copy()
+        self.values -= np.outer(column / column[entry], self.values[entry])
+        dger(-1 / column[entry], column, column, a=self._inverse, overwrite_a=True)
+        self.present[entry] = False
+        self.values[entry] = self._inverse[entry] = self._inverse[:, entry] = 0
+
+
+def smallest_weights(net: Network, count: int) -> Network:
+    """A copy without its `count` smallest weights. Other parameters go when no weight is left."""
+    sizes = np.full(len(net.mask), np.inf)
+    for size, weights in zip(net.views("weights", sizes), net.weights, strict=True):
+        size[...] = abs(weights)
+    present = np.flatnonzero(net.mask)
+    net = net.copy()
+    net.cut(present[np.lexsort([abs(net.parameters[present]), sizes[present]])[:count]])
+    return net
+
+
+def least_salient_weights(
+    net: Network, examples: Examples, pulls: np.ndarray, count: int, n_jobs: int | None
+) -> Iterator[Network]:
+    """Optimal Brain Surgeon: copies with `count` parameters fewer, the most promising first.
+
+    `pulls` is the curvature of the penalty.
+    """
+    present = np.flatnonzero(net.mask)
+    with GaussNewton(net, examples, net.mask, n_jobs, "Optimal Brain Surgeon") as gauss_newton:
+        curvature = gauss_newton.matrix() + np.diag(pulls[present])
+    for rank in range(len(present) - count + 1):
+        surgeon = Surgeon(curvature, net.parameters[present, None])
+        surgeon.remove(int(np.argsort(surgeon.costs(np.ones(1)))[rank]))
+        for _ in range(count - 1):
+            surgeon.remove(int(surgeon.costs(np.ones(1)).argmin()))
+        pruned = net.copy()
+        pruned.parameters[present] = surgeon.values[:, 0]
+        pruned.cut(present[~surgeon.present])
+        yield pruned
+
+
+class UnitSurgery:
+    """Removes whole units from some layers, the cheapest first.
+
+    A removed unit is replaced by its least-squares fit on the rest of its layer. Its cost is what
+    that fit misses, times how much the loss feels the sums that the unit fed.
+    """
+
+    def __init__(
+        self, net: Network, examples: Examples, layers: range, random: np.random.Generator
+    ) -> None:
+        self.net = net = net.copy()
+        rows = np.sort(random.choice(examples.n_rows, min(examples.n_rows, SAMPLE), replace=False))
+        units, engine = net.units(take(examples.X, rows), n_jobs=1), Engine(net)
+        shares = examples.weights[rows] if len(examples.weights) else np.ones(len(rows))
+        pieces = np.split(rows, range(PIECE, len(rows), PIECE))
+        felt = sum(np.square(engine.deltas(examples, p), dtype=float).sum(0) for p in pieces)
+        self._felt = np.maximum(felt, 1e-30) / len(rows)
+        self._means, self._surgeons, self._felt_by = {}, {}, {}
+        for layer in layers:
+            values = units[:, units_of(net, layer)].astype(float)
+            self._means[layer] = np.average(values, axis=0, weights=shares + 1e-30)
+            values = (values - self._means[layer]) * np.sqrt(shares)[:, None]
+            live = used_inputs(net) if layer == 0 else np.ones(net.sizes[layer], bool)
+            readers = list(self._readers(layer))
+            outgoing = np.hstack([net.weights[i][part] for i, part in readers])
+            self._surgeons[layer] = Surgeon((values * live).T @ (values * live), outgoing)
+            self._surgeons[layer].present &= live
+            self._felt_by[layer] = np.hstack([self._felt[units_of(net, i + 1)] for i, _ in readers])
+
+    def _readers(self, layer: int) -> Iterator[tuple[int, slice]]:
+        """Each weight matrix that reads the layer, and which of its rows do."""
+        own, structure = units_of(self.net, layer), self.net.structure
+        for i in range(layer, len(structure.sources)):
+            if structure.sources[i] <= layer:
+                first = structure.reads(i).start
+                yield i, slice(own.start - first, own.stop - first)
+
+    def remove_cheapest(self, spare_last: bool = True) -> int:
+        """Cut one unit off, and return how many weights it had; 0 if none can go.
+
+        With `spare_last`, a layer that nothing bypasses keeps a unit.
+        """
+        sources, cheapest = self.net.structure.sources, []
+        for layer, surgeon in self._surgeons.items():
+            needed = spare_last and min(sources[layer:]) == layer
+            if surgeon.present.sum() > needed:
+                costs = surgeon.costs(self._felt_by[layer])
+                cheapest.append((costs.min(), layer, int(costs.argmin())))
+        if not cheapest:
+            return 0
+        _, layer, unit = min(cheapest)
+        self._surgeons[layer].remove(unit)
+        masks = self.net.views("weights", self.net.mask)
+        links = [masks[i][part][unit] for i, part in self._readers(layer)]
+        if layer:
+            links += [
+                masks[layer - 1][:, unit],
+                self.net.views("biases", self.net.mask)[layer - 1][unit, None],
+            ]
+        count = sum(int(link.sum()) for link in links)
+        for link in links:
+            link[...] = False
+        return max(count, 1)
+
+    def finish(self) -> Network:
+        """The network with the removed units cut off, and the rest making up for them."""
+        net = self.net
+        masks = net.views("weights", net.mask)
+        for layer, surgeon in self._surgeons.items():
+            first = 0
+            for i, part in self._readers(layer):
+                weights = surgeon.values[:, first : first + net.sizes[i + 1]] * masks[i][part]
+                net.biases[i][...] += self._means[layer] @ (net.weights[i][part] - weights)
+                net.weights[i][part], first = weights, first + net.sizes[i + 1]
+        net.cut(~net.mask)
+        return net
+
+
+def take(X: object, rows: np.ndarray) -> object:
+    """Some rows of anything that a network takes."""
+    if hasattr(X, "_asdict"):
+        parts = X._asdict().items()
+        return Inputs(**{name: None if part is None else take(part, rows) for name, part in parts})
+    return X.tocsr()[rows] if hasattr(X, "tocsr") else np.asarray(X)[rows]
