@@ -1,6 +1,10 @@
+from .architecture.evolution import search as search
+from .architecture.front import Front as Front
+from .architecture.growth import grow as grow
+from .architecture.pruning import prune as prune
 from .estimators.classifier import NetClassifier as NetClassifier
-from .estimators.preparation import DataWarning as DataWarning
 from .estimators.fitting import fit_files as fit_files
+from .estimators.preparation import DataWarning as DataWarning
 from .estimators.regressor import NetRegressor as NetRegressor
 from .formats.model_file import load as load
 from .formats.model_file import save as save
