@@ -1,0 +1,1 @@
+"""Three famous networks, rebuilt: NETtalk, ALVINN and Neurogammon."""

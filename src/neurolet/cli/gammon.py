@@ -1,0 +1,84 @@
+"""`neurolet classics gammon`: train a backgammon player, measure it and play it."""
+
+import json
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(help="Neurogammon: a network that plays backgammon.", no_args_is_help=True)
+
+Model = Annotated[Path, typer.Argument(help="A model that `gammon train` wrote.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seed for the random numbers.")]
+
+
+@app.command()
+def train(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
+    games: Annotated[
+        int | None, typer.Option(min=1, help="Games of self-play.", show_default="200,000")
+    ] = None,
+    faithful: Annotated[
+        bool, typer.Option("--faithful", help="The published network, taught by GNU Backgammon.")
+    ] = False,
+    features: Annotated[bool, typer.Option(help="With --faithful: precomputed features.")] = True,
+    noise: Annotated[
+        bool, typer.Option(help="With --faithful: low scores for other moves.")
+    ] = True,
+    seed: Seed = 0,
+) -> None:
+    """Train a player from nothing: by self-play, or as published."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from neurolet.classics import gammon
+    from neurolet.files import replacing
+
+    if faithful and games:
+        raise ValueError("--games sets the amount of self-play, which --faithful does not use")
+    if not faithful and not (features and noise):
+        raise ValueError("--no-features and --no-noise need --faithful")
+    if faithful:
+        total = gammon.faithful.EPOCHS
+        learn = partial(gammon.train_faithful, features=features, noise=noise)
+    else:
+        total = games or gammon.self_play.GAMES
+        learn = partial(gammon.train, total)
+    with replacing(output) as draft, Progress(console=Console(stderr=True), transient=True) as bar:
+        draft.touch()  # find out before training whether the model can be written
+        advance = partial(bar.advance, bar.add_task("Training", total=total))
+        learn(random_state=seed, progress=advance).save(draft)
+    typer.echo(f"Wrote {output}")
+
+
+@app.command()
+def match(
+    model: Model,
+    games: Annotated[int, typer.Option(min=1, help="How many games to play.")] = 1000,
+    opponent: Annotated[str, typer.Option(help="pubeval, gnubg or another model.")] = "pubeval",
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    seed: Seed = 0,
+) -> None:
+    """Play cubeless games without look-ahead, and report the share won."""
+    from neurolet.classics import gammon
+
+    named = {"pubeval": gammon.pubeval, "gnubg": gammon.gnu_backgammon}
+    player, rival = gammon.Player.load(model), named.get(opponent) or gammon.Player.load(opponent)
+    result = gammon.match(player, rival, games, random_state=seed)
+    if as_json:
+        typer.echo(json.dumps({"opponent": opponent, **asdict(result)}))
+    else:
+        typer.echo(f"Against {opponent}, {model} {result}")
+
+
+@app.command()
+def play(
+    model: Model,
+    seed: Annotated[int | None, typer.Option(min=0, help="Seed, to repeat the dice.")] = None,
+) -> None:
+    """Play a game against the model in the terminal."""
+    from neurolet.classics import gammon
+
+    gammon.play(gammon.Player.load(model), random_state=seed)
