@@ -1,0 +1,1 @@
+"""Export to C99: in floating point, or with integers only."""
