@@ -1,0 +1,191 @@
+"""Importing a network that the FANN library saved.
+
+A FANN neuron gives f(clamp(steepness × sum, ±150 / steepness)), and each has its own f. Here the
+steepness goes into the weights, and a layer of several activations becomes several layers.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from neurolet import checks
+from neurolet.files import PathLike
+from neurolet.formats.fann_files import FannFile, Scaling, parse_network
+from neurolet.network.network import Network
+
+MAX_PARAMETERS = 100_000_000  # a sparse network is stored whole, with a mask
+CLAMP = 150
+
+
+class Activation(NamedTuple):
+    ours: str
+    factor: float = 1  # from FANN's sum to ours
+    flat_beyond: float = np.inf  # a clamp further out than this changes nothing
+    bounds: tuple[float, float] = (-np.inf, np.inf)  # its own clamp
+
+
+# In the order of FANN's codes. Those without an entry are refused.
+ACTIVATIONS = {
+    "LINEAR": Activation("linear"),
+    "THRESHOLD": Activation("step", flat_beyond=0),
+    "THRESHOLD_SYMMETRIC": Activation("sign", flat_beyond=0),
+    "SIGMOID": Activation("sigmoid", 2, 7.5),
+    "SIGMOID_STEPWISE": Activation("stepwise_sigmoid", 2, 2.7),
+    "SIGMOID_SYMMETRIC": Activation("tanh", 1, 7.5),
+    "SIGMOID_SYMMETRIC_STEPWISE": Activation("stepwise_tanh", 1, 2.7),
+    **dict.fromkeys(["GAUSSIAN", "GAUSSIAN_SYMMETRIC", "GAUSSIAN_STEPWISE"]),
+    **dict.fromkeys(["ELLIOT", "ELLIOT_SYMMETRIC"]),
+    "LINEAR_PIECE": Activation("linear", bounds=(0, 1)),
+    "LINEAR_PIECE_SYMMETRIC": Activation("linear", bounds=(-1, 1)),
+    **dict.fromkeys(["SIN_SYMMETRIC", "COS_SYMMETRIC", "SIN", "COS"]),
+}
+
+
+def read_fann(path: PathLike, *, scaling: bool = True) -> Network:
+    """A float `.net` file, layered, sparse or shortcut, as a `Network` that predicts the same.
+
+    If the file has scaling parameters, the network takes and gives the user's units, like
+    fann_scale_input, fann_run and fann_descale_output in turn. `scaling=False` leaves just fann_run.
+    """
+    try:
+        with np.errstate(all="ignore"):  # whatever overflows is refused at the end
+            return _convert(parse_network(Path(path).read_text("latin-1")), scaling)
+    except ValueError as error:
+        raise ValueError(f"cannot read {path} as a FANN network: {error}") from None
+
+
+class Sums(NamedTuple):
+    """Some units' sums. Connection k adds weights[k] × unit sources[k] to sum targets[k]."""
+
+    sources: np.ndarray  # -1 for a bias
+    targets: np.ndarray
+    weights: np.ndarray
+    count: int
+
+    @classmethod
+    def of(cls, *terms: tuple[np.ndarray | int, np.ndarray | float]) -> "Sums":
+        """From (sources, weights) pairs, each of which has one connection for each sum."""
+        arrays = np.broadcast_arrays(*(part for term in terms for part in term))
+        count = len(arrays[0])
+        return cls(np.concatenate(arrays[::2]), np.tile(range(count), len(terms)), np.concatenate(arrays[1::2]), count)
+
+    def times(self, gains: np.ndarray) -> "Sums":
+        return self._replace(weights=self.weights * gains[self.targets])
+
+    def plus(self, shifts: np.ndarray) -> "Sums":
+        extra = Sums.of((-1, shifts))
+        return Sums(*(np.append(a, b) for a, b in zip(self[:3], extra[:3], strict=True)), self.count)
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.targets, values, self.count)
+
+
+@dataclass
+class _Builder:
+    n_units: int
+    layers: list[tuple[str, Sums]] = field(default_factory=list)
+
+    def add(self, activation: str, sums: Sums) -> np.ndarray:
+        """Returns the new units' numbers."""
+        self.layers.append((activation, sums))
+        self.n_units += sums.count
+        return np.arange(self.n_units - sums.count, self.n_units)
+
+    def clamped(self, sums: Sums, low: np.ndarray, high: np.ndarray) -> Sums:
+        """As z - relu(z - high) + relu(low - z), which within the bounds is z exactly."""
+        z = self.add("linear", sums)
+        signs = np.repeat([1.0, -1.0], sums.count)
+        beyond = self.add("relu", Sums.of((np.tile(z, 2), signs), (-1, -signs * np.append(high, low))))
+        return Sums.of((z, 1.0), (beyond[: sums.count], -1.0), (beyond[sums.count :], 1.0))
+
+    def network(self, n_inputs: int) -> Network:
+        sizes = [n_inputs, *(sums.count for _, sums in self.layers)]
+        starts, sources = np.cumsum([0, *sizes]), []
+        for i, (_, sums) in enumerate(self.layers):
+            earliest = sums.sources.min(where=sums.sources >= 0, initial=starts[i])
+            sources.append(int(np.searchsorted(starts, earliest, "right")) - 1)
+        size = (starts[1:-1] - starts[sources] + 1.0) @ sizes[1:]
+        if size > MAX_PARAMETERS:
+            raise ValueError(f"it would take {size:,.0f} parameters; the limit is {MAX_PARAMETERS:,}")
+        *hidden, output = (activation for activation, _ in self.layers)
+        net = Network(sizes, hidden, output, shortcuts=sources)
+        net.cut(slice(None))
+        groups = [group for group in net.structure.groups if group.kind == "weights"]
+        for (_, sums), group, source in zip(self.layers, groups, sources, strict=True):
+            rows = np.where(sums.sources < 0, group.shape[0], sums.sources - starts[source])
+            places = group.start + rows * sums.count + sums.targets  # the biases follow the weights
+            np.add.at(net.parameters, places, sums.weights.astype(net.dtype))
+            net.mask[places] = True
+        checks.finite("the list of its weights", net.parameters, net.dtype)
+        return net
+
+
+def _convert(file: FannFile, scaling: bool) -> Network:
+    n_inputs, starts = file.sizes[0] - 1, np.cumsum([0, *file.sizes])
+    scalings = file.scalings if scaling else None
+    _check_wiring(file, starts)
+    builder = _Builder(n_inputs)
+    units = np.full(starts[-1], -1)  # our unit for each neuron; one with no inputs is a constant 1
+    units[:n_inputs] = range(n_inputs)
+    reach = np.where(np.arange(starts[-1]) < n_inputs, np.inf, 1)  # the most that each can give
+    first_connections = np.cumsum([0, *file.fan_ins])
+    for start, stop in zip(starts[1:-1], starts[2:], strict=True):
+        neurons = start + np.flatnonzero(file.fan_ins[start:stop])
+        for code in dict.fromkeys(file.activations[neurons].tolist()):
+            alike = neurons[file.activations[neurons] == code]
+            activation, steepness = _activation(code), file.steepnesses[alike]
+            sums = _sums(file, alike, first_connections).times(steepness)
+            most = sums.totals(np.nan_to_num(abs(sums.weights) * reach[sums.sources], posinf=np.inf))
+            sums = _from_user_units(sums, scalings[0] if scalings else None)
+            sums = sums._replace(sources=np.where(sums.sources < 0, -1, units[sums.sources]))
+            limit = np.minimum(CLAMP / steepness, 1e30)
+            low, high = np.maximum(-limit, activation.bounds[0]), np.minimum(limit, activation.bounds[1])
+            if (np.minimum(-low, high) < np.minimum(most, activation.flat_beyond)).any():
+                sums = builder.clamped(sums, low, high)
+            units[alike] = builder.add(activation.ours, sums._replace(weights=sums.weights * activation.factor))
+            reach[alike] = np.minimum(most, high) if activation.ours == "linear" else 1
+    outputs = units[starts[-2] : starts[-1] - (not file.shortcuts)]
+    if not np.array_equal(outputs, range(builder.n_units - builder.layers[-1][1].count, builder.n_units)):
+        builder.add("linear", Sums.of((outputs, 1.0)))
+    if scalings:
+        if builder.layers[-1][0] != "linear":
+            builder.add("linear", Sums.of((outputs, 1.0)))
+        gain, shift = scalings[1]
+        builder.layers[-1] = "linear", builder.layers[-1][1].times(1 / gain).plus(-shift / gain)
+    return builder.network(n_inputs)
+
+
+def _activation(code: int) -> Activation:
+    names = list(ACTIVATIONS)
+    if code >= len(names):
+        raise ValueError(f"it has the unknown activation {code}")
+    if (activation := ACTIVATIONS[names[code]]) is None:
+        raise ValueError(f"it uses the activation FANN_{names[code]}, which neurolet does not have")
+    return activation
+
+
+def _check_wiring(file: FannFile, starts: np.ndarray) -> None:
+    layers = np.repeat(range(len(file.sizes)), file.sizes)
+    targets = np.repeat(range(len(layers)), file.fan_ins)
+    if (late := file.sources >= starts[layers[targets]]).any():
+        raise ValueError(f"neuron {targets[late][0]} reads neuron {file.sources[late][0]}, which is not in an earlier layer")
+    if not file.fan_ins[starts[-2] :].any() or (file.fan_ins[starts[1:] - 1].any() and not file.shortcuts):
+        raise ValueError("its outputs have no inputs, or a bias neuron has some")
+    if (bad := (file.steepnesses < 0) & (file.fan_ins > 0)).any():
+        raise ValueError(f"neuron {bad.argmax()} has a negative steepness")
+
+
+def _sums(file: FannFile, neurons: np.ndarray, first_connections: np.ndarray) -> Sums:
+    """With FANN's numbers for the sources."""
+    which = np.concatenate([np.arange(first_connections[n], first_connections[n + 1]) for n in neurons])
+    targets = np.repeat(range(len(neurons)), file.fan_ins[neurons])
+    return Sums(file.sources[which], targets, file.weights[which], len(neurons))
+
+
+def _from_user_units(sums: Sums, scaling: Scaling | None) -> Sums:
+    if scaling is None or not (inputs := sums.sources < len(scaling.gain)).any():
+        return sums
+    gain, shift = (np.where(inputs, part.take(sums.sources, mode="clip"), other) for part, other in zip(scaling, (1, 0), strict=True))
+    return sums._replace(weights=sums.weights * gain).plus(sums.totals(sums.weights * shift))

@@ -1,0 +1,126 @@
+"""Models to export, and ways to run what was exported that share no code with the exporter."""
+
+import functools
+import shutil
+import subprocess
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import neurolet as nl
+
+STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
+ACTIVATIONS = "linear relu leaky_relu sigmoid tanh silu step sign exp stepwise_sigmoid stepwise_tanh".split()
+QUICK = {"hidden_layer_sizes": (12, 7), "n_networks": 2, "curves": True, "max_iter": 12, "random_state": 0}
+AWKWARD = ['a"b', "*/ int x; /*", "??/", "two words", "two-words", "名前", "int", "class", "9lives", "NAN", "int32_t", "end\\", "new\nline", "prediction", ""]  # fmt: skip
+
+
+def needs(*programs):
+    missing = [name for name in programs if not shutil.which(name)]
+    return pytest.mark.skipif(bool(missing), reason=f"needs {missing}")
+
+
+def run(*command, cwd):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def run_c(folder, body, *models, compiler=("gcc", "-std=c99")):
+    """What a `main` with this body prints."""
+    includes = "".join(f'#include "{name}.h"\n' for name in models)
+    main = f"#include <math.h>\n#include <stdio.h>\n{includes}int main(void) {{\n{body}\nreturn 0;\n}}\n"
+    (folder / "main.c").write_text(main)
+    run(*compiler, *STRICT, "main.c", *(f"{name}.c" for name in models), "-lm", cwd=folder)
+    return run("./a.out", cwd=folder)
+
+
+def customers(n_rows=500, seed=0):
+    """A table with every kind of column, and a number that depends on them."""
+    random = np.random.default_rng(seed)
+    seconds = random.integers(1.6e9, 1.7e9, n_rows)
+    X = pd.DataFrame(
+        {
+            "age": np.where(random.random(n_rows) < 0.1, np.nan, random.normal(40, 10, n_rows)),
+            "same": 1.0,
+            "income": random.lognormal(10, 1.5, n_rows),
+            "member": random.random(n_rows) < 0.4,
+            "plan": random.choice(np.array(["basic", "plus", "max", None], object), n_rows),
+            "town": random.choice([f"town {i}" for i in range(15)], n_rows),
+            "joined": pd.to_datetime(seconds, unit="s"),
+        }
+    )
+    y = X.age.fillna(60) / 10 + np.log(X.income) / 2 + X.member + (X.plan == "plus") + (X.town < "town 3")
+    return X, y.to_numpy(float) + np.sin(seconds / 86400 * 2 * np.pi) + random.normal(0, 0.3, n_rows)
+
+
+@functools.cache
+def fitted(kind):
+    """A small model of this kind, and the X and y that it learned from."""
+    X, number = customers()
+    level, model = np.digitize(number, [9.5, 11]), nl.NetRegressor(**QUICK)
+    if kind in ("array", "sparse", "plain"):
+        X = np.column_stack([X.age.fillna(60), X.same, np.log(X.income), X.member])
+    if kind == "sparse":
+        X = sparse.hstack([X / X.max(axis=0), sparse.random(len(X), 300, 0.02, random_state=0)], "csr")
+        model.set_params(curves=False)
+    if kind == "plain":
+        extra = {"quadratic": True} if "quadratic" in model.get_params() else {}
+        model = nl.NetRegressor(hidden_layer_sizes=(), **extra)
+    if kind == "poisson":
+        model.set_params(loss="poisson")
+    labels = {
+        "binary": np.where(level > 0, "yes", "no"),
+        "threshold": level > 1,
+        "multiclass": np.array([-1, 3, 7])[level],
+        "multilabel": np.column_stack([level > 0, level == 1, level > 1]).astype(int),
+    }
+    numbers = {"offset": number + 1e9, "two targets": np.column_stack([number, -1e-3 * number])}
+    y = (labels | numbers).get(kind, number)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", nl.DataWarning)
+        model = (nl.NetClassifier(**QUICK) if kind in labels else model).fit(X, y)
+    if kind == "threshold":
+        model.target_ = replace(model.target_, threshold=0.15)
+    return model, X, y
+
+
+KINDS = ["offset", "two targets", "poisson", "binary", "threshold", "multiclass", "multilabel", "array", "sparse", "plain"]  # fmt: skip
+
+
+@functools.cache
+def awkward():
+    """A classifier whose columns, levels and classes all have names that could pass for code."""
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(300, len(AWKWARD))), columns=AWKWARD)
+    X["class"] = random.choice(AWKWARD, 300)
+    y = random.choice(AWKWARD[:-1], 300)
+    return nl.NetClassifier(**QUICK).fit(X, y), X
+
+
+def every_activation(output="linear", dtype="float32", shortcuts=True):
+    """A network with a layer of each activation, and rows for it."""
+    hidden = [*ACTIVATIONS, "gained_silu"]
+    sizes = [5, *np.resize([3, 1, 21, 2, 9], len(hidden)), 3]
+    net = nl.Network(sizes, hidden, output, shortcuts=shortcuts, dtype=dtype, random_state=0)
+    net.weights[hidden.index("exp")][...] *= 0.2
+    net.gains[len(hidden)][...] = np.linspace(-1, 2, sizes[-2])
+    return net, np.random.default_rng(0).normal(size=(200, 5))
+
+
+def staged():
+    """A pruned network with every part of an input stage, and rows for it."""
+    random = np.random.default_rng(0)
+    stage = nl.InputStage(2, ((5, 2), (2, 1)), ((4, 3), (7, 1)), (6, 2), scaled=True)
+    net = nl.Network([stage, 40, 30, 2], "tanh", shortcuts=[0, 1, 0], random_state=0)
+    for part in (*net.tables, net.gains[0]):
+        part[...] = random.normal(size=part.shape)
+    net.views("weights", net.mask)[1][random.random((40, 30)) < 0.9] = False
+    net.cut(~net.mask)
+    positions = np.vstack([random.random((98, 2)) * [4, 1], [0, 0], [4, 1]])
+    rest = random.integers([4, 7], size=(100, 2)), sparse.random(100, 6, 0.4, "csr", random_state=0)
+    return net, nl.Inputs(random.normal(size=(100, 2)), positions, *rest)

@@ -1,0 +1,89 @@
+import re
+
+import numpy as np
+import pytest
+from exported import KINDS, STRICT, customers, every_activation, fitted, needs, run, run_c, staged
+
+import neurolet as nl
+
+pytestmark = needs("gcc")
+
+
+@pytest.fixture(autouse=True)
+def undefined_behaviour_is_fatal(monkeypatch):
+    monkeypatch.setenv("CC", f"gcc {' '.join(STRICT)} -fsanitize=undefined -fsanitize-undefined-trap-on-error")
+
+
+def export(model, folder, *data, **options):
+    report = nl.export(model, folder / "m.c", *data, integer=True, self_test=True, **options)
+    assert report.checked_with == "gcc" and report.difference == 0
+    assert not re.search(r"float|double|math\.h|\d\.\d+[^ ]*[,;)]", (tmp_path_text := (folder / "m.c").read_text())), tmp_path_text
+    return report.loss
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_estimators_lose_little(kind, tmp_path):
+    model, X, y = fitted(kind)
+    loss = export(model, tmp_path, X, y)
+    assert loss.bits == 8 and abs(loss.added_error) < 0.01 and loss.rms_difference < 0.02
+
+
+@pytest.mark.parametrize("case", [("softmax", "float32", True), ("leaky_relu", "float64", True)])
+def test_every_activation(case, tmp_path):
+    net, X = every_activation(*case)
+    assert export(net, tmp_path, X, bits=16).rms_difference < 0.02
+
+
+def test_an_input_stage_and_a_pruned_layer(tmp_path):
+    net, X = staged()
+    assert export(net, tmp_path, X, bits=8).rms_difference < 0.05
+    assert "net0_layer2_sources" in (tmp_path / "m.c").read_text()
+
+
+def test_the_reported_error_is_that_of_the_c_called_through_its_macros(tmp_path):
+    model, (X, y) = fitted("offset")[0], customers(60, seed=1)
+    loss, body = export(model, tmp_path, X, y + 1e9), ""
+    for row in X.fillna({"plan": ""}).itertuples():
+        numbers = f"M_AGE({str(row.age).upper()}), M_INCOME({row.income}), M_MEMBER({int(row.member)})"
+        levels = f'm_plan_level_of("{row.plan}"), m_town_level_of("{row.town}")'
+        body += f"{{ m_input in = {{{numbers}, {levels}, M_JOINED({row.joined.timestamp()})}};"
+        body += 'printf("%.6f ", M_OUTPUT(m_predict(&in))); }\n'
+    found = np.array(run_c(tmp_path, body, "m").split(), float)
+    assert np.sqrt(np.mean((found - 1e9 - y) ** 2)) == pytest.approx(loss.error_after, rel=1e-4)
+    assert np.sqrt(np.mean((model.predict(X) - 1e9 - y) ** 2)) == pytest.approx(loss.error_before)
+
+
+def test_16_bits_where_8_lose_too_much(tmp_path):
+    net, X = nl.Network([20, 1], random_state=0), np.random.default_rng(0).normal(size=(500, 20))
+    y = net.predict(X)[:, 0] + np.random.default_rng(1).normal(0, 0.01, 500)
+    assert export(net, tmp_path, X, y, bits=8).added_error > 0.01
+    loss = export(net, tmp_path, X, y)
+    assert loss.bits == 16 and loss.added_error < 0.01
+
+
+def test_threshold_units_keep_their_exact_ties(tmp_path):
+    X, net = np.indices([2] * 4).reshape(4, -1).T, nl.Network([4, 6, 1], "step", "step")
+    for part in net.weights + net.biases:
+        part[...] = np.random.default_rng(part.size).integers(-3, 4, part.shape)
+    net.biases[1][...] -= np.median(net.predict(X, raw=True)).round()
+    assert net.predict(X).std() > 0 and export(net, tmp_path, X).largest_difference == 0
+
+
+def test_a_model_that_integers_ruin_is_refused(tmp_path):
+    net = nl.Network([1, 2, 1], "linear", bias=False, dtype="float64")
+    net.weights[0][...], net.weights[1][...] = [1, 1 + 1e-9], [[1e9], [-1e9]]
+    with pytest.raises(nl.ExportError, match="does not survive"):
+        nl.export(net, tmp_path / "m.c", np.linspace(-1, 1, 50), integer=True)
+    assert not list(tmp_path.iterdir())
+
+
+@needs("g++")
+def test_extreme_inputs_saturate(tmp_path):
+    export(fitted("multiclass")[0], tmp_path, customers()[0])
+    run("g++", *STRICT, "-fsyntax-only", "m.c", cwd=tmp_path)
+    body = r"""for (int i = 0; i < 8; i++) {
+        int32_t a = i & 1 ? INT32_MAX : -INT32_MAX, b = i & 2 ? a : -a, p[3];
+        m_input in = {a, b, a, (enum m_plan_level)-1, (enum m_town_level)99, i & 4 ? a : -a};
+        m_predict(&in, p); printf("%d ", (int)(p[0] + p[1] + p[2])); }"""
+    checked = ("gcc", "-fsanitize=undefined", "-fsanitize-undefined-trap-on-error")
+    assert [abs(int(total) - 65536) < 4 for total in run_c(tmp_path, body, "m", compiler=checked).split()] == [True] * 8
