@@ -14,8 +14,16 @@ from scipy import sparse
 import neurolet as nl
 
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
-ACTIVATIONS = "linear relu leaky_relu sigmoid tanh silu step sign exp stepwise_sigmoid stepwise_tanh".split()
-QUICK = {"hidden_layer_sizes": (12, 7), "n_networks": 2, "curves": True, "max_iter": 12, "random_state": 0}
+ACTIVATIONS = (
+    ["linear", "relu", "leaky_relu", "sigmoid", "tanh", "silu", "step", "sign", "exp", "stepwise_sigmoid", "stepwise_tanh"]
+)
+QUICK = {
+    "hidden_layer_sizes": (12, 7),
+    "n_networks": 2,
+    "curves": True,
+    "max_iter": 12,
+    "random_state": 0,
+}
 AWKWARD = ['a"b', "*/ int x; /*", "??/", "two words", "two-words", "名前", "int", "class", "9lives", "NAN", "int32_t", "end\\", "new\nline", "prediction", ""]  # fmt: skip
 
 
@@ -54,8 +62,16 @@ def customers(n_rows=500, seed=0):
             "joined": pd.to_datetime(seconds, unit="s"),
         }
     )
-    y = X.age.fillna(60) / 10 + np.log(X.income) / 2 + X.member + (X.plan == "plus") + (X.town < "town 3")
-    return X, y.to_numpy(float) + np.sin(seconds / 86400 * 2 * np.pi) + random.normal(0, 0.3, n_rows)
+    y = (
+        X.age.fillna(60) / 10
+        + np.log(X.income) / 2
+        + X.member
+        + (X.plan == "plus")
+        + (X.town < "town 3")
+    )
+    return X, y.to_numpy(float) + np.sin(seconds / 86400 * 2 * np.pi) + random.normal(
+        0, 0.3, n_rows
+    )
 
 
 @functools.cache
@@ -66,7 +82,9 @@ def fitted(kind):
     if kind in ("array", "sparse", "plain"):
         X = np.column_stack([X.age.fillna(60), X.same, np.log(X.income), X.member])
     if kind == "sparse":
-        X = sparse.hstack([X / X.max(axis=0), sparse.random(len(X), 300, 0.02, random_state=0)], "csr")
+        X = sparse.hstack(
+            [X / X.max(axis=0), sparse.random(len(X), 300, 0.02, random_state=0)], "csr"
+        )
         model.set_params(curves=False)
     if kind == "plain":
         extra = {"quadratic": True} if "quadratic" in model.get_params() else {}

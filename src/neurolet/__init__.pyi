@@ -6,8 +6,14 @@ from .estimators.classifier import NetClassifier as NetClassifier
 from .estimators.fitting import fit_files as fit_files
 from .estimators.preparation import DataWarning as DataWarning
 from .estimators.regressor import NetRegressor as NetRegressor
+from .estimators.wrapping import as_estimator as as_estimator
+from .formats.checking import ExportError as ExportError
+from .formats.exporting import export as export
+from .formats.fann import read_fann as read_fann
+from .formats.fann_files import read_fann_data as read_fann_data
 from .formats.model_file import load as load
 from .formats.model_file import save as save
+from .formats.scikit_learn import from_sklearn as from_sklearn
 from .network.inputs import Inputs as Inputs
 from .network.inputs import InputStage as InputStage
 from .network.losses import Loss as Loss

@@ -24,7 +24,9 @@ def test_estimators_pass_their_check(kind, tmp_path):
     assert export(model, tmp_path, X).n_rows_checked == 256 + X.shape[0]
 
 
-@pytest.mark.parametrize("case", [("softmax", "float32", True), ("stepwise_sigmoid", "float64", False)])
+@pytest.mark.parametrize(
+    "case", [("softmax", "float32", True), ("stepwise_sigmoid", "float64", False)]
+)
 def test_every_activation(case, tmp_path):
     net, X = every_activation(*case)
     report = export(net, tmp_path, X)
@@ -40,7 +42,9 @@ def test_an_input_stage_and_a_pruned_layer(tmp_path):
 @needs("g++")
 def test_two_models_called_as_a_user_would_from_c_and_c_plus_plus(tmp_path):
     kinds = {"churn": "binary", "spend": "offset", "tier": "multiclass"}
-    row = pd.DataFrame({"age": [np.nan], "income": 3e4, "member": True, "plan": "plus", "town": "Oz"})
+    row = pd.DataFrame(
+        {"age": [np.nan], "income": 3e4, "member": True, "plan": "plus", "town": "Oz"}
+    )
     row["joined"], body = pd.Timestamp(1650000000, unit="s"), ""
     for name, kind in kinds.items():
         nl.export(fitted(kind)[0], tmp_path / f"{name}.c", check=False)
@@ -66,7 +70,9 @@ def test_awkward_names_stay_text_and_nothing_is_writable(tmp_path):
     body = r"""for (int i = 0; i < M_N_CLASSES; i++)
         printf("%s=%d|", m_class_name(i), (int)m_class_level_of(m_class_name(i)));"""
     column = model.encoder_.columns[list(X).index("class")]
-    assert run_c(tmp_path, body, "m") == "".join(f"{c}={column.code_of(c)}|" for c in model.classes_)
+    assert run_c(tmp_path, body, "m") == "".join(
+        f"{c}={column.code_of(c)}|" for c in model.classes_
+    )
     run("gcc", "-c", "m.c", cwd=tmp_path)
     symbols = [line.split()[-2:] for line in run("nm", "m.o", cwd=tmp_path).splitlines()]
     assert {kind for kind, _ in symbols} <= set("tTrU")
@@ -81,7 +87,10 @@ def test_tanh_and_constants_keep_their_precision(tmp_path):
     export(net, tmp_path)
     body = r"""for (int i = -3000; i <= 3000; i++) {
         float x = i / 256.0f, y[2]; m_predict(&x, y); printf("%.9g %.9g ", y[0], y[1]); }"""
-    found, x = np.array(run_c(tmp_path, body, "m").split(), np.float32).reshape(-1, 2), np.arange(-3000, 3001) / 256
+    found, x = (
+        np.array(run_c(tmp_path, body, "m").split(), np.float32).reshape(-1, 2),
+        np.arange(-3000, 3001) / 256,
+    )
     assert abs(found[:, 0] - np.tanh(x)).max() < 4e-7
     assert found[3256, 1] == net.weights[0][0, 1]
 

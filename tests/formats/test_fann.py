@@ -36,7 +36,9 @@ class Fann:
         name = ctypes.util.find_library("floatfann") or pytest.skip("needs libfann")
         self.library = ctypes.CDLL(name)
         rate = [ctypes.c_float(0.5)] * (kind == "sparse")
-        self.net = self.pointer(f"create_{kind}_array", *rate, len(sizes), (ctypes.c_uint * len(sizes))(*sizes))
+        self.net = self.pointer(
+            f"create_{kind}_array", *rate, len(sizes), (ctypes.c_uint * len(sizes))(*sizes)
+        )
         self.n_outputs = sizes[-1]
         ctypes.CDLL(None).srand(0)
         self("randomize_weights", -1.5, 1.5)
@@ -86,7 +88,10 @@ def test_predicts_what_fann_does(kind, activation, tmp_path):
     net = fann.imported(tmp_path)
     assert_same(net, fann.predict(X))
     if activation not in (0, 12, 13):
-        assert (net.sizes, net.n_parameters) == ((4, 6, 5, 2), fann.library.fann_get_total_connections(fann.net))
+        assert (net.sizes, net.n_parameters) == (
+            (4, 6, 5, 2),
+            fann.library.fann_get_total_connections(fann.net),
+        )
 
 
 @pytest.mark.parametrize("kind", ["standard", "shortcut"])
@@ -193,7 +198,11 @@ def mutations(text, count):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("shortcut", [False, True])
 def test_damaged_networks_give_a_clear_error_or_a_network_that_runs(shortcut, tmp_path):
-    text = TINY.replace("type=0", "type=1").replace("3 3 2", "3 3 1").replace("1) (0, 0, 0)", "1)") if shortcut else TINY
+    text = (
+        TINY.replace("type=0", "type=1").replace("3 3 2", "3 3 1").replace("1) (0, 0, 0)", "1)")
+        if shortcut
+        else TINY
+    )
     n_read = 0
     for damaged in mutations(text, 1500):
         try:

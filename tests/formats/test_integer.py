@@ -11,13 +11,17 @@ pytestmark = needs("gcc")
 
 @pytest.fixture(autouse=True)
 def undefined_behaviour_is_fatal(monkeypatch):
-    monkeypatch.setenv("CC", f"gcc {' '.join(STRICT)} -fsanitize=undefined -fsanitize-undefined-trap-on-error")
+    monkeypatch.setenv(
+        "CC", f"gcc {' '.join(STRICT)} -fsanitize=undefined -fsanitize-undefined-trap-on-error"
+    )
 
 
 def export(model, folder, *data, **options):
     report = nl.export(model, folder / "m.c", *data, integer=True, self_test=True, **options)
     assert report.checked_with == "gcc" and report.difference == 0
-    assert not re.search(r"float|double|math\.h|\d\.\d+[^ ]*[,;)]", (tmp_path_text := (folder / "m.c").read_text())), tmp_path_text
+    assert not re.search(
+        r"float|double|math\.h|\d\.\d+[^ ]*[,;)]", (tmp_path_text := (folder / "m.c").read_text())
+    ), tmp_path_text
     return report.loss
 
 
@@ -44,7 +48,9 @@ def test_the_reported_error_is_that_of_the_c_called_through_its_macros(tmp_path)
     model, (X, y) = fitted("offset")[0], customers(60, seed=1)
     loss, body = export(model, tmp_path, X, y + 1e9), ""
     for row in X.fillna({"plan": ""}).itertuples():
-        numbers = f"M_AGE({str(row.age).upper()}), M_INCOME({row.income}), M_MEMBER({int(row.member)})"
+        numbers = (
+            f"M_AGE({str(row.age).upper()}), M_INCOME({row.income}), M_MEMBER({int(row.member)})"
+        )
         levels = f'm_plan_level_of("{row.plan}"), m_town_level_of("{row.town}")'
         body += f"{{ m_input in = {{{numbers}, {levels}, M_JOINED({row.joined.timestamp()})}};"
         body += 'printf("%.6f ", M_OUTPUT(m_predict(&in))); }\n'
@@ -86,4 +92,7 @@ def test_extreme_inputs_saturate(tmp_path):
         m_input in = {a, b, a, (enum m_plan_level)-1, (enum m_town_level)99, i & 4 ? a : -a};
         m_predict(&in, p); printf("%d ", (int)(p[0] + p[1] + p[2])); }"""
     checked = ("gcc", "-fsanitize=undefined", "-fsanitize-undefined-trap-on-error")
-    assert [abs(int(total) - 65536) < 4 for total in run_c(tmp_path, body, "m", compiler=checked).split()] == [True] * 8
+    assert [
+        abs(int(total) - 65536) < 4
+        for total in run_c(tmp_path, body, "m", compiler=checked).split()
+    ] == [True] * 8

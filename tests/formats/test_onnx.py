@@ -5,7 +5,16 @@ import numpy as np
 import oracle
 import pandas as pd
 import pytest
-from exported import ACTIVATIONS, AWKWARD, KINDS, awkward, customers, every_activation, fitted, staged
+from exported import (
+    ACTIVATIONS,
+    AWKWARD,
+    KINDS,
+    awkward,
+    customers,
+    every_activation,
+    fitted,
+    staged,
+)
 
 import neurolet as nl
 from neurolet.formats import onnx_model
@@ -62,7 +71,10 @@ def test_every_activation(output, dtype, tmp_path):
 
 def test_an_input_stage(tmp_path):
     net, X = staged()
-    feed = {name: np.float32(part) for name, part in X._replace(sparse=X.sparse.toarray())._asdict().items()}
+    feed = {
+        name: np.float32(part)
+        for name, part in X._replace(sparse=X.sparse.toarray())._asdict().items()
+    }
     (found,) = session(net, tmp_path, X).run(None, feed | {"codes": X.codes})
     np.testing.assert_allclose(found, oracle.forward(net, X)[1], atol=1e-4)
 

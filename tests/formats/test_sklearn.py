@@ -32,7 +32,9 @@ SMALL = {"hidden_layer_sizes": (8, 5), "max_iter": 10, "random_state": 0}
 def test_classifiers_predict_the_same(scalers, activation, y, with_rows):
     theirs = make_pipeline(*scalers, MLPClassifier(activation=activation, **SMALL)).fit(X, y)
     ours = nl.from_sklearn(theirs, X if with_rows else None)
-    np.testing.assert_allclose(ours.predict_proba(X.iloc[:, ::-1]), theirs.predict_proba(X), atol=1e-10)
+    np.testing.assert_allclose(
+        ours.predict_proba(X.iloc[:, ::-1]), theirs.predict_proba(X), atol=1e-10
+    )
     np.testing.assert_array_equal(ours.predict(X), theirs.predict(X))
 
 
@@ -41,13 +43,21 @@ def test_classifiers_predict_the_same(scalers, activation, y, with_rows):
     [
         (MLPRegressor(**SMALL), Y, "float32"),
         (MLPRegressor(loss="poisson", **SMALL), abs(Y), "float64"),
-        (TransformedTargetRegressor(make_pipeline(StandardScaler(), MLPRegressor(**SMALL)), transformer=MinMaxScaler()), Z[:, :2] + 1e6, "float64"),
+        (
+            TransformedTargetRegressor(
+                make_pipeline(StandardScaler(), MLPRegressor(**SMALL)), transformer=MinMaxScaler()
+            ),
+            Z[:, :2] + 1e6,
+            "float64",
+        ),
     ],
 )
 def test_regressors_predict_the_same_after_saving(theirs, y, dtype, tmp_path):
     rows = X.to_numpy(dtype)
     nl.save(nl.from_sklearn(theirs.fit(rows, y.astype(dtype))), tmp_path / "m.nlet")
-    np.testing.assert_allclose(nl.load(tmp_path / "m.nlet").predict(rows), theirs.predict(rows), rtol=0, atol=1e-5)
+    np.testing.assert_allclose(
+        nl.load(tmp_path / "m.nlet").predict(rows), theirs.predict(rows), rtol=0, atol=1e-5
+    )
 
 
 def test_an_imported_model_trains_further_and_exports(tmp_path):
@@ -64,7 +74,12 @@ def test_an_imported_model_trains_further_and_exports(tmp_path):
         (Ridge(), "not Ridge"),
         (make_pipeline(PCA(), MLPRegressor(**SMALL)), "cannot import a PCA"),
         (make_pipeline(MinMaxScaler(clip=True), MLPRegressor(**SMALL)), "clip=True"),
-        (TransformedTargetRegressor(MLPRegressor(**SMALL), func=np.arcsinh, inverse_func=np.sinh), "FunctionTransformer"),
+        (
+            TransformedTargetRegressor(
+                MLPRegressor(**SMALL), func=np.arcsinh, inverse_func=np.sinh
+            ),
+            "FunctionTransformer",
+        ),
     ],
 )
 def test_what_cannot_be_imported_is_named(model, said):

@@ -11,11 +11,17 @@ from neurolet.cli.terminal import say
 
 @reads_tables
 def export(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file, or FANN's NAME.net.")],
-    output: Annotated[Path, typer.Argument(metavar="OUT", help="NAME.onnx, or NAME.c (and NAME.h).")],
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="A model file, or FANN's NAME.net.")
+    ],
+    output: Annotated[
+        Path, typer.Argument(metavar="OUT", help="NAME.onnx, or NAME.c (and NAME.h).")
+    ],
     data: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[DATA...]", help="Rows to check on, and to calibrate --integer on."),
+        typer.Argument(
+            metavar="[DATA...]", help="Rows to check on, and to calibrate --integer on."
+        ),
     ] = None,
     integer: Annotated[bool, typer.Option("--integer", help="C with no floating point.")] = False,
     bits: Annotated[
@@ -41,7 +47,12 @@ def export(
         raise ValueError("the integer variant is calibrated on data: give DATA after OUT")
     loaded = neurolet.read_fann(model) if model.suffix == ".net" else neurolet.load(model)
     X, y = _rows(loaded, data, target, reading) if data else (None, None)
-    options: dict[str, Any] = {"bits": bits, "prefix": prefix, "self_test": self_test, "check": check}
+    options: dict[str, Any] = {
+        "bits": bits,
+        "prefix": prefix,
+        "self_test": self_test,
+        "check": check,
+    }
     say(*str(neurolet.export(loaded, output, X, y, integer=integer, **options)).splitlines())
 
 

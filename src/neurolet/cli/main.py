@@ -11,6 +11,7 @@ import typer
 import neurolet
 from neurolet.cli import alvinn, nettalk
 from neurolet.cli.evaluate import evaluate
+from neurolet.cli.export import export
 from neurolet.cli.fit import fit
 from neurolet.cli.predict import predict
 from neurolet.cli.terminal import tell
@@ -19,6 +20,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=N
 app.command()(fit)
 app.command()(predict)
 app.command()(evaluate)
+app.command()(export)
 
 classics = typer.Typer(help="Famous networks, rebuilt.", no_args_is_help=True)
 classics.add_typer(nettalk.app, name="nettalk")

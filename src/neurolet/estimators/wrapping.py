@@ -64,36 +64,56 @@ def adopt(
         x = np.ma.masked_invalid(encoder.parse(X).numbers)
         mean, deviation = x.mean(axis=0).filled(centre), x.std(axis=0).filled(0)
         deviation = np.where(deviation > 1e-12 * abs(mean), deviation, scale)
-        for weights, biases, source in zip(net.weights, net.biases, net.structure.sources, strict=True):
+        for weights, biases, source in zip(
+            net.weights, net.biases, net.structure.sources, strict=True
+        ):
             if source == 0:
                 biases += (mean - centre) / scale @ weights[: len(mean)]
                 weights[: len(mean)] *= (deviation / scale)[:, None]
         net.mask |= net.parameters != 0
-        encoder = _encoder(names, mean, deviation, x.min(axis=0).filled(mean), x.max(axis=0).filled(mean))
+        encoder = _encoder(
+            names, mean, deviation, x.min(axis=0).filled(mean), x.max(axis=0).filled(mean)
+        )
     settings: dict[str, Any] = {"hidden_layer_sizes": net.sizes[1:-1], "n_networks": 1}
     if len(hidden := set(net.activations[:-1])) == 1:
         settings["activation"] = hidden.pop()
-    model = NetClassifier(**settings) if isinstance(target, Classes) else NetRegressor(**settings, loss=target.loss.name)
+    model = (
+        NetClassifier(**settings)
+        if isinstance(target, Classes)
+        else NetRegressor(**settings, loss=target.loss.name)
+    )
     return model._adopt(Predictor(encoder, [net], [1.0]), target, [History()])
 
 
-def _encoder(names: Any, centre: np.ndarray, scale: np.ndarray, low: np.ndarray, high: np.ndarray) -> Encoder:
+def _encoder(
+    names: Any, centre: np.ndarray, scale: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> Encoder:
     features = np.zeros(len(centre), FEATURE)
     features["operation"], features["centre"], features["scale"] = SCALED, centre, scale
     features["source"] = features["slot"] = range(len(centre))
     columns = [
-        Column(f"x{j}" if names is None else str(names[j]), NUMBER, low=float(low[j]), high=float(high[j]))
+        Column(
+            f"x{j}" if names is None else str(names[j]),
+            NUMBER,
+            low=float(low[j]),
+            high=float(high[j]),
+        )
         for j in range(len(centre))
     ]
     return Encoder(columns, names is not None, features, np.empty(0), np.empty((2, 0)))
 
 
-def _rebuilt(net: Network, sizes: Any, activations: Any, sources: Any, tail: np.ndarray, keep: int) -> Network:
+def _rebuilt(
+    net: Network, sizes: Any, activations: Any, sources: Any, tail: np.ndarray, keep: int
+) -> Network:
     """A network with the first `keep` parameters of `net`, and then the non-zero ones of `tail`."""
     return Network.from_data(
         net.to_data()
         | {"sizes": sizes, "activations": activations, "sources": sources}
-        | {"parameters": np.append(net.parameters[:keep], tail).astype(net.dtype), "mask": np.append(net.mask[:keep], tail != 0)}
+        | {
+            "parameters": np.append(net.parameters[:keep], tail).astype(net.dtype),
+            "mask": np.append(net.mask[:keep], tail != 0),
+        }
     )
 
 
@@ -101,12 +121,24 @@ def _with_linear_output(net: Network) -> Network:
     """One more layer, which passes each output on."""
     n, sources = net.sizes[-1], net.structure.sources
     passing = np.eye(n + 1, n).ravel()  # the weights, and then a row of biases
-    return _rebuilt(net, [*net.sizes[1:], n], [*net.activations, "linear"], [*sources, len(sources)], passing, len(net.mask))
+    return _rebuilt(
+        net,
+        [*net.sizes[1:], n],
+        [*net.activations, "linear"],
+        [*sources, len(sources)],
+        passing,
+        len(net.mask),
+    )
 
 
 def _with_output(net: Network, target: Classes) -> Network:
     """The same sums under the target's activation. Two that compete become their difference."""
-    sizes, activations = [*net.sizes[1:-1], target.n_outputs], [*net.activations[:-1], target.output]
+    sizes, activations = (
+        [*net.sizes[1:-1], target.n_outputs],
+        [*net.activations[:-1], target.output],
+    )
     last = np.vstack([net.weights[-1], net.biases[-1]])
     tail = last if net.sizes[-1] == target.n_outputs else last[:, 1] - last[:, 0]
-    return _rebuilt(net, sizes, activations, net.structure.sources, tail.ravel(), len(net.mask) - last.size)
+    return _rebuilt(
+        net, sizes, activations, net.structure.sources, tail.ravel(), len(net.mask) - last.size
+    )

@@ -45,7 +45,9 @@ def made_up_rows(description: Description, n_rows: int = 256) -> Rows:
         limits = description.select(CODE)["count"].tolist()
     else:
         numbers[random.random(numbers.shape) < 0.05] = np.nan
-        limits = [len(item.column.levels) + 1 for item, _ in description.places(True) if item.column]
+        limits = [
+            len(item.column.levels) + 1 for item, _ in description.places(True) if item.column
+        ]
     return Rows(numbers, random.integers(limits, size=(n_rows, len(limits))).astype(np.int32))
 
 
@@ -101,7 +103,9 @@ def compare(description: Description, rows: Rows, found: Answers, runner: str) -
     """The largest difference from the model, and how many rows it is over."""
     expected = description.answers(rows)
     gaps = differences(description, expected, found)
-    changed = (found.decisions != expected.decisions).any(axis=1) & ~near_ties(description, expected)
+    changed = (found.decisions != expected.decisions).any(axis=1) & ~near_ties(
+        description, expected
+    )
     wrong, judged = changed | (gaps > TOLERANCE), np.ones(len(gaps), bool)
     if wrong.any():
         unsteady = unsteadiness(description, rows, expected) > TOLERANCE / 2

@@ -162,7 +162,9 @@ class Description:
         numbers, none = rows.numbers, np.empty((len(rows.numbers), 0), np.int64)
         if self.target is None:
             stage = self.model.stage
-            dense, positions, rest = np.split(numbers, np.cumsum([stage.dense, len(stage.curves)]), 1)
+            dense, positions, rest = np.split(
+                numbers, np.cumsum([stage.dense, len(stage.curves)]), 1
+            )
             X = Inputs(dense, positions, rows.codes, csr_array(rest) if stage.sparse else None)
             return Answers(self.model.predict(X).astype(float), none)
         encoder = self.model.encoder_
@@ -174,7 +176,9 @@ class Description:
         predicted = self.model.predict(parsed)
         if isinstance(self.target, Numbers):
             return Answers(predicted.reshape(len(numbers), -1), none)
-        decisions = predicted if self.target.multilabel else places_of(predicted, self.target.labels)
+        decisions = (
+            predicted if self.target.multilabel else places_of(predicted, self.target.labels)
+        )
         return Answers(self.model.predict_proba(parsed), decisions)
 
 
@@ -251,7 +255,9 @@ def _counting_knots(stage: InputStage) -> np.ndarray:
 
 def _network_parts(net: Network, X: Any) -> tuple[Parsed, int]:
     (dense, positions, codes, *sparse), n_rows = check_inputs(X, net.stage, net.dtype)
-    dense, positions, codes = (part.reshape(n_rows, part.shape[1]) for part in (dense, positions, codes))
+    dense, positions, codes = (
+        part.reshape(n_rows, part.shape[1]) for part in (dense, positions, codes)
+    )
     n_sparse = net.stage.sparse[0] if net.stage.sparse else net.stage.dense - dense.shape[1]
     matrix = csr_array(tuple(sparse[:3]), (n_rows, n_sparse)) if n_sparse else None
     return Parsed(np.hstack([dense, positions]).astype(float), codes, matrix), n_rows
@@ -285,7 +291,11 @@ def _folded(net: Network, order: np.ndarray, share: float) -> Network:
     stage = replace(net.stage, dense=len(order), sparse=None, scaled=False)
     sources = list(net.structure.sources)
     folded = Network(
-        [stage, *net.sizes[1:]], net.activations[:-1], net.output, shortcuts=sources, dtype=net.dtype
+        [stage, *net.sizes[1:]],
+        net.activations[:-1],
+        net.output,
+        shortcuts=sources,
+        dtype=net.dtype,
     )
     for table, old in zip(folded.tables, net.tables, strict=False):
         table[...] = old

@@ -49,11 +49,19 @@ class Export:
             runner = "ONNX Runtime" if self.flash_bytes is None else "a C compiler"
             lines.append(f"NOT CHECKED: that needs {runner}, and checking left on")
         else:
-            result = "exactly as measured" if self.loss else f"the largest difference is {self.difference:.2g}"
-            lines.append(f"checked with {self.checked_with} on {self.n_rows_checked:,} rows: {result}")
+            result = (
+                "exactly as measured"
+                if self.loss
+                else f"the largest difference is {self.difference:.2g}"
+            )
+            lines.append(
+                f"checked with {self.checked_with} on {self.n_rows_checked:,} rows: {result}"
+            )
         if self.flash_bytes is not None:
             basis = "on a Cortex-M4, code included" if self.linked else "besides a few KB of code"
-            lines.append(f"flash {self.flash_bytes:,} bytes and RAM {self.ram_bytes:,} bytes, {basis}")
+            lines.append(
+                f"flash {self.flash_bytes:,} bytes and RAM {self.ram_bytes:,} bytes, {basis}"
+            )
         return "\n".join(lines)
 
 
@@ -89,7 +97,9 @@ def export(
     if bits not in (None, 8, 16):
         raise ValueError(f"bits must be 8 or 16, not {bits!r}")
     if integer and X is None:
-        raise ValueError("the integer variant is calibrated on data: give X, rows like those in use")
+        raise ValueError(
+            "the integer variant is calibrated on data: give X, rows like those in use"
+        )
     rows = _rows_to_check(description, X) if check else None
     paths = (path,) if kind == ".onnx" else (path, path.with_suffix(".h"))
     with ExitStack() as stack:
@@ -98,7 +108,9 @@ def export(
             contents, report = _onnx(description, rows)
         else:
             prefix = writer.choose_prefix(path, prefix)
-            fixed, loss = to_integers(description, X, y, bits and int(bits)) if integer else (None, None)
+            fixed, loss = (
+                to_integers(description, X, y, bits and int(bits)) if integer else (None, None)
+            )
             program = IntegerProgram(fixed, prefix) if fixed else FloatProgram(description, prefix)
             contents, report = _c(program, path.stem, rows, self_test)
             report = replace(report, loss=loss)
@@ -119,10 +131,14 @@ def _onnx(description: Description, rows: Rows | None) -> tuple[list[bytes], Exp
     if rows is None or not importlib.util.find_spec("onnxruntime"):
         return [graph], Export((), names)
     found = onnx_model.run_onnx(description, graph, rows)
-    return [graph], Export((), names, "ONNX Runtime", *checking.compare(description, rows, found, "ONNX Runtime"))
+    return [graph], Export(
+        (), names, "ONNX Runtime", *checking.compare(description, rows, found, "ONNX Runtime")
+    )
 
 
-def _c(program: Program, stem: str, rows: Rows | None, self_test: bool) -> tuple[list[bytes], Export]:
+def _c(
+    program: Program, stem: str, rows: Rows | None, self_test: bool
+) -> tuple[list[bytes], Export]:
     test_rows = checking.made_up_rows(program.description) if self_test else None
     files, constants = writer.assemble(program, stem, test_rows)
     report, size = Export((), program.interface.fields), None

@@ -69,14 +69,21 @@ class Sums(NamedTuple):
         """From (sources, weights) pairs, each of which has one connection for each sum."""
         arrays = np.broadcast_arrays(*(part for term in terms for part in term))
         count = len(arrays[0])
-        return cls(np.concatenate(arrays[::2]), np.tile(range(count), len(terms)), np.concatenate(arrays[1::2]), count)
+        return cls(
+            np.concatenate(arrays[::2]),
+            np.tile(range(count), len(terms)),
+            np.concatenate(arrays[1::2]),
+            count,
+        )
 
     def times(self, gains: np.ndarray) -> "Sums":
         return self._replace(weights=self.weights * gains[self.targets])
 
     def plus(self, shifts: np.ndarray) -> "Sums":
         extra = Sums.of((-1, shifts))
-        return Sums(*(np.append(a, b) for a, b in zip(self[:3], extra[:3], strict=True)), self.count)
+        return Sums(
+            *(np.append(a, b) for a, b in zip(self[:3], extra[:3], strict=True)), self.count
+        )
 
     def totals(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.targets, values, self.count)
@@ -97,7 +104,9 @@ class _Builder:
         """As z - relu(z - high) + relu(low - z), which within the bounds is z exactly."""
         z = self.add("linear", sums)
         signs = np.repeat([1.0, -1.0], sums.count)
-        beyond = self.add("relu", Sums.of((np.tile(z, 2), signs), (-1, -signs * np.append(high, low))))
+        beyond = self.add(
+            "relu", Sums.of((np.tile(z, 2), signs), (-1, -signs * np.append(high, low)))
+        )
         return Sums.of((z, 1.0), (beyond[: sums.count], -1.0), (beyond[sums.count :], 1.0))
 
     def network(self, n_inputs: int) -> Network:
@@ -108,7 +117,9 @@ class _Builder:
             sources.append(int(np.searchsorted(starts, earliest, "right")) - 1)
         size = (starts[1:-1] - starts[sources] + 1.0) @ sizes[1:]
         if size > MAX_PARAMETERS:
-            raise ValueError(f"it would take {size:,.0f} parameters; the limit is {MAX_PARAMETERS:,}")
+            raise ValueError(
+                f"it would take {size:,.0f} parameters; the limit is {MAX_PARAMETERS:,}"
+            )
         *hidden, output = (activation for activation, _ in self.layers)
         net = Network(sizes, hidden, output, shortcuts=sources)
         net.cut(slice(None))
@@ -137,17 +148,26 @@ def _convert(file: FannFile, scaling: bool) -> Network:
             alike = neurons[file.activations[neurons] == code]
             activation, steepness = _activation(code), file.steepnesses[alike]
             sums = _sums(file, alike, first_connections).times(steepness)
-            most = sums.totals(np.nan_to_num(abs(sums.weights) * reach[sums.sources], posinf=np.inf))
+            most = sums.totals(
+                np.nan_to_num(abs(sums.weights) * reach[sums.sources], posinf=np.inf)
+            )
             sums = _from_user_units(sums, scalings[0] if scalings else None)
             sums = sums._replace(sources=np.where(sums.sources < 0, -1, units[sums.sources]))
             limit = np.minimum(CLAMP / steepness, 1e30)
-            low, high = np.maximum(-limit, activation.bounds[0]), np.minimum(limit, activation.bounds[1])
+            low, high = (
+                np.maximum(-limit, activation.bounds[0]),
+                np.minimum(limit, activation.bounds[1]),
+            )
             if (np.minimum(-low, high) < np.minimum(most, activation.flat_beyond)).any():
                 sums = builder.clamped(sums, low, high)
-            units[alike] = builder.add(activation.ours, sums._replace(weights=sums.weights * activation.factor))
+            units[alike] = builder.add(
+                activation.ours, sums._replace(weights=sums.weights * activation.factor)
+            )
             reach[alike] = np.minimum(most, high) if activation.ours == "linear" else 1
     outputs = units[starts[-2] : starts[-1] - (not file.shortcuts)]
-    if not np.array_equal(outputs, range(builder.n_units - builder.layers[-1][1].count, builder.n_units)):
+    if not np.array_equal(
+        outputs, range(builder.n_units - builder.layers[-1][1].count, builder.n_units)
+    ):
         builder.add("linear", Sums.of((outputs, 1.0)))
     if scalings:
         if builder.layers[-1][0] != "linear":
@@ -170,8 +190,12 @@ def _check_wiring(file: FannFile, starts: np.ndarray) -> None:
     layers = np.repeat(range(len(file.sizes)), file.sizes)
     targets = np.repeat(range(len(layers)), file.fan_ins)
     if (late := file.sources >= starts[layers[targets]]).any():
-        raise ValueError(f"neuron {targets[late][0]} reads neuron {file.sources[late][0]}, which is not in an earlier layer")
-    if not file.fan_ins[starts[-2] :].any() or (file.fan_ins[starts[1:] - 1].any() and not file.shortcuts):
+        raise ValueError(
+            f"neuron {targets[late][0]} reads neuron {file.sources[late][0]}, which is not in an earlier layer"
+        )
+    if not file.fan_ins[starts[-2] :].any() or (
+        file.fan_ins[starts[1:] - 1].any() and not file.shortcuts
+    ):
         raise ValueError("its outputs have no inputs, or a bias neuron has some")
     if (bad := (file.steepnesses < 0) & (file.fan_ins > 0)).any():
         raise ValueError(f"neuron {bad.argmax()} has a negative steepness")
@@ -179,7 +203,9 @@ def _check_wiring(file: FannFile, starts: np.ndarray) -> None:
 
 def _sums(file: FannFile, neurons: np.ndarray, first_connections: np.ndarray) -> Sums:
     """With FANN's numbers for the sources."""
-    which = np.concatenate([np.arange(first_connections[n], first_connections[n + 1]) for n in neurons])
+    which = np.concatenate(
+        [np.arange(first_connections[n], first_connections[n + 1]) for n in neurons]
+    )
     targets = np.repeat(range(len(neurons)), file.fan_ins[neurons])
     return Sums(file.sources[which], targets, file.weights[which], len(neurons))
 
@@ -187,5 +213,8 @@ def _sums(file: FannFile, neurons: np.ndarray, first_connections: np.ndarray) ->
 def _from_user_units(sums: Sums, scaling: Scaling | None) -> Sums:
     if scaling is None or not (inputs := sums.sources < len(scaling.gain)).any():
         return sums
-    gain, shift = (np.where(inputs, part.take(sums.sources, mode="clip"), other) for part, other in zip(scaling, (1, 0), strict=True))
+    gain, shift = (
+        np.where(inputs, part.take(sums.sources, mode="clip"), other)
+        for part, other in zip(scaling, (1, 0), strict=True)
+    )
     return sums._replace(weights=sums.weights * gain).plus(sums.totals(sums.weights * shift))

@@ -67,8 +67,14 @@ def parse_network(text: str) -> FannFile:
     sources, weights = entries.tuples(CONNECTIONS, int(fan_ins.sum()), 2)
     scalings = None
     if "scale_included" in entries.texts and entries.flag("scale_included"):
-        scalings = entries.scaling("in", sizes[0] - 1), entries.scaling("out", sizes[-1] - (not shortcuts))
-    activations, sources = _whole("an activation", activations), _whole("a connection's source", sources)
+        scalings = (
+            entries.scaling("in", sizes[0] - 1),
+            entries.scaling("out", sizes[-1] - (not shortcuts)),
+        )
+    activations, sources = (
+        _whole("an activation", activations),
+        _whole("a connection's source", sources),
+    )
     return FannFile(sizes, shortcuts, fan_ins, activations, steepnesses, sources, weights, scalings)
 
 
@@ -98,7 +104,9 @@ class _Entries:
         text, name = self.text(key), key.split()[0]
         numbers = _numbers(name, re.sub(r"[()]|, ", " ", text))
         if len(numbers) != count * width or not text.count("(") == text.count(")") == count:
-            raise ValueError(f"its list of {name} is cut short or damaged: it needs {count} whole entries")
+            raise ValueError(
+                f"its list of {name} is cut short or damaged: it needs {count} whole entries"
+            )
         return numbers.reshape(count, width).T
 
     def scaling(self, side: str, count: int) -> Scaling:

@@ -59,7 +59,9 @@ def is_text(text: str) -> bool:
 
 
 class _Features:
-    def __init__(self, g: Graph, description: Description, numbers: list[str], codes: list[str]) -> None:
+    def __init__(
+        self, g: Graph, description: Description, numbers: list[str], codes: list[str]
+    ) -> None:
         self.g, self.description = g, description
         self.n_numbers, self.n_codes = description.count(False), description.count(True)
         self.numbers = g.cast(g.side_by_side(numbers), float) if numbers else ""

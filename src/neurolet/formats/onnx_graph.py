@@ -53,7 +53,9 @@ class Graph:
 
     def finish(self, metadata: dict[str, str]) -> bytes:
         helper = self.onnx.helper
-        graph = helper.make_graph(self._nodes, "model", self._inputs, self._outputs, self._constants)
+        graph = helper.make_graph(
+            self._nodes, "model", self._inputs, self._outputs, self._constants
+        )
         domains = sorted({node.domain for node in self._nodes})
         model = helper.make_model(
             graph,

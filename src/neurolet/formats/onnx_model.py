@@ -6,7 +6,14 @@ from functools import reduce
 import numpy as np
 
 from neurolet.estimators.targets import Classes, Numbers
-from neurolet.formats.description import STEPWISE_EDGE, STEPWISE_LINES, Answers, Description, Rows, places_of
+from neurolet.formats.description import (
+    STEPWISE_EDGE,
+    STEPWISE_LINES,
+    Answers,
+    Description,
+    Rows,
+    places_of,
+)
 from neurolet.formats.onnx_features import Encoded, encode, input_type, is_text
 from neurolet.formats.onnx_graph import Graph
 from neurolet.kernels.layout import LEAK
@@ -55,7 +62,9 @@ def onnx_bytes(description: Description) -> bytes:
 
 def _last_sums(g: Graph, net: Network, encoded: Encoded) -> str:
     parts = [encoded.dense] if encoded.dense else []
-    parts += [_look_up(g, net.views("curve"), encoded.knots, encoded.fractions)] if encoded.knots else []
+    parts += (
+        [_look_up(g, net.views("curve"), encoded.knots, encoded.fractions)] if encoded.knots else []
+    )
     parts += [_look_up(g, net.views("category"), encoded.levels)] if encoded.levels else []
     layers = [g.side_by_side(parts)]
     for i, (weights, biases) in enumerate(zip(net.weights, net.biases, strict=True)):
@@ -97,7 +106,9 @@ def _activate(g: Graph, name: str, z: str, engine: np.dtype, number: type) -> st
             limit = 87 if engine == np.float32 else 708
             return g("Exp", g("Clip", z, number(-limit), number(limit)))
         case "step" | "sign":
-            return g("Where", g("Less", z, number(0)), number(0 if name == "step" else -1), number(1))
+            return g(
+                "Where", g("Less", z, number(0)), number(0 if name == "step" else -1), number(1)
+            )
         case "stepwise_tanh":
             size = g("Abs", z)
             lines = [g("Add", g("Mul", size, number(a)), number(b)) for a, b in STEPWISE_LINES]
@@ -146,11 +157,16 @@ def run_onnx(description: Description, graph: bytes, rows: Rows) -> Answers:
             values = matrix[:, place : place + (item.width or 1)]
             if codes and item.column:
                 levels = item.column.levels
-                values = np.array([max(["", *levels], key=len) + " unseen", *levels], object)[values]
+                values = np.array([max(["", *levels], key=len) + " unseen", *levels], object)[
+                    values
+                ]
             feed[names[item.name]] = np.ascontiguousarray(values, input_type(description, item))
     prediction, *probabilities = session.run(None, feed)
     target = description.target
     if not isinstance(target, Classes):
         values = prediction.reshape(len(prediction), -1).astype(float)
         return Answers(values, np.empty((len(values), 0), int))
-    return Answers(probabilities[0], prediction if target.multilabel else places_of(prediction, _labels(target)))
+    return Answers(
+        probabilities[0],
+        prediction if target.multilabel else places_of(prediction, _labels(target)),
+    )

@@ -29,7 +29,9 @@ def from_sklearn(model: Any, X: Any = None) -> NetEstimator:
     if isinstance(mlp, MLPClassifier):
         if len(mlp.classes_) < 2:
             raise ValueError("the MLPClassifier knows only one class")
-        target = Classes(mlp.classes_.copy(), multilabel=net.output == "sigmoid" and net.sizes[-1] > 1)
+        target = Classes(
+            mlp.classes_.copy(), multilabel=net.output == "sigmoid" and net.sizes[-1] > 1
+        )
     else:
         centre, scale = _scaling(target_scalers, net.sizes[-1])
         if net.output == "exp" and centre.any():
@@ -90,5 +92,7 @@ def _one_scaling(scaler: Any) -> tuple[Any, Any]:
         raise ValueError(f"cannot import a {kind.__name__} with clip=True")
     if kind is MinMaxScaler:
         return -scaler.min_ / scaler.scale_, 1 / scaler.scale_
-    centre = scaler.mean_ if getattr(scaler, "with_mean", False) else getattr(scaler, "center_", None)
+    centre = (
+        scaler.mean_ if getattr(scaler, "with_mean", False) else getattr(scaler, "center_", None)
+    )
     return 0 if centre is None else centre, 1 if scaler.scale_ is None else scaler.scale_

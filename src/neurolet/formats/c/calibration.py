@@ -47,7 +47,10 @@ def calibrate(description: Description, rows: Rows, bits: int) -> FixedModel:
             fixed.layers.append(layer := _layer(net, i, scaled * scale, u[:, reads], wanted, bits))
             if not last:
                 step = _choose_step(layer, scale, real[:, reads.stop :][:, : len(biases)])
-                u, unit_steps = np.hstack([u, layer.outputs(u[:, reads])]), np.append(unit_steps, step)
+                u, unit_steps = (
+                    np.hstack([u, layer.outputs(u[:, reads])]),
+                    np.append(unit_steps, step),
+                )
         networks.append(fixed)
     return FixedModel(encoder, networks, units, bits)
 
@@ -81,7 +84,9 @@ def _input_units(description: Description, rows: Rows) -> tuple[Units, np.ndarra
     return units, usual
 
 
-def _encoder(description: Description, rows: Rows, dense: np.ndarray) -> tuple[FixedEncoder, np.ndarray]:
+def _encoder(
+    description: Description, rows: Rows, dense: np.ndarray
+) -> tuple[FixedEncoder, np.ndarray]:
     """And the step of each dense unit."""
     (units, usual), select = _input_units(description, rows), description.select
     turning = units.take([source for source, _ in description.cycles])
@@ -132,7 +137,11 @@ def _output_units(description: Description, rows: Rows) -> tuple[Units, np.ndarr
     if description.output in STRAIGHT:
         units = _decimal_units(zeros, _peaks(description.answers(rows).values) / 10)
         return units, units.scale, zeros
-    return Units(np.full(description.n_values, float(ONE)), np.zeros(description.n_values)), zeros + ONE, zeros
+    return (
+        Units(np.full(description.n_values, float(ONE)), np.zeros(description.n_values)),
+        zeros + ONE,
+        zeros,
+    )
 
 
 def _tables(net: Network, bits: int) -> tuple[FixedNetwork, list[np.ndarray]]:
@@ -163,7 +172,9 @@ def _choose_step(layer: FixedLayer, sum_scale: np.ndarray, outputs: np.ndarray) 
     return np.full(len(sum_scale), 2.0**layer.drop / ONE)
 
 
-def _layer(net: Network, index: int, weights: np.ndarray, u: np.ndarray, wanted: np.ndarray, bits: int) -> FixedLayer:
+def _layer(
+    net: Network, index: int, weights: np.ndarray, u: np.ndarray, wanted: np.ndarray, bits: int
+) -> FixedLayer:
     """The layer whose sums of `u` come nearest to `wanted`, given real `weights` that would do."""
     top = 2 ** (bits - 1) - 1
     ratio = Ratio.near(_peaks(weights) / top)

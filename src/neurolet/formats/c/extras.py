@@ -88,7 +88,9 @@ def add_self_test(program: Program, rows: Rows) -> list[str]:
         kind = c_type(dtype or narrowest(matrix).dtype)
         return [f"TABLE {kind} *{name} = {table} + row * {matrix.shape[1]};"]
 
-    decisions = interface.class_codes[expected.decisions] if interface.returns_class else expected.decisions
+    decisions = (
+        interface.class_codes[expected.decisions] if interface.returns_class else expected.decisions
+    )
     close = "values[i] >= wanted[i] - slack[i] && values[i] <= wanted[i] + slack[i]"
     case = [
         *row_of("x", program.inputs(rows), interface.number),
@@ -103,4 +105,6 @@ def add_self_test(program: Program, rows: Rows) -> list[str]:
     signature = f"int {interface.prefix}_self_test(void)"
     cases = block(f"for (int row = 0; row < {len(slack)}; row++)", case)
     code.function(signature, ["int wrong = 0;", *cases, "return wrong;"])
-    return [f"/* Runs {len(slack)} made-up rows. Returns how many answers were wrong: 0. */\n{signature};"]
+    return [
+        f"/* Runs {len(slack)} made-up rows. Returns how many answers were wrong: 0. */\n{signature};"
+    ]

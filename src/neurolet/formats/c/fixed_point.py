@@ -35,7 +35,9 @@ class Units(NamedTuple):
 
     def to_integers(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
-            scaled = np.clip(np.rint((values - self.offset) * self.scale), MISSING + 1, -MISSING - 1)
+            scaled = np.clip(
+                np.rint((values - self.offset) * self.scale), MISSING + 1, -MISSING - 1
+            )
         return np.where(np.isnan(scaled), MISSING, scaled).astype(np.int64)
 
     def to_values(self, integers: np.ndarray) -> np.ndarray:
@@ -89,7 +91,9 @@ def place(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
     low = np.minimum(np.searchsorted(knots, x, "right") - 1, len(knots) - 2)
     past, width = x - knots[low], np.diff(knots)[low]
     shift = _bits_beyond(width, 19)
-    return low * 4096 + np.where(past >= width, 4095, (past >> shift << 12) // ((width >> shift) + 1))
+    return low * 4096 + np.where(
+        past >= width, 4095, (past >> shift << 12) // ((width >> shift) + 1)
+    )
 
 
 def activate(name: str, z: np.ndarray, gains: Any = None) -> np.ndarray:
@@ -144,7 +148,9 @@ class FixedEncoder:
         """The dense units, the places on curves and the levels."""
         select, x = self.description.select, self.units.to_integers(rows.numbers)
         turning = x[:, [source for source, _ in self.description.cycles]]
-        x = np.hstack([x, np.where(turning == MISSING, MISSING, (turning + self.phases) % self.periods)])
+        x = np.hstack(
+            [x, np.where(turning == MISSING, MISSING, (turning + self.phases) % self.periods)]
+        )
 
         def gaps(operation: int) -> np.ndarray:
             return x[:, select(operation)["source"]] == MISSING
@@ -153,7 +159,11 @@ class FixedEncoder:
             distances = x[:, select(operation)["source"]] - self.centres[operation]
             return rescale(distances, *self.ratios[operation]) * ~gaps(operation)
 
-        z, levels, products = standardised(operations.SCALED), select(operations.LEVEL), select(operations.PRODUCT)
+        z, levels, products = (
+            standardised(operations.SCALED),
+            select(operations.LEVEL),
+            select(operations.PRODUCT),
+        )
         scaled = narrow(squashed(z, self.bends) if self.bends.any() else z)
         pairs = scaled[:, products["first"]] * scaled[:, products["count"]]
         dense = [
@@ -164,7 +174,9 @@ class FixedEncoder:
             narrow(rescale(pairs, *self.ratios[operations.PRODUCT])),
         ]
         curves = select(operations.CURVE)
-        places = np.where(gaps(operations.CURVE), self.centres[operations.CURVE], x[:, curves["source"]])
+        places = np.where(
+            gaps(operations.CURVE), self.centres[operations.CURVE], x[:, curves["source"]]
+        )
         for i, curve in enumerate(curves):
             places[:, i] = place(places[:, i], self.knots[curve["first"] :][: curve["count"]])
         return np.hstack(dense), places, rows.codes[:, select(operations.CODE)["source"]]
@@ -233,4 +245,6 @@ class FixedModel:
         if not isinstance(target, Classes):
             return Answers(activate(output, raw), raw[:, :0])
         chosen = raw.argmax(axis=1)[:, None] if output == "softmax" else raw > self.yes_above
-        return Answers(activate(output, raw * [-1, 1] if target.binary else raw), chosen.astype(int))
+        return Answers(
+            activate(output, raw * [-1, 1] if target.binary else raw), chosen.astype(int)
+        )

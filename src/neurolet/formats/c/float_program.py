@@ -21,7 +21,10 @@ def number_type(description: Description) -> np.dtype:
         return description.dtype
     scaled, knots = description.select(SCALED), description.knots
     pieces = np.delete(np.arange(len(knots)), description.select(CURVE)["first"])
-    sizes, steps = [scaled["centre"], knots[pieces]], [scaled["scale"], knots[pieces] - knots[pieces - 1]]
+    sizes, steps = (
+        [scaled["centre"], knots[pieces]],
+        [scaled["scale"], knots[pieces] - knots[pieces - 1]],
+    )
     if isinstance(description.target, Numbers):
         sizes.append(description.target.centre)
         steps.append(description.target.scale)
@@ -55,7 +58,9 @@ class FloatProgram(Program):
         features, code = self.description.select(operation), self.code
 
         def each(stem: str, *fields: str) -> str:
-            return ", ".join(code.each(f"{stem}_{key}", features[key], self.number) for key in fields)
+            return ", ".join(
+                code.each(f"{stem}_{key}", features[key], self.number) for key in fields
+            )
 
         if operation == GAP:
             return f"isnan({x}) ? 1 : 0"
@@ -83,7 +88,9 @@ class FloatProgram(Program):
         first, n_units = reads.stop, len(biases)
         if is_worth_packing(weights):
             start = f"real sum = {self.code.each(f'{name}_biases', biases, self.real)};"
-            terms = sparse_sum(self.code, name, weights, f"{{weight}} * u[{plus(reads.start, '{source}')}]")
+            terms = sparse_sum(
+                self.code, name, weights, f"{{weight}} * u[{plus(reads.start, '{source}')}]"
+            )
             lines, written = loop(n_units, start, *terms, f"u[{plus(first)}] = sum;"), n_units
         else:
             lines, written = self._dense(name, np.vstack([biases, weights]), reads)
@@ -95,7 +102,9 @@ class FloatProgram(Program):
         if activation == "gained_silu":
             gains = np.pad(net.gains[index + 1], (0, written - n_units), "edge")
             arguments += f", {self.code.each(f'{name}_gains', gains, self.real)}"
-        return lines + loop(written * (activation != "linear"), f"{z} = unit_{activation}({arguments});")
+        return lines + loop(
+            written * (activation != "linear"), f"{z} = unit_{activation}({arguments});"
+        )
 
     def _dense(self, name: str, matrix: np.ndarray, reads: slice) -> tuple[list[str], int]:
         """Statements for a layer's sums, and how many they write: a whole number of vectors.
@@ -122,7 +131,10 @@ class FloatProgram(Program):
             return f"probability({raw})"
         if not isinstance(target, Numbers):
             return f"unit_{output}({raw})"
-        scale, centre = (self.code.each(f"target_{key}", getattr(target, key), self.number) for key in ("scale", "centre"))
+        scale, centre = (
+            self.code.each(f"target_{key}", getattr(target, key), self.number)
+            for key in ("scale", "centre")
+        )
         y = f"exp{'f' * (self.number == np.float32)}({raw})" if output == "exp" else raw
         return f"{y} * {scale} + {centre}"
 
@@ -141,4 +153,8 @@ class FloatProgram(Program):
         risk |= checking.near_ties(description, expected)
         best = np.argsort(risk, kind="stable")[:count]
         slack = checking.TOLERANCE * checking.yardstick(description, expected.values)
-        return rows.take(best), Answers(expected.values[best], expected.decisions[best]), slack[best]
+        return (
+            rows.take(best),
+            Answers(expected.values[best], expected.decisions[best]),
+            slack[best],
+        )

@@ -112,7 +112,9 @@ def _activations(real: np.dtype, f: str) -> dict[str, str]:
         "relu": "return z < 0 ? 0 : z;",
         "leaky_relu": f"const real leak = {c(LEAK)} * z;\n    return z > leak ? z : leak;",
         "tanh": "return tanh(z);",
-        "sigmoid": "return 0.5f + 0.5f * unit_tanh(0.5f * z);" if f else "return 1 / (1 + exp(-z));",
+        "sigmoid": "return 0.5f + 0.5f * unit_tanh(0.5f * z);"
+        if f
+        else "return 1 / (1 + exp(-z));",
         "silu": "return z * unit_sigmoid(z);",
         "exp": f"return exp{f}(z > {limit} ? {limit} : z);",
         "step": "return z < 0 ? 0 : 1;",

@@ -40,15 +40,21 @@ class IntegerLoss:
         return (self.error_after - self.error_before) / max(self.error_before, 1e-300)
 
     def __str__(self) -> str:
-        parts = [f"predictions move by {self.rms_difference:.2g} (RMS), {self.largest_difference:.2g} at most"]
+        parts = [
+            f"predictions move by {self.rms_difference:.2g} (RMS), {self.largest_difference:.2g} at most"
+        ]
         if self.changed_labels is not None:
             parts.append(f"{self.changed_labels:.2%} of labels change")
         if self.added_error is not None:
-            parts.append(f"the error goes from {self.error_before:.5g} to {self.error_after:.5g} ({self.added_error:+.2%})")
+            parts.append(
+                f"the error goes from {self.error_before:.5g} to {self.error_after:.5g} ({self.added_error:+.2%})"
+            )
         return f"{self.bits}-bit weights: on {self.n_rows:,} rows " + "; ".join(parts)
 
 
-def to_integers(description: Description, X: Any, y: Any, bits: int | None) -> tuple[FixedModel, IntegerLoss]:
+def to_integers(
+    description: Description, X: Any, y: Any, bits: int | None
+) -> tuple[FixedModel, IntegerLoss]:
     """With `bits=None`, 8 unless that loses too much."""
     rows, chosen, n_rows = description.read(X, affordable(description, MOST_ROWS))
     targets = None if y is None else _targets(description, y, n_rows)[chosen]
@@ -84,23 +90,34 @@ def _targets(description: Description, y: Any, n_rows: int) -> np.ndarray:
     if targets.shape[1] == 1 < description.n_values and (target or description.output == "softmax"):
         return (targets == np.arange(description.n_values)).astype(float)
     if targets.shape[1] != description.n_values:
-        raise ValueError(f"y has {targets.shape[1]} columns, but the network has {description.n_values} outputs")
+        raise ValueError(
+            f"y has {targets.shape[1]} columns, but the network has {description.n_values} outputs"
+        )
     return targets
 
 
 def _error(description: Description, values: np.ndarray, targets: np.ndarray) -> float:
     if not isinstance(description.target, Classes):
         return float(np.sqrt(np.mean((values - targets) ** 2)))
-    right = np.where(targets, values, 1 - values) if description.target.multilabel else values[targets == 1]
+    right = (
+        np.where(targets, values, 1 - values)
+        if description.target.multilabel
+        else values[targets == 1]
+    )
     return float(-np.log(np.maximum(right, 1e-7)).mean())
 
 
-def _measure(fixed: FixedModel, rows: Rows, expected: Answers, targets: np.ndarray | None) -> IntegerLoss:
+def _measure(
+    fixed: FixedModel, rows: Rows, expected: Answers, targets: np.ndarray | None
+) -> IntegerLoss:
     description, found = fixed.encoder.description, fixed.answers(rows)
     values = fixed.units.to_values(found.values)
     gaps = (abs(values - expected.values) / yardstick(description, expected.values)).max(axis=1)
     changed = (found.decisions != expected.decisions).any(axis=1)
-    before, after = (None if targets is None else _error(description, v, targets) for v in (expected.values, values))
+    before, after = (
+        None if targets is None else _error(description, v, targets)
+        for v in (expected.values, values)
+    )
     return IntegerLoss(
         fixed.bits,
         len(values),

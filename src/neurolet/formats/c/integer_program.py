@@ -49,11 +49,15 @@ class IntegerProgram(Program):
             return [*lines, f"#define {interface.macro('probability')}(p) ((p) / {float(ONE)})"]
         for i, (scale, offset) in enumerate(np.transpose(self.fixed.units).tolist()):
             name = interface.macro("output" + str(i) * (self.description.n_values > 1))
-            lines.append(f"#define {name}(out) ((out) / {scale!r}{f' + {offset!r}' * bool(offset)})")
+            lines.append(
+                f"#define {name}(out) ((out) / {scale!r}{f' + {offset!r}' * bool(offset)})"
+            )
         return lines
 
     def _ratio(self, stem: str, ratio: Ratio) -> str:
-        return ", ".join(self.code.each(f"{stem}_{key}", part) for key, part in ratio._asdict().items())
+        return ", ".join(
+            self.code.each(f"{stem}_{key}", part) for key, part in ratio._asdict().items()
+        )
 
     def cycle(self, x: str) -> str:
         each, encoder = self.code.each, self.encoder
@@ -83,14 +87,20 @@ class IntegerProgram(Program):
 
     def layer(self, member: int, index: int) -> list[str]:
         net, name = self.description.networks[member], f"net{member}_layer{index + 1}"
-        layer, reads, code = self.fixed.networks[member].layers[index], net.structure.reads(index), self.code
+        layer, reads, code = (
+            self.fixed.networks[member].layers[index],
+            net.structure.reads(index),
+            self.code,
+        )
         fan_in, n_units = layer.weights.shape
         if is_worth_packing(layer.weights):
             term = f"(int32_t){{weight}} * u[{plus(reads.start, '{source}')}]"
             lines = ["accumulator sum = 0;", *sparse_sum(code, name, layer.weights, term)]
         else:
             weights = code.table(name, layer.weights.T, layer.weights.dtype)
-            lines = [f"const accumulator sum = dot({weights} + i * {fan_in}, u + {reads.start}, {fan_in});"]
+            lines = [
+                f"const accumulator sum = dot({weights} + i * {fan_in}, u + {reads.start}, {fan_in});"
+            ]
         z = f"rescale(sum, {self._ratio(name, layer.ratio)}) + {code.each(f'{name}_biases', layer.biases)}"
         lines.append(f"const int32_t z = clamp({z}, {LIMIT});")
         if index + 1 == len(net.weights):

@@ -146,7 +146,10 @@ _UNITS = {
 ROUTINES = {
     **_ARITHMETIC,
     **_ENCODING,
-    **{f"unit_{name}": f"static int32_t unit_{name}(int32_t z)\n{{\n{body}\n}}" for name, body in _UNITS.items()},
+    **{
+        f"unit_{name}": f"static int32_t unit_{name}(int32_t z)\n{{\n{body}\n}}"
+        for name, body in _UNITS.items()
+    },
     "unit_gained_silu": """
 static int32_t unit_gained_silu(int32_t z, int32_t gain)
 {

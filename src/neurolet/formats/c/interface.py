@@ -106,7 +106,9 @@ class Interface:
     @property
     def _contract(self) -> str:
         if self.returns_class:
-            return "Returns the class. Unless it is null, `probabilities` gets each one's, in order."
+            return (
+                "Returns the class. Unless it is null, `probabilities` gets each one's, in order."
+            )
         if isinstance(self.target, Classes):
             return "Gives each label's probability, and a 1 where the label applies."
         return "The prediction for one row."
@@ -177,7 +179,9 @@ class Interface:
             for item, start in self.description.places(codes=array == "codes"):
                 field = self.fields[item.name] + "[i]" * bool(item.width)
                 place = plus(start) if item.width else start
-                line = statement.format(array=array, place=place, field=field, type=self._type_of(item))
+                line = statement.format(
+                    array=array, place=place, field=field, type=self._type_of(item)
+                )
                 lines += loop(item.width, line) if item.width else [line]
         return lines
 

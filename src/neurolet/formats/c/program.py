@@ -27,7 +27,9 @@ class Program(ABC):
     one: str  # a unit's value for 1
     gap: str  # how the caller writes a missing number
 
-    def __init__(self, description: Description, interface: Interface, routines: Mapping[str, str]) -> None:
+    def __init__(
+        self, description: Description, interface: Interface, routines: Mapping[str, str]
+    ) -> None:
         self.description, self.interface, self.code = description, interface, Code(routines)
         self.n_units = 1  # how far `u` is written
 
@@ -120,7 +122,9 @@ class Program(ABC):
                 code = f"codes[{each('level_source', features['source'])}]"
                 value = f"{code} == {each('level_code', features['first'])} ? {self.one} : 0"
             elif operation == operations.PRODUCT:
-                factors = (f"u[{each(f'product_{key}', features[key])}]" for key in ("first", "count"))
+                factors = (
+                    f"u[{each(f'product_{key}', features[key])}]" for key in ("first", "count")
+                )
                 value = self.product(*factors)
             else:
                 source = each(f"{names[operation]}_source", features["source"])
@@ -134,12 +138,17 @@ class Program(ABC):
             code = f"codes[{each('category_source', categories['source'])}]"
             known = f"code > 0 && code < {each('category_count', categories['count'])}"
             lines += [f"int32_t levels[{len(categories)}];"]
-            lines += loop(len(categories), f"const int32_t code = {code};", f"levels[i] = {known} ? code : 0;")
+            lines += loop(
+                len(categories), f"const int32_t code = {code};", f"levels[i] = {known} ? code : 0;"
+            )
         return lines
 
     def _look_ups(self, member: int, net: Network) -> list[str]:
         lines, unit = [], net.stage.dense
-        for kind, call in (("curve", "interpolate({}, places[i], "), ("category", "embed({}, levels[i], ")):
+        for kind, call in (
+            ("curve", "interpolate({}, places[i], "),
+            ("category", "embed({}, levels[i], "),
+        ):
             if not (tables := self.tables(member, kind)):
                 continue
             name, widths = f"net{member}_{kind}", [table.shape[1] for table in tables]

@@ -54,10 +54,14 @@ def _run(command: list[str], folder: Path, doing: str) -> str:
     return done.stdout
 
 
-def run_here(compiler: list[str], program: Program, files: Files, rows: Rows, self_test: bool) -> Answers:
+def run_here(
+    compiler: list[str], program: Program, files: Files, rows: Rows, self_test: bool
+) -> Answers:
     """The compiled model's answers, with values as the C gives them and classes by their place."""
     description, interface = program.description, program.interface
-    given = _records(len(rows.numbers), interface.number, rows.numbers.shape[1], rows.codes.shape[1])
+    given = _records(
+        len(rows.numbers), interface.number, rows.numbers.shape[1], rows.codes.shape[1]
+    )
     given["numbers"], given["integers"] = program.inputs(rows), rows.codes
     with _workshop(files) as folder:
         (folder / "driver.c").write_text(_driver(program, files.stem, self_test), "utf-8")
@@ -74,7 +78,9 @@ def run_here(compiler: list[str], program: Program, files: Files, rows: Rows, se
 
 
 def _records(n_rows: int, number: np.dtype, n_numbers: int, n_integers: int) -> np.ndarray:
-    return np.zeros(n_rows, [("numbers", number, (n_numbers,)), ("integers", np.int32, (n_integers,))])
+    return np.zeros(
+        n_rows, [("numbers", number, (n_numbers,)), ("integers", np.int32, (n_integers,))]
+    )
 
 
 def _driver(program: Program, stem: str, self_test: bool) -> str:
@@ -108,7 +114,11 @@ def size_on_cortex_m4(program: Program, files: Files) -> tuple[int, int] | None:
         return None
     gcc = ["arm-none-eabi-gcc", *CORTEX_M4, "-std=c99", "-Os"]
     split = ["-ffunction-sections", "-fdata-sections", "-fstack-usage"]
-    only_predict = ["-nostartfiles", "-Wl,--gc-sections", f"-Wl,-e,{program.interface.prefix}_predict"]
+    only_predict = [
+        "-nostartfiles",
+        "-Wl,--gc-sections",
+        f"-Wl,-e,{program.interface.prefix}_predict",
+    ]
     with _workshop(files) as folder:
         try:
             _run([*gcc, *split, "-c", "model.c"], folder, "compiling")

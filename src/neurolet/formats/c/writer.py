@@ -17,7 +17,9 @@ from neurolet.formats.description import Rows
 def choose_prefix(path: Path, prefix: str | None) -> str:
     """Also refuses a file name that `#include` cannot hold."""
     if re.search(r"""["'\\?*]""", path.stem) or not path.stem.isprintable():
-        raise ValueError(f"C cannot include a header named {path.stem + '.h'!r}: choose another name")
+        raise ValueError(
+            f"C cannot include a header named {path.stem + '.h'!r}: choose another name"
+        )
     if prefix is None:
         name = word(path.stem, "model")
         return f"model_{name}" if name[0].isdigit() else name
@@ -37,7 +39,9 @@ def assemble(program: Program, stem: str, test_rows: Rows | None) -> tuple[Files
     return Files(stem, header, source), constants
 
 
-def check(compiler: list[str], program: Program, files: Files, rows: Rows, self_test: bool) -> tuple[float, int]:
+def check(
+    compiler: list[str], program: Program, files: Files, rows: Rows, self_test: bool
+) -> tuple[float, int]:
     """The largest difference, and over how many rows. Integer C must match its twin exactly."""
     found = toolchain.run_here(compiler, program, files, rows, self_test)
     if not isinstance(program, IntegerProgram):
