@@ -28,6 +28,8 @@ from neurolet.training.perceptron import Perceptron
 from neurolet.training.run import Optimizer
 
 Settings = dict[str, Any]
+WIDTH = 30
+LM_PARAMETERS = 500
 FEW_ROWS = 50  # too few to hold any out, so a weak decay takes the place of stopping early
 WEAK_DECAY = 0.01  # over the number of rows
 ONE_HOT_LIMIT = 64  # a larger category's weights are looked up instead
@@ -41,14 +43,14 @@ def is_plain(settings: Settings) -> bool:
 def plain_recipe(settings: Settings, n_rows: int) -> Recipe:
     rule, chosen = _named_rule(settings), chosen_by_user(settings)
     perceptron = isinstance(rule, Perceptron)
-    hidden = chosen.get("hidden", () if perceptron else (30,))
+    hidden = chosen.get("hidden", () if perceptron else (WIDTH,))
     recipe = Recipe(
         hidden=hidden,
         activation="tanh",
         n_networks=1,
         bins=Recipe.bins if settings["curves"] else 0,
         one_hot_limit=MAX_LEVELS if perceptron else ONE_HOT_LIMIT,
-        epochs=150 if isinstance(rule, LM) else 200 if _takes_batches(rule) else 2000,
+        epochs=_budget(rule),
         validation_fraction=0.15 if hidden and n_rows >= FEW_ROWS and not _is_bayesian(rule) else 0,
         dtype="float64",
     )
@@ -97,13 +99,15 @@ def _fit_one(
         net, y = threshold_units(problem, recipe, y, seed)
         history = train(net, X, y, **options, **_rule_options(rule, settings))
         return as_likelihood(net, problem, X, problem.targets[rows], weights), history
+    if isinstance(rule, LM) and settings["hidden_layer_sizes"] is None:
+        recipe = replace(recipe, hidden=(_affordable_width(problem),))
     net, frozen = plain_network(problem, recipe, rows, seed)
     rule = rule or _likelihood_rule(problem, net.n_parameters)
     options |= _rule_options(rule, settings)
     if len(held_out):
         options["validation"] = _some(problem, held_out)
         if recipe.hidden:
-            options["patience"] = 40 if isinstance(rule, LM) or _takes_batches(rule) else 200
+            options["patience"] = _budget(rule) // 7
     elif recipe.hidden and not _is_bayesian(rule) and _leaves_regularising_to_us(settings):
         options["penalty"] = Decay(strength=WEAK_DECAY / len(rows))
     history = train(net, X, y, loss=problem.target.loss, frozen=frozen, **options)
@@ -158,8 +162,16 @@ def _rule_options(rule: Optimizer, settings: Settings) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _takes_batches(rule: Optimizer | None) -> bool:
-    return isinstance(rule, BatchRule | Perceptron)
+def _budget(rule: Optimizer | None) -> int:
+    """The default number of epochs."""
+    return 200 if isinstance(rule, LM | BatchRule | Perceptron) else 2000
+
+
+def _affordable_width(problem: Problem) -> int:
+    """An epoch of Levenberg-Marquardt costs the square of the number of parameters."""
+    encoder = problem.encoder
+    n_inputs = encoder.n_dense + encoder.n_sparse + sum(encoder.n_levels) + sum(encoder.n_knots)
+    return int(np.clip(LM_PARAMETERS // (n_inputs + 1 + problem.target.n_outputs), 5, WIDTH))
 
 
 def _is_bayesian(rule: Optimizer | None) -> bool:

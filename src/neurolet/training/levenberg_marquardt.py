@@ -28,7 +28,7 @@ class LM(Optimizer):
     tolerance: stop when no gradient exceeds it. Training also stops when no step helps.
     """
 
-    damping: float = 0.1
+    damping: float = 1.0
     bayesian: bool = False
     corrections: int = 5
     tolerance: float = 1e-12

@@ -201,6 +201,9 @@ def _learn(
             j = i if seed < 0 else min(i, int(scramble(key + i) * 2.0**-62 * (i + 1)))
             order[i] = order[j]
             order[j] = i
+        if pocket and temperature == 0 and seed >= 0:
+            for i in range(len(order)):  # with replacement, or some weights are never visited
+                order[i] = scramble(key + i) % len(order)
         run = longest_run = 0
         for row in order:
             total = _weighted_sum(rows, row, weights)
