@@ -9,7 +9,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 import neurolet
-from neurolet.cli import alvinn, nettalk
+from neurolet.cli import alvinn, gammon, nettalk
 from neurolet.cli.evaluate import evaluate
 from neurolet.cli.export import export
 from neurolet.cli.fit import fit
@@ -25,6 +25,7 @@ app.command()(export)
 classics = typer.Typer(help="Famous networks, rebuilt.", no_args_is_help=True)
 classics.add_typer(nettalk.app, name="nettalk")
 classics.add_typer(alvinn.app, name="alvinn")
+classics.add_typer(gammon.app, name="gammon")
 app.add_typer(classics, name="classics")
 
 
