@@ -226,7 +226,9 @@ def test_parquet_and_workbooks(tmp_path):
 def test_one_row_is_read_as_the_model_learned(save, text):
     file = TableFile(save("code;y;amount;day\nA;0;1,5;13/01/2024\n7;1;2;14/01/2024\n"))
     table = file.read()
-    encoder = Encoder.from_summary(Summary.of(table.drop("y"))).with_spellings(file.spellings)
+    encoder = Encoder.from_summary(Summary.of(table.drop("y"))).with_spellings(
+        {n: c.spelling for n, c in file.settled.items()}
+    )
     row = read_table(save(text), columns=encoder.columns, names=table.columns, target="y")
     assert row.select("code", "amount", "day").rows() == [("7", 1234, date(2024, 4, 3))]
 

@@ -26,7 +26,7 @@ def predict(
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Write a prediction for each row, in order, with class probabilities."""
+    """Write a prediction for each row, in order."""
     from neurolet.cli.writing import write_frames
     from neurolet.estimators.datafiles import files_for, predictions
 

@@ -81,14 +81,13 @@ class TableFile:
         return self._layout is None or self._layout.has_header
 
     @property
+    def width(self) -> int:
+        return len(self._layout.names) if self._layout else self._stored.collect_schema().len()
+
+    @property
     def settled(self) -> dict[str, Column]:
         """The kind and spelling of each column that has shown a value so far."""
         return self._typist.settled
-
-    @property
-    def spellings(self) -> dict[str, Spelling]:
-        """How each column read so far was written, for `Encoder.with_spellings`."""
-        return {name: column.spelling for name, column in self._typist.settled.items()}
 
     def read(self) -> pl.DataFrame:
         with self._naming_the_file():

@@ -85,7 +85,8 @@ class TableFiles:
             file = TableFile(path, **options) if i else self._first
             first_row, alone = 0, len(self.paths) == 1
             small = alone and (whole or _size_in_memory(path) < CHUNK_BYTES)
-            for frame in [file.read()] if small else file.chunks(CHUNK_BYTES):
+            size = CHUNK_BYTES * min(1 + file.width // 512, 16)  # each column has a cost a chunk
+            for frame in [file.read()] if small else file.chunks(size):
                 self._check_names(path, frame.columns)
                 self.settled = file.settled | self.settled
                 yield Chunk(frame, path, first_row)
