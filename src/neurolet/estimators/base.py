@@ -15,12 +15,15 @@ from sklearn.utils import Tags
 from neurolet import checks, cluster
 from neurolet.estimators import preparation
 from neurolet.estimators.ensemble import fit_ensemble
+from neurolet.estimators.explaining import Explaining
+from neurolet.estimators.footprint import Footprint
 from neurolet.estimators.inspection import LinearTerms
 from neurolet.estimators.plain import fit_plain, is_plain, plain_recipe
 from neurolet.estimators.predictor import Predictor
-from neurolet.estimators.problem import HeldOut, Problem, Trained, held_out_outputs
+from neurolet.estimators.problem import HeldOut, Problem, Trained, held_out_outputs, take
 from neurolet.estimators.progress import progress_bar
 from neurolet.estimators.recipe import choose_recipe
+from neurolet.estimators.review import Review
 from neurolet.estimators.scale import FileFitting
 from neurolet.estimators.settings import from_plain, to_plain
 from neurolet.network.inputs import Inputs
@@ -31,7 +34,7 @@ from neurolet.training.history import History
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class NetEstimator(FileFitting, LinearTerms, BaseEstimator, ABC):
+class NetEstimator(Explaining, FileFitting, LinearTerms, BaseEstimator, ABC):
     """Parameters left at None are chosen from the table's size and task.
 
     hidden_layer_sizes, activation: the shape of each network; () is linear or logistic regression.
@@ -52,6 +55,7 @@ class NetEstimator(FileFitting, LinearTerms, BaseEstimator, ABC):
 
     `folds_` says which network held out each training row (see `problem.held_out_by`).
     `held_out_` has the predictions for those rows; it holds training targets, so it is not saved.
+    `review_` is what is saved in its place: counts and quantiles.
     """
 
     hidden_layer_sizes: Any = None
@@ -141,7 +145,9 @@ class NetEstimator(FileFitting, LinearTerms, BaseEstimator, ABC):
                 )
             else:
                 trained = fit_ensemble(problem, recipe, seed, n_threads, started + limit, report)
-        return self._conclude(problem, trained, n_threads, folds[:n_rows])
+        self._conclude(problem, trained, n_threads, folds[:n_rows])
+        footprint = Footprint(n_rows).add(take(parsed, slice(n_rows)), targets[:n_rows])
+        return self._summarise(parsed, targets, weights, footprint)
 
     def _conclude(
         self, problem: Problem, trained: Trained, n_threads: int, folds: np.ndarray | None = None
@@ -167,7 +173,7 @@ class NetEstimator(FileFitting, LinearTerms, BaseEstimator, ABC):
         ):
             raise ValueError("a network's outputs do not match the target")
         self.predictor_, self.target_, self.histories_ = predictor, target, histories
-        self.folds_, self.held_out_ = folds, held_out
+        self.folds_, self.held_out_, self.review_ = folds, held_out, Review()
         self.metadata_: dict[str, Any] = {}
         return self
 
@@ -250,6 +256,7 @@ class NetEstimator(FileFitting, LinearTerms, BaseEstimator, ABC):
             "settings": to_plain(self.get_params(deep=False)),
             "histories": [asdict(history) for history in self.histories_],
             "folds": self.folds_,
+            "review": self.review_.to_data(),
             "metadata": self.metadata_,
         }
 
@@ -262,6 +269,7 @@ class NetEstimator(FileFitting, LinearTerms, BaseEstimator, ABC):
             [History(**history) for history in data["histories"]],
             None if data["folds"] is None else np.asarray(data["folds"], np.int16).ravel(),
         )
+        model.review_ = Review.from_data(data["review"], model.encoder_, model.target_)
         model.metadata_ = dict(data["metadata"])
         return model
 

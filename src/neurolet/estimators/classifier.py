@@ -10,11 +10,12 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from neurolet import checks
 from neurolet.estimators.base import NetEstimator
+from neurolet.estimators.deciding import WithThreshold
 from neurolet.estimators.targets import Classes
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class NetClassifier(ClassifierMixin, NetEstimator):
+class NetClassifier(ClassifierMixin, WithThreshold, NetEstimator):
     """Classifies the rows of a raw table: two classes, many, or several labels at once.
 
     class_weight: "balanced", or a dict from class to weight. It shifts the probabilities too.

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from neurolet.estimators.base import NetEstimator
+from neurolet.estimators.deciding import WithIntervals
 from neurolet.estimators.inspection import Derivatives
 from neurolet.estimators.scale import NumbersByBatches
 from neurolet.estimators.targets import Numbers
@@ -14,7 +15,9 @@ from neurolet.network.losses import Loss
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class NetRegressor(MultiOutputMixin, RegressorMixin, Derivatives, NumbersByBatches, NetEstimator):
+class NetRegressor(
+    MultiOutputMixin, RegressorMixin, Derivatives, NumbersByBatches, WithIntervals, NetEstimator
+):
     """Predicts one number or several from the rows of a raw table.
 
     loss: "squared_error", "absolute_error", "huber", "poisson", or a `Loss` such as

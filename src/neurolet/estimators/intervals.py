@@ -1,0 +1,216 @@
+"""Prediction intervals: conformal quantiles of held-out residuals, each over a learned scale.
+
+Two very small networks learn the size of a row's residual from its inputs and its prediction.
+Each learns from half of the held-out rows and scales the other half, so that no residual is
+divided by a scale that was fitted to it.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from neurolet import checks
+from neurolet.estimators.importance import expected
+from neurolet.estimators.marginals import distance_beyond, training_range
+from neurolet.estimators.predictor import ROWS_AT_ONCE, Predictor
+from neurolet.estimators.problem import take
+from neurolet.estimators.targets import Numbers
+from neurolet.network.inputs import Inputs, InputStage
+from neurolet.network.network import Network
+from neurolet.tables.encoder import Encoder, Parsed
+from neurolet.training.descent import Adam
+from neurolet.training.loop import train
+
+MOST_ROWS = 2**15
+FEWEST_TO_SCALE = 60  # with fewer rows, all intervals have one width
+FLOOR = 0.1  # of the mean residual, added before taking logs
+LARGEST_LOG = 4.0
+N_KNOTS, MOST_CURVES = 9, 8
+SPREAD_ROWS = 256
+LEVELS = (1 - np.cos(np.linspace(0, np.pi, 201))) / 2  # closer together in the tails
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """A bound is prediction + `quantiles` × scale, where the scale is `unit` × exp(a network).
+
+    `quantiles` is (levels, outputs), and `levels` the chance that a new row falls below each.
+    `knots` is (curves, N_KNOTS): quantiles of the first outputs' predictions.
+    """
+
+    networks: list[Network]
+    knots: np.ndarray
+    unit: np.ndarray
+    levels: np.ndarray
+    quantiles: np.ndarray
+
+    @classmethod
+    def fit(
+        cls,
+        predictor: Predictor,
+        target: Numbers,
+        parsed: Parsed,
+        raw: np.ndarray,
+        targets: np.ndarray,
+        weights: np.ndarray,
+    ) -> Self:
+        """`raw` is the held-out outputs for the rows of `parsed`, which are in random order."""
+        predicted = expected(target, raw)
+        residuals = targets - predicted
+        unit = np.maximum(abs(residuals).mean(axis=0), 1e-12)
+        knots = np.quantile(predicted[:, :MOST_CURVES], np.linspace(0, 1, N_KNOTS), axis=0).T
+        networks, logs = [], np.zeros_like(residuals)
+        if len(raw) >= FEWEST_TO_SCALE:
+            inputs = _inputs(predictor, parsed, predicted, knots)
+            sizes = np.log(abs(residuals) / unit + FLOOR)
+            networks, logs = _learn_sizes(predictor, inputs, sizes - sizes.mean(axis=0))
+        scales = unit * np.exp(logs)
+        levels, quantiles = _conformal_quantiles(residuals / scales, weights)
+        intervals = cls(networks, knots, unit, levels, quantiles)
+
+        # A residual comes from one member, and averaging takes that member's own noise out of it.
+        few = slice(SPREAD_ROWS)
+        together, members = _ensemble(predictor, target, take(parsed, few))
+        noise = np.minimum(
+            np.quantile(abs(members - together) / scales[few], 0.9, axis=(0, 1)),
+            np.quantile(abs(predicted[few] - together) / scales[few], 0.9, axis=0),
+        )
+        middle, reach = intervals._at(0.5), (intervals._at(0.95) - intervals._at(0.05)) / 2
+        kept = np.sqrt(np.maximum(1 - (noise / np.maximum(reach, 1e-12)) ** 2, 0.64))
+        return replace(intervals, quantiles=middle + kept * (quantiles - middle))
+
+    def bounds(
+        self, predictor: Predictor, target: Numbers, parsed: Parsed, coverage: float, n_jobs: Any
+    ) -> np.ndarray:
+        """(rows, outputs, 2), in the target's units."""
+        tail = (1 - checks.number("coverage", coverage, below=1, positive=True)) / 2
+        if min(tail - self.levels[0], self.levels[-1] - 1 + tail) < -1e-9:
+            most = 1 - 2 * max(self.levels[0], 1 - self.levels[-1])
+            raise ValueError(
+                f"too few rows were held out for coverage={coverage}; they support {most:.4f}"
+            )
+        offsets = np.column_stack([self._at(tail), self._at(1 - tail)])
+        deviation = np.maximum((self._at(0.84) - self._at(0.16)) / 2, 0.1)  # in scales
+        bounds = np.empty((len(parsed.numbers), target.n_outputs, 2))
+        for start in range(0, len(bounds), ROWS_AT_ONCE):
+            part = take(parsed, rows := slice(start, start + ROWS_AT_ONCE))
+            predicted, members = _ensemble(predictor, target, part, n_jobs)
+            # No member can be expected to be nearer the truth than it is to the others.
+            scales = np.maximum(
+                self._scales(predictor, part, predicted), members.std(0) / deviation
+            )
+            bounds[rows] = predicted[:, :, None] + scales[:, :, None] * offsets
+        bounds = bounds.clip(0) if target.output == "exp" else bounds
+        return bounds * target.scale[:, None] + target.centre[:, None]
+
+    def _scales(self, predictor: Predictor, parsed: Parsed, predicted: np.ndarray) -> np.ndarray:
+        """The learned scale at the nearest place in the training range, and more for leaving it."""
+        inputs = _inputs(predictor, parsed, predicted, self.knots)
+        sizes = [np.exp(_log_scales(net, inputs)) for net in self.networks] or [1.0]
+        beyond = distance_beyond(parsed.numbers, *training_range(predictor.encoder))
+        return self.unit * (np.mean(sizes, axis=0) + 2 * beyond.max(1, keepdims=True, initial=0))
+
+    def _at(self, level: float) -> np.ndarray:
+        return np.array([np.interp(level, self.levels, column) for column in self.quantiles.T])
+
+    def to_data(self) -> dict[str, Any]:
+        return {**vars(self), "networks": [net.to_data() for net in self.networks]}
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any], encoder: Encoder, n_outputs: int) -> Self:
+        networks = [Network.from_data(net) for net in data["networks"]]
+        knots, unit, levels, quantiles = (
+            checks.finite(f"the intervals' {name}", data[name], float)
+            for name in ("knots", "unit", "levels", "quantiles")
+        )
+        shapes = (min(n_outputs, MOST_CURVES), N_KNOTS), (n_outputs,), (*levels.shape, n_outputs)
+        wanted = _stage(encoder, n_outputs), n_outputs
+        if (
+            (knots.shape, unit.shape, quantiles.shape) != shapes
+            or levels.ndim != 1
+            or not levels.size
+            or any((net.stage, net.sizes[-1]) != wanted for net in networks)
+        ):
+            raise ValueError("the intervals do not match the encoder or the target")
+        if (
+            (unit <= 0).any()
+            or (np.diff(quantiles, axis=0) < 0).any()
+            or (np.diff(levels) < 0).any()
+        ):
+            raise ValueError("the intervals' quantiles do not rise")
+        return cls(networks, knots, unit, levels, quantiles)
+
+
+def _ensemble(
+    predictor: Predictor, target: Numbers, parsed: Parsed, n_jobs: int | None = 1
+) -> tuple[np.ndarray, np.ndarray]:
+    """The standardised prediction (rows, outputs), and each member's (members, rows, outputs)."""
+    inputs = predictor.encoder.encode(parsed, predictor.networks[0].dtype)
+    raws = np.array([net.predict(inputs, raw=True, n_jobs=n_jobs) for net in predictor.networks])
+    together = np.einsum("m,mro->ro", predictor.mixing, raws)
+    return expected(target, together), expected(target, raws * predictor.mixing.sum())
+
+
+def _stage(encoder: Encoder, n_outputs: int) -> InputStage:
+    return InputStage(
+        encoder.n_dense,
+        ((N_KNOTS, 2),) * min(n_outputs, MOST_CURVES) + tuple((n, 1) for n in encoder.n_knots),
+        tuple((n, 1) for n in encoder.n_levels),
+        (encoder.n_sparse, 4) if encoder.n_sparse else None,
+    )
+
+
+def _inputs(
+    predictor: Predictor, parsed: Parsed, predicted: np.ndarray, knots: np.ndarray
+) -> Inputs:
+    within = parsed._replace(numbers=parsed.numbers.clip(*training_range(predictor.encoder)))
+    dense, positions, codes, sparse = predictor.encoder.encode(within, predictor.networks[0].dtype)
+    places = [np.interp(predicted[:, j], row, np.arange(N_KNOTS)) for j, row in enumerate(knots)]
+    return Inputs(dense.clip(-5, 5), np.column_stack([*places, positions]), codes, sparse)
+
+
+def _learn_sizes(
+    predictor: Predictor, inputs: Inputs, sizes: np.ndarray
+) -> tuple[list[Network], np.ndarray]:
+    """The two networks, and each row's log scale from the one that did not learn from it."""
+    (n_rows, n_outputs), encoder = sizes.shape, predictor.encoder
+    stage, dtype = _stage(encoder, n_outputs), predictor.networks[0].dtype
+    halves = [(take(inputs, rows), sizes[rows]) for rows in np.array_split(np.arange(n_rows), 2)]
+    networks = []
+    for seed in (0, 1):
+        net = Network([stage, 16, n_outputs], shortcuts=True, dtype=dtype, random_state=seed)
+        for part in (*net.tables, net.weights[-1], net.biases[-1]):
+            part[...] = 0
+        net.weights[-1][stage.dense] = 0.5  # size often follows the prediction: start on its curve
+        train(
+            net,
+            *halves[seed],
+            optimizer=Adam(learning_rate=0.01 * min(1, (32 / stage.width) ** 0.5)),
+            epochs=int(np.clip(2**16 // n_rows, 3, 10)),
+            batch_size=64,
+            schedule="linear",
+            validation=halves[1 - seed],
+            patience=2,
+            n_jobs=1,
+            random_state=seed,
+        )
+        net.training_state = {}
+        networks.append(net)
+    return networks, np.vstack([_log_scales(networks[1 - i], halves[i][0]) for i in (0, 1)])
+
+
+def _log_scales(net: Network, inputs: Inputs) -> np.ndarray:
+    return net.predict(inputs, n_jobs=1).clip(-LARGEST_LOG, LARGEST_LOG)
+
+
+def _conformal_quantiles(scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A new row falls below the i-th of n scores with a chance of i / (n + 1)."""
+    n_rows, quantiles = len(scores), []
+    levels = np.unique(LEVELS.clip(1 / (n_rows + 1), n_rows / (n_rows + 1)))
+    for column in scores.T:
+        order = column.argsort()
+        shares = weights[order] / weights.mean()
+        chances = (shares.cumsum() - shares / 2 + 0.5) / (n_rows + 1)
+        quantiles.append(np.interp(levels, chances, column[order]))
+    return levels, np.maximum.accumulate(np.column_stack(quantiles))
