@@ -1,6 +1,6 @@
 """The estimators' ways to learn from more rows than memory holds."""
 
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from sklearn.utils.metaestimators import available_if
 
@@ -11,7 +11,7 @@ from neurolet.files import PathLike
 
 class FileFitting:
     def fit_files(
-        self: Any,
+        self,
         paths: Any,
         target: Any,
         *,
@@ -33,10 +33,11 @@ class FileFitting:
         from neurolet.estimators.survey import Survey
         from neurolet.tables.streaming import TableFiles
 
-        check_streamable(self.get_params(deep=False), groups)
+        model: Any = self
+        check_streamable(model.get_params(deep=False), groups)
         columns = {"target": target, "drop": drop, "weight": weight, "groups": groups}
-        survey = Survey(TableFiles(paths, **reading), self.categorical_features, **columns)
-        fit_surveyed(self, survey, checkpoint)
+        survey = Survey(TableFiles(paths, **reading), model.categorical_features, **columns)
+        fit_surveyed(model, survey, checkpoint)
         return self
 
 
@@ -48,23 +49,21 @@ def _learns_by_batches(model: Any) -> bool:
 
 class ClassesByBatches:
     @available_if(_learns_by_batches)
-    def partial_fit(
-        self: Any, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
-    ) -> Self:
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more batch. A model's first call needs every class, in `classes`.
 
         The first batch, or `fit`, settles how columns are encoded: a later category is unseen.
         """
-        learn_batch(self, X, y, classes, sample_weight)
+        learn_batch(cast(Any, self), X, y, classes, sample_weight)
         return self
 
 
 class NumbersByBatches:
     @available_if(_learns_by_batches)
-    def partial_fit(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from one more batch.
 
         The first batch, or `fit`, settles how columns are encoded: a later category is unseen.
         """
-        learn_batch(self, X, y, None, sample_weight)
+        learn_batch(cast(Any, self), X, y, None, sample_weight)
         return self

@@ -123,8 +123,8 @@ class Survey:
             found, rows = self._extremes.get(j, []), np.arange(len(column))
             if len(found) == 2 * EXTREMES:
                 rows = rows[(column < found[EXTREMES - 1][0]) | (column > found[EXTREMES][0])]
-            rows = _ends(rows[np.argsort(column[rows])].tolist())
-            found += [(column[i], f"{chunk.first_row + i} of {chunk.path}") for i in rows]
+            ends = _ends(rows[np.argsort(column[rows])].tolist())
+            found += [(column[i], f"{chunk.first_row + i} of {chunk.path}") for i in ends]
             self._extremes[j] = _ends(sorted(found))
 
 

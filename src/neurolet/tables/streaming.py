@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -102,7 +102,7 @@ class TableFiles:
             raise ValueError(f"{path} has other columns than the files before it: it {what}")
 
 
-def ahead(items: Iterator[T]) -> Iterator[T]:
+def ahead(items: Iterator[T]) -> Generator[T, None, None]:
     """The same items (none is None), each made on another thread while the last is in use."""
     with ThreadPoolExecutor(1, "neurolet-reader") as reader:
         coming = reader.submit(next, items, None)
