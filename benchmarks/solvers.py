@@ -67,7 +67,9 @@ def compare(solvers, noise, n_seeds):
     warnings.simplefilter("ignore", ConvergenceWarning)
     with threadpool_limits(1):  # its fastest at this size
         results = {
-            "scikit-learn": scores(MLPRegressor(**SHAPE, solver="lbfgs", max_iter=2000, tol=0, alpha=0))
+            "scikit-learn": scores(
+                MLPRegressor(**SHAPE, solver="lbfgs", max_iter=2000, tol=0, alpha=0)
+            )
         }
     for solver in solvers:
         score(nl.NetRegressor(**SHAPE, solver=solver, max_iter=2), "Franke", 0, 0)  # loads kernels

@@ -24,7 +24,11 @@ RULES = {
     "Adam": (nl.Adam(0.01), lambda p: optim.Adam(p, 0.01)),
 }
 UNITS = {"tanh": torch.tanh, "sigmoid": torch.sigmoid, "relu": torch.relu}
-LOSSES = {"linear": nn.MSELoss(), "sigmoid": nn.BCEWithLogitsLoss(), "softmax": nn.CrossEntropyLoss()}
+LOSSES = {
+    "linear": nn.MSELoss(),
+    "sigmoid": nn.BCEWithLogitsLoss(),
+    "softmax": nn.CrossEntropyLoss(),
+}
 
 
 def largest_gap(rule, activation, output):
@@ -40,7 +44,9 @@ def largest_gap(rule, activation, output):
     ours, theirs = RULES[rule][0], RULES[rule][1](parameters)
     batches = list(zip(*(torch.tensor(a).split(BATCH_SIZE) for a in (X, y)), strict=True))
     for _ in range(EPOCHS):
-        nl.train(net, X, y, optimizer=ours, epochs=1, batch_size=BATCH_SIZE, shuffle=False, resume=True)
+        nl.train(
+            net, X, y, optimizer=ours, epochs=1, batch_size=BATCH_SIZE, shuffle=False, resume=True
+        )
         for units, targets in batches:
             for weights, biases in layers:
                 sums = units @ weights + biases
@@ -58,7 +64,9 @@ def logistic_gap(load, n_columns):
     X, y = load(return_X_y=True)
     X = X[:, :n_columns]
     ours = nl.NetClassifier(hidden_layer_sizes=()).fit(X, y)
-    theirs = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-13, max_iter=1000).fit(X, y)
+    theirs = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-13, max_iter=1000).fit(
+        X, y
+    )
     return max(abs(ours.coef_ - theirs.coef_).max(), abs(ours.intercept_ - theirs.intercept_).max())
 
 

@@ -32,7 +32,7 @@ def network(net: Network, names: Sequence[str] | None = None, *, ax: Axes | None
     ax, places = axes(ax, (width, height)), _places(net)
     numbered = net.n_weights <= MOST_NUMBERED and tallest <= 8
     _draw_weights(ax, net, places, numbered)
-    diameter = 30 if numbered else min(18, 50 * height / tallest)
+    diameter = 30 if numbered else min(18, 30 * height / tallest)
     ax.scatter(*places.T, s=diameter**2, c="white", edgecolors=INK, zorder=3, clip_on=False)
     if numbered:
         for place, bias in zip(places[net.sizes[0] :], np.hstack(net.biases), strict=True):
@@ -73,8 +73,8 @@ def _draw_weights(ax: Axes, net: Network, places: np.ndarray, numbered: bool) ->
         widths = (0.3 + 2.7 * abs(values) / largest) * min(1, 20 / np.sqrt(net.n_weights + 1))
         lines = np.stack([starts, ends], axis=1)
         ax.add_collection(LineCollection(lines, colors=colours, linewidths=widths, alpha=0.75))
-        along = 0.3 if mask.shape[1] > 1 else 0.45  # lines cross halfway
-        box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-        for place, value in zip(starts + along * (ends - starts), values, strict=True):
-            if numbered:
-                ax.text(*place, f"{value:.2g}", ha="center", va="center", fontsize=8, bbox=box)
+        if numbered:
+            box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+            spots = 0.7 * starts + 0.3 * ends  # not halfway, where lines cross
+            for spot, value in zip(spots, values, strict=True):
+                ax.text(*spot, f"{value:.2g}", ha="center", va="center", fontsize=8, bbox=box)
