@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from neurolet.cli.options import Model, check_output
+
 app = typer.Typer(help="ALVINN: a network that steers a car.", no_args_is_help=True)
 
 Seed = Annotated[int, typer.Option(min=0, help="Seed for the random numbers.")]
@@ -21,20 +23,18 @@ def train(
 ) -> None:
     """Train a driver on simulated roads, and score it on new ones."""
     from neurolet.classics import alvinn
-    from neurolet.files import replacing
 
-    with replacing(output) as draft:
-        draft.touch()  # find out before training whether the model can be written
-        learn = alvinn.train_faithful if faithful else alvinn.train
-        driver = alvinn.Driver(learn(random_state=seed))
-        driver.save(draft)
+    check_output(output, [])
+    learn = alvinn.train_faithful if faithful else alvinn.train
+    driver = alvinn.Driver(learn(random_state=seed))
+    driver.save(output)
     typer.echo(f"{driver.score(random_state=seed):.1%} of new images steered within two units")
     typer.echo(f"Wrote {output}")
 
 
 @app.command()
 def drive(
-    model: Annotated[Path, typer.Argument(help="A model that `alvinn train` wrote.")],
+    model: Model,
     km: Annotated[float, typer.Option(help="How far to drive.")] = 10.0,
     gif: Annotated[Path | None, typer.Option(help="Film the first 300 m into this file.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
@@ -43,8 +43,8 @@ def drive(
     """Drive an unseen road in closed loop, and count the times that a wheel leaves it."""
     from neurolet.classics import alvinn
 
-    if gif and gif.resolve() == model.resolve():
-        raise ValueError(f"--gif would overwrite the model {model}")
+    if gif:
+        check_output(gif, [model])
     driver = alvinn.Driver.load(model)
     journey = alvinn.drive(driver, km, random_state=seed)
     if gif:

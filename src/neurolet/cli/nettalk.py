@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from neurolet.cli.options import Model, check_output
+from neurolet.cli.terminal import tell
+
 if TYPE_CHECKING:
     from neurolet import Network
 
@@ -38,10 +41,9 @@ def train(
     from neurolet.classics import nettalk
     from neurolet.files import replacing
 
-    if output.resolve() in [path.resolve() for path in (corpus, words) if path]:
-        raise ValueError(f"the model would overwrite {output}, which it is to learn from")
     if faithful and corpus and not words and corpus.with_name("nettalk.list").is_file():
         words = corpus.with_name("nettalk.list")
+    check_output(output, filter(None, [corpus, words]))
     with replacing(output) as draft:
         draft.touch()  # find out before training whether the model can be written
         lexicon = nettalk.read_corpus(corpus) if corpus else nettalk.load_cmudict()
@@ -49,14 +51,13 @@ def train(
         taught, unseen = nettalk.divide(
             lexicon, listed, faithful=faithful, n_held_out=held_out, random_state=seed
         )
-        source = words or corpus or "CMUdict"
-        typer.echo(f"Learning {len(taught):,} words from {source}", err=True)
+        tell(f"learning {len(taught):,} words from {words or corpus or 'CMUdict'}")
 
         def report(epoch: int, n_epochs: int, network: "Network") -> None:
             if not faithful:
-                typer.echo(f"Epoch {epoch} of {n_epochs}", err=True)
+                tell(f"epoch {epoch} of {n_epochs}")
             elif epoch in (1, 2, 5) or epoch % 10 == 0:
-                typer.echo(f"Epoch {epoch}: {nettalk.Reader(network).score(taught)}", err=True)
+                tell(f"epoch {epoch}: {nettalk.Reader(network).score(taught)}")
 
         learn = nettalk.train_faithful if faithful else nettalk.train
         reader = nettalk.Reader(learn(taught, epochs=epochs, random_state=seed, on_epoch=report))
@@ -70,15 +71,15 @@ def train(
 
 @app.command()
 def say(
-    model: Annotated[Path, typer.Argument(help="A model that `nettalk train` wrote.")],
+    model: Model,
     words: Annotated[list[str], typer.Argument(help="English words, real or invented.")],
     wav: Annotated[Path | None, typer.Option(help="Also speak them into this file.")] = None,
 ) -> None:
     """Print each word, a tab and its phonemes."""
     from neurolet.classics import nettalk
 
-    if wav and wav.resolve() == model.resolve():
-        raise ValueError(f"--wav would overwrite the model {model}")
+    if wav:
+        check_output(wav, [model])
     reader = nettalk.Reader.load(model)
     words = " ".join(words).split()
     for word, phonemes in zip(words, reader.transcribe(words), strict=True):

@@ -32,6 +32,7 @@ def train(
     codes, labels = _examples(lexicon, sounds)
     if epochs is None:
         epochs = min(max(round(3.4e6 / len(labels)), 6), 40)
+    plenty = max(len(labels) / 3e5, 1) ** 0.5  # more examples need less regularising
     network = nl.Network(
         [input_stage(sounds), 384, 384, 384, len(sounds)],
         activation="silu",
@@ -48,11 +49,11 @@ def train(
         nl.Inputs(codes=codes),
         labels,
         loss="cross_entropy",
-        optimizer=nl.Adam(learning_rate=5e-3, weight_decay=0.03),
+        optimizer=nl.Adam(learning_rate=5e-3, weight_decay=0.03 / plenty),
         schedule="warm_cosine",
-        batch_size=256,
+        batch_size=256 * round(plenty),
         epochs=epochs,
-        dropout=0.1,
+        dropout=0.1 / plenty,
         callback=on_epoch and (lambda history: on_epoch(len(history.loss), epochs, network)),
         random_state=random_state,
     )

@@ -46,7 +46,8 @@ class Lexicon:
         """The entries of these words, and all the others."""
         chosen = set(words)
         if missing := chosen - self.accepted.keys():
-            raise ValueError(f"the dictionary lacks {len(missing)} words, such as {min(missing)!r}")
+            message = f"the dictionary lacks {len(missing)} of the words, such as {min(missing)!r}"
+            warnings.warn(message, stacklevel=2)
         return self._only(chosen), self._only(self.accepted.keys() - chosen)
 
     def sample(self, n_words: int, random_state: int | None = 0) -> tuple["Lexicon", "Lexicon"]:
