@@ -14,7 +14,7 @@ from neurolet.classics.gammon.player import Player
 from neurolet.classics.gammon.rules import legal_moves
 
 POSITIONS = 3000
-EPOCHS = 60
+EPOCHS = 30
 _HIDDEN = (24, 24)
 _POSITIONS_A_GAME = 10  # few of a game's positions are kept, as neighbours teach much the same
 _GOOD_MOVES = 3  # the teacher scores its best few moves, and one other
