@@ -8,14 +8,15 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_sample_weight
 
-from neurolet import checks
+from neurolet import checks, cluster
 from neurolet.estimators.base import NetEstimator
 from neurolet.estimators.deciding import WithThreshold
+from neurolet.estimators.scale import ClassesByBatches
 from neurolet.estimators.targets import Classes
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class NetClassifier(ClassifierMixin, WithThreshold, NetEstimator):
+class NetClassifier(ClassifierMixin, WithThreshold, ClassesByBatches, NetEstimator):
     """Classifies the rows of a raw table: two classes, many, or several labels at once.
 
     class_weight: "balanced", or a dict from class to weight. It shifts the probabilities too.
@@ -56,5 +57,7 @@ class NetClassifier(ClassifierMixin, WithThreshold, NetEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(rows, classes), in the order of `classes_`."""
+        if cluster.is_dask_frame(X):
+            return cluster.over_partitions(X, self, "predict_proba")
         raw = self._raw(X)
         return self.target_.probabilities(raw)

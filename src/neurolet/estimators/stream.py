@@ -11,6 +11,7 @@ from neurolet import checks
 from neurolet.estimators.base import NetEstimator
 from neurolet.estimators.checkpoint import checksum_of
 from neurolet.estimators.folds import NEVER
+from neurolet.estimators.footprint import Footprint
 from neurolet.estimators.problem import Problem, take
 from neurolet.estimators.recipe import Recipe
 from neurolet.estimators.spool import Spool
@@ -40,6 +41,14 @@ class Part(NamedTuple):
     @property
     def parsed(self) -> Parsed:
         return Parsed(self.numbers, self.codes)
+
+
+class Seen(NamedTuple):
+    """What is kept of a pass over all the rows."""
+
+    sample: Part
+    footprint: Footprint
+    checksum: int
 
 
 @dataclass
@@ -78,12 +87,14 @@ class Stream:
         if len(groups) == 1:
             raise ValueError("groups has only one group, so no rows could be held out")
 
-    def write(self, spool: Spool | None, summed: bool = False) -> tuple[Part, int]:
-        """Fill the spool, if there is one. Return the sample and, if `summed`, a checksum."""
-        random, samples, checksum = np.random.default_rng([self.seed, 0, 2]), [], 0
+    def write(self, spool: Spool | None) -> Seen:
+        """Go through the files, and fill the spool if there is one."""
+        random, samples = np.random.default_rng([self.seed, 0, 2]), []
+        footprint, checksum = Footprint(self.n_rows), 0
         for part, sampled in self.parts():
             samples.append(take(part, sampled))
-            checksum = checksum_of(part, checksum) if summed else 0
+            footprint.add(part.parsed, part.targets)
+            checksum = checksum_of([part.weights, part.folds], checksum)
             if spool:
                 dense, positions, codes, _ = self.encoder.encode(part.parsed, self.recipe.dtype)
                 arrays = {"dense": dense, "positions": positions, "codes": codes}
@@ -94,7 +105,7 @@ class Stream:
         sample = Part._make(map(np.concatenate, zip(*samples, strict=True)))
         if not sample.training_weights.any():
             raise ValueError("the weight is zero in every row, or all but a few")
-        return sample, checksum
+        return Seen(sample, footprint, checksum ^ footprint.chain)
 
     def problem(self, part: Part) -> Problem:
         inputs = Inputs(*self.encoder.encode(part.parsed, self.recipe.dtype))

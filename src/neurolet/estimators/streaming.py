@@ -19,7 +19,7 @@ from neurolet.estimators.problem import Problem, Trained
 from neurolet.estimators.progress import progress_bar
 from neurolet.estimators.recipe import choose_recipe
 from neurolet.estimators.spool import Spool
-from neurolet.estimators.stream import Part, Stream
+from neurolet.estimators.stream import Part, Seen, Stream
 from neurolet.estimators.survey import Survey
 from neurolet.files import PathLike
 from neurolet.network.examples import Examples
@@ -38,12 +38,15 @@ def fit_surveyed(model: NetEstimator, survey: Survey, checkpoint: PathLike | Non
     n_threads, everyone = count_threads(model.n_jobs), range(stream.recipe.n_networks)
     with progress_bar("training", model.verbose) as report:
         if client := kept.cluster_client():
-            sample = stream.write(None)[0]
+            seen = stream.write(None)
             trained = _train_on_cluster(client, stream, deadline, report)
         else:
-            sample, trained = _train(stream, everyone, n_threads, deadline, report, kept)
+            seen, trained = _train(stream, everyone, n_threads, deadline, report, kept)
+    sample = seen.sample
     preparation.warn_of_leaks(stream.encoder, sample.parsed, stream.target, sample.targets)
     model._conclude(stream.problem(sample), trained, n_threads)
+    weights = sample.weights if survey.roles.weight else None
+    model._summarise(sample.parsed, sample.targets, weights, seen.footprint)
     survey.roles.remember(model, survey.files)
     return sample
 
@@ -98,12 +101,12 @@ def _train(
     deadline: float,
     report: Report,
     checkpoint: Checkpoint,
-) -> tuple[Part, Trained]:
+) -> tuple[Seen, Trained]:
     """The members all learn from one window while the next is read."""
     with Spool() as spool, ExitStack() as engines:
-        sample, checksum = stream.write(spool, summed=checkpoint.path is not None)
-        checkpoint.match_data(checksum)
-        judges, n_jobs = stream.problem(sample), max(1, n_threads // len(indices))
+        seen = stream.write(spool)
+        checkpoint.match_data(seen.checksum)
+        judges, n_jobs = stream.problem(seen.sample), max(1, n_threads // len(indices))
         members = {
             i: checkpoint.restore(i, stream.recipe, n_jobs)
             or new_member(judges, stream.recipe, stream.seed, i, n_jobs)
@@ -119,7 +122,7 @@ def _train(
                 break
     for member in members.values():
         member.finish()
-    return sample, Trained([m.net for m in members.values()], [m.history for m in members.values()])
+    return seen, Trained([m.net for m in members.values()], [m.history for m in members.values()])
 
 
 class _Course:
