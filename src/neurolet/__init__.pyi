@@ -3,9 +3,9 @@ from .architecture.front import Front as Front
 from .architecture.growth import grow as grow
 from .architecture.pruning import prune as prune
 from .estimators.classifier import NetClassifier as NetClassifier
-from .estimators.fitting import fit_files as fit_files
 from .estimators.preparation import DataWarning as DataWarning
 from .estimators.regressor import NetRegressor as NetRegressor
+from .estimators.scale.fitting import fit_files as fit_files
 from .estimators.wrapping import as_estimator as as_estimator
 from .formats.checking import ExportError as ExportError
 from .formats.exporting import export as export

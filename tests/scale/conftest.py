@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from neurolet.estimators import spool, stream
+from neurolet.estimators.scale import spool, stream
 from neurolet.tables import streaming
 
 

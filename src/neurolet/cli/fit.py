@@ -85,7 +85,7 @@ def fit(
     started = time.perf_counter()
     import neurolet
     from neurolet.cluster import connected
-    from neurolet.estimators.fitting import fit_in_memory, fit_streamed, should_stream
+    from neurolet.estimators.scale.fitting import fit_in_memory, fit_streamed, should_stream
     from neurolet.tables.streaming import TableFiles
 
     settings = {

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from neurolet.cli.terminal import count, listed, say, say_scores, say_table
 
 if TYPE_CHECKING:
-    from neurolet.estimators.fitting import Fitted
+    from neurolet.estimators.scale.fitting import Fitted
 
 MOST_COLUMNS = 40  # a wider table's other columns are only counted
 

@@ -24,7 +24,7 @@ from neurolet.estimators.problem import HeldOut, Problem, Trained, held_out_outp
 from neurolet.estimators.progress import progress_bar
 from neurolet.estimators.recipe import choose_recipe
 from neurolet.estimators.review import Review
-from neurolet.estimators.scale import FileFitting
+from neurolet.estimators.scale.methods import FileFitting
 from neurolet.estimators.settings import from_plain, to_plain
 from neurolet.network.inputs import Inputs
 from neurolet.network.network import Network

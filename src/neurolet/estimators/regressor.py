@@ -9,7 +9,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from neurolet.estimators.base import NetEstimator
 from neurolet.estimators.deciding import WithIntervals
 from neurolet.estimators.inspection import Derivatives
-from neurolet.estimators.scale import NumbersByBatches
+from neurolet.estimators.scale.methods import NumbersByBatches
 from neurolet.estimators.targets import Numbers
 from neurolet.network.losses import Loss
 

@@ -4,8 +4,8 @@ from typing import Any, Self, cast
 
 from sklearn.utils.metaestimators import available_if
 
-from neurolet.estimators.incremental import learn_batch
 from neurolet.estimators.plain import is_plain
+from neurolet.estimators.scale.incremental import learn_batch
 from neurolet.files import PathLike
 
 
@@ -29,8 +29,8 @@ class FileFitting:
 
         Rows with no target are skipped. The encoded rows wait in a temporary file.
         """
-        from neurolet.estimators.streaming import check_streamable, fit_surveyed
-        from neurolet.estimators.survey import Survey
+        from neurolet.estimators.scale.streaming import check_streamable, fit_surveyed
+        from neurolet.estimators.scale.survey import Survey
         from neurolet.tables.streaming import TableFiles
 
         model: Any = self

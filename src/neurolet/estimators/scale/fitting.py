@@ -7,9 +7,9 @@ from neurolet import checks
 from neurolet.estimators.base import NetEstimator
 from neurolet.estimators.plain import is_plain
 from neurolet.estimators.regressor import NetRegressor
+from neurolet.estimators.scale.streaming import check_streamable, fit_surveyed
+from neurolet.estimators.scale.survey import Survey
 from neurolet.estimators.scoring import Comparison, compare, held_out_scores
-from neurolet.estimators.streaming import check_streamable, fit_surveyed
-from neurolet.estimators.survey import Survey
 from neurolet.estimators.tasks import Roles, answers, estimator_for, marked_inputs
 from neurolet.files import PathLike
 from neurolet.tables.streaming import Paths, TableFiles

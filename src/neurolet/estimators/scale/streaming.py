@@ -11,16 +11,16 @@ from sklearn.base import clone
 from neurolet import checks, cluster
 from neurolet.estimators import preparation
 from neurolet.estimators.base import NetEstimator
-from neurolet.estimators.checkpoint import Checkpoint, new_member
 from neurolet.estimators.ensemble import STEPS_IN_A_TURN, Report, take_turns
 from neurolet.estimators.member import Member
 from neurolet.estimators.plain import is_plain
 from neurolet.estimators.problem import Problem, Trained
 from neurolet.estimators.progress import progress_bar
 from neurolet.estimators.recipe import choose_recipe
-from neurolet.estimators.spool import Spool
-from neurolet.estimators.stream import Part, Seen, Stream
-from neurolet.estimators.survey import Survey
+from neurolet.estimators.scale.checkpoint import Checkpoint, new_member
+from neurolet.estimators.scale.spool import Spool
+from neurolet.estimators.scale.stream import Part, Seen, Stream
+from neurolet.estimators.scale.survey import Survey
 from neurolet.files import PathLike
 from neurolet.network.examples import Examples
 from neurolet.parallel import count_threads

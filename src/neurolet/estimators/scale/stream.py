@@ -9,13 +9,13 @@ import numpy as np
 
 from neurolet import checks
 from neurolet.estimators.base import NetEstimator
-from neurolet.estimators.checkpoint import checksum_of
 from neurolet.estimators.folds import NEVER
 from neurolet.estimators.footprint import Footprint
 from neurolet.estimators.problem import Problem, take
 from neurolet.estimators.recipe import Recipe
-from neurolet.estimators.spool import Spool
-from neurolet.estimators.survey import encoded_targets
+from neurolet.estimators.scale.checkpoint import checksum_of
+from neurolet.estimators.scale.spool import Spool
+from neurolet.estimators.scale.survey import encoded_targets
 from neurolet.estimators.targets import Target
 from neurolet.estimators.tasks import Roles, Rows
 from neurolet.network.inputs import Inputs

@@ -9,13 +9,13 @@ import numpy as np
 
 from neurolet import checks
 from neurolet.estimators import preparation
-from neurolet.estimators.checkpoint import new_member
 from neurolet.estimators.ensemble import STEPS_IN_A_TURN, take_turns
 from neurolet.estimators.folds import NEVER
 from neurolet.estimators.member import Member
 from neurolet.estimators.predictor import Predictor
 from neurolet.estimators.problem import Problem
 from neurolet.estimators.recipe import Recipe, choose_recipe
+from neurolet.estimators.scale.checkpoint import new_member
 from neurolet.estimators.targets import Classes, Target
 from neurolet.network.examples import Examples
 from neurolet.network.inputs import Inputs

@@ -1,0 +1,1 @@
+"""Fitting past memory: from files, batch by batch, and from a checkpoint."""
