@@ -4,7 +4,7 @@ import pytest
 
 import neurolet as nl
 
-SMALL = {"hidden_layer_sizes": (16,), "n_networks": 2, "random_state": 0}
+SMALL = {"hidden_layer_sizes": (32, 32), "n_networks": 2, "random_state": 0}
 INPUTS, TIERS = ["a", "b", "shop"], ["low", "mid", "top"]
 
 

@@ -81,10 +81,6 @@ class TableFile:
         return self._layout is None or self._layout.has_header
 
     @property
-    def width(self) -> int:
-        return len(self._layout.names) if self._layout else self._stored.collect_schema().len()
-
-    @property
     def settled(self) -> dict[str, Column]:
         """The kind and spelling of each column that has shown a value so far."""
         return self._typist.settled
@@ -118,7 +114,7 @@ class TableFile:
     def _blocks(self, size: int) -> Iterator[pl.DataFrame]:
         if self._layout is None:
             rows = self._stored.select(pl.len()).collect().item()
-            step = size // (8 * self._stored.collect_schema().len()) + 1
+            step = size // (8 * self.width) + 1
             return (self._stored.slice(start, step).collect() for start in range(0, rows, step))
         if self._text:
             return self._text.blocks(*self._layout.how_to_read, size)
@@ -131,6 +127,7 @@ class TableFile:
         self._typist = Typist(given, self.columns, _listed(self.categorical))
         if mark == b"PAR1":
             self._stored = pl.scan_parquet(self._content, glob=False, hive_partitioning=False)
+            self.width = self._stored.collect_schema().len()
             return
         if mark in _WORKBOOK_MARKS:
             sheet = sheet_cells(self._content, self.sheet)
@@ -144,6 +141,7 @@ class TableFile:
         separator = self._text.dialect.separator if self._text else None
         self._typist.file_decimal = shown_decimal(head[heading.start :], separator)
         self._layout = layout_of(head, heading, separator, self._typist, self.names, self.target)
+        self.width = len(self._layout.names)
         if not self._text:
             self._cells = self._layout.sheet_body(sheet)
 
