@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import confusion_matrix
 
 import neurolet as nl
-from neurolet.estimators.footprint import Footprint
+from neurolet.estimators.explain.footprint import Footprint
 from neurolet.tables.encoder import Parsed
 
 

@@ -15,15 +15,15 @@ from sklearn.utils import Tags
 from neurolet import checks, cluster
 from neurolet.estimators import preparation
 from neurolet.estimators.ensemble import fit_ensemble
-from neurolet.estimators.explaining import Explaining
-from neurolet.estimators.footprint import Footprint
+from neurolet.estimators.explain.explaining import Explaining
+from neurolet.estimators.explain.footprint import Footprint
+from neurolet.estimators.explain.review import Review
 from neurolet.estimators.inspection import LinearTerms
 from neurolet.estimators.plain import fit_plain, is_plain, plain_recipe
 from neurolet.estimators.predictor import Predictor
 from neurolet.estimators.problem import HeldOut, Problem, Trained, held_out_outputs, take
 from neurolet.estimators.progress import progress_bar
 from neurolet.estimators.recipe import choose_recipe
-from neurolet.estimators.review import Review
 from neurolet.estimators.scale.methods import FileFitting
 from neurolet.estimators.settings import from_plain, to_plain
 from neurolet.network.inputs import Inputs

@@ -10,7 +10,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from neurolet import checks, cluster
 from neurolet.estimators.base import NetEstimator
-from neurolet.estimators.deciding import WithThreshold
+from neurolet.estimators.explain.deciding import WithThreshold
 from neurolet.estimators.scale.methods import ClassesByBatches
 from neurolet.estimators.targets import Classes
 

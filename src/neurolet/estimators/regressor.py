@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from neurolet.estimators.base import NetEstimator
-from neurolet.estimators.deciding import WithIntervals
+from neurolet.estimators.explain.deciding import WithIntervals
 from neurolet.estimators.inspection import Derivatives
 from neurolet.estimators.scale.methods import NumbersByBatches
 from neurolet.estimators.targets import Numbers

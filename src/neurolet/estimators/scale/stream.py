@@ -9,8 +9,8 @@ import numpy as np
 
 from neurolet import checks
 from neurolet.estimators.base import NetEstimator
+from neurolet.estimators.explain.footprint import Footprint
 from neurolet.estimators.folds import NEVER
-from neurolet.estimators.footprint import Footprint
 from neurolet.estimators.problem import Problem, take
 from neurolet.estimators.recipe import Recipe
 from neurolet.estimators.scale.checkpoint import checksum_of

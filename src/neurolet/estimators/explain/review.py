@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from neurolet.estimators.footprint import Footprint
-from neurolet.estimators.intervals import MOST_ROWS, Intervals
-from neurolet.estimators.marginals import Marginals
-from neurolet.estimators.outcomes import Outcomes
+from neurolet.estimators.explain.footprint import Footprint
+from neurolet.estimators.explain.intervals import MOST_ROWS, Intervals
+from neurolet.estimators.explain.marginals import Marginals
+from neurolet.estimators.explain.outcomes import Outcomes
 from neurolet.estimators.predictor import Predictor
 from neurolet.estimators.problem import HeldOut, take
 from neurolet.estimators.targets import Numbers, Target

@@ -6,14 +6,15 @@ import numpy as np
 from scipy.special import log_softmax
 
 from neurolet import checks
-from neurolet.estimators import importance, marginals, preparation
-from neurolet.estimators.contributions import Contributions, shapley_values
-from neurolet.estimators.footprint import Footprint
-from neurolet.estimators.marginals import Marginals
+from neurolet.estimators import preparation
+from neurolet.estimators.explain import importance, marginals
+from neurolet.estimators.explain.contributions import Contributions, shapley_values
+from neurolet.estimators.explain.footprint import Footprint
+from neurolet.estimators.explain.marginals import Marginals
+from neurolet.estimators.explain.review import Review
+from neurolet.estimators.explain.swaps import Prober, as_table, origins
 from neurolet.estimators.predictor import Predictor
 from neurolet.estimators.problem import HeldOut
-from neurolet.estimators.review import Review
-from neurolet.estimators.swaps import Prober, as_table, origins
 from neurolet.estimators.targets import Classes
 from neurolet.tables.column import Column
 from neurolet.tables.encoder import Parsed

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, log_expit, log_softmax, softmax
 
-from neurolet.estimators.swaps import Prober, differences, row_size
+from neurolet.estimators.explain.swaps import Prober, differences, row_size
 from neurolet.estimators.targets import Target
 
 GRID_POINTS = 24

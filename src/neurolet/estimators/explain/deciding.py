@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from neurolet import checks
-from neurolet.estimators.explaining import Explaining
+from neurolet.estimators.explain.explaining import Explaining
 
 HOW_TO_ASSESS = "call model.assess(X, y) with rows that it has not learned from"
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from neurolet import checks
-from neurolet.estimators.importance import expected
+from neurolet.estimators.explain.importance import expected
 from neurolet.estimators.scoring import Scores, Tally
 from neurolet.estimators.targets import Classes, Target
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from neurolet.estimators.swaps import Prober, differences, parts, row_size
+from neurolet.estimators.explain.swaps import Prober, differences, parts, row_size
 
 Measure = Callable[[np.ndarray], np.ndarray]  # from raw outputs to what is explained, both 2-D
 

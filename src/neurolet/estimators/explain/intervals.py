@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 
 from neurolet import checks
-from neurolet.estimators.importance import expected
-from neurolet.estimators.marginals import distance_beyond, training_range
+from neurolet.estimators.explain.importance import expected
+from neurolet.estimators.explain.marginals import distance_beyond, training_range
 from neurolet.estimators.predictor import ROWS_AT_ONCE, Predictor
 from neurolet.estimators.problem import take
 from neurolet.estimators.targets import Numbers

@@ -1,0 +1,1 @@
+"""Questioning a fitted model: intervals, importance, contributions, range and threshold."""
