@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.linalg.blas import dger
 
-from neurolet.architecture.surgery import units_of, used_inputs
+from neurolet.architecture.surgery import table_units, units_of, used_inputs
 from neurolet.kernels.layout import PIECE
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
 from neurolet.network.inputs import Inputs
 from neurolet.network.network import Network
+from neurolet.network.structure import LOOKUPS
 from neurolet.training.gauss_newton import GaussNewton
 
 SAMPLE = 4096  # rows enough to estimate the units' covariance
@@ -94,6 +95,7 @@ class UnitSurgery:
         felt = sum(np.square(engine.deltas(examples, p), dtype=float).sum(0) for p in pieces)
         self._felt = np.maximum(felt, 1e-30) / len(rows)
         self._means, self._surgeons, self._felt_by = {}, {}, {}
+        self._parts = {layer: list(self._masks_of(layer)) for layer in layers}
         for layer in layers:
             values = units[:, units_of(net, layer)].astype(float)
             self._means[layer] = np.average(values, axis=0, weights=shares + 1e-30)
@@ -114,31 +116,39 @@ class UnitSurgery:
                 yield i, slice(own.start - first, own.stop - first)
 
     def remove_cheapest(self, spare_last: bool = True) -> int:
-        """Cut one unit off, and return how many weights it had; 0 if none can go.
+        """Cut off the unit that costs least for each parameter saved, and return how many are.
 
-        With `spare_last`, a layer that nothing bypasses keeps a unit.
+        With `spare_last`, a layer that nothing bypasses keeps a unit, so none may be able to go.
         """
         sources, cheapest = self.net.structure.sources, []
         for layer, surgeon in self._surgeons.items():
             needed = spare_last and min(sources[layer:]) == layer
             if surgeon.present.sum() > needed:
-                costs = surgeon.costs(self._felt_by[layer])
-                cheapest.append((costs.min(), layer, int(costs.argmin())))
+                sizes = np.ones(self.net.sizes[layer], int)
+                for units, mask in self._parts[layer]:
+                    sizes[units] += mask.sum(axis=0)
+                costs = surgeon.costs(self._felt_by[layer]) / sizes
+                unit = int(costs.argmin())
+                cheapest.append((costs[unit], layer, unit, max(int(sizes[unit]) - 1, 1)))
         if not cheapest:
             return 0
-        _, layer, unit = min(cheapest)
+        _, layer, unit, size = min(cheapest)
         self._surgeons[layer].remove(unit)
-        masks = self.net.views("weights", self.net.mask)
-        links = [masks[i][part][unit] for i, part in self._readers(layer)]
-        if layer:
-            links += [
-                masks[layer - 1][:, unit],
-                self.net.views("biases", self.net.mask)[layer - 1][unit, None],
-            ]
-        count = sum(int(link.sum()) for link in links)
-        for link in links:
-            link[...] = False
-        return max(count, 1)
+        for units, mask in self._parts[layer]:
+            if units.start <= unit < units.stop:
+                mask[:, unit - units.start] = False
+        return size
+
+    def _masks_of(self, layer: int) -> Iterator[tuple[slice, np.ndarray]]:
+        """Views of the mask in which each column belongs to one of some units of the layer."""
+        net, whole = self.net, slice(0, self.net.sizes[layer])
+        for i, part in self._readers(layer):
+            yield whole, net.views("weights", net.mask)[i][part].T
+        for group, units in table_units(net) if layer == 0 else ():
+            yield units, group.of(net.mask)
+        for group in net.structure.groups:
+            if group.layer == layer and group.kind not in LOOKUPS:
+                yield whole, np.atleast_2d(group.of(net.mask))
 
     def finish(self) -> Network:
         """The network with the removed units cut off, and the rest making up for them."""

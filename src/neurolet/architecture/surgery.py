@@ -1,11 +1,13 @@
 """Taking dead units out of a network without changing what it computes."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import scipy.sparse
 
 from neurolet.network.inputs import Inputs
 from neurolet.network.network import Network
-from neurolet.network.structure import LOOKUPS
+from neurolet.network.structure import LOOKUPS, Group
 
 
 def compact(net: Network) -> Network:
@@ -69,14 +71,20 @@ def _cut_unheard(net: Network) -> np.ndarray:
     return heard
 
 
-def _cut_unread_tables(net: Network) -> None:
-    used, first = used_inputs(net), net.stage.dense
+def table_units(net: Network) -> Iterator[tuple[Group, slice]]:
+    """Each look-up table, and the inputs that it gives."""
+    first = net.stage.dense
     for group in net.structure.groups:
         if group.kind in LOOKUPS:
-            group.of(net.mask)[:, ~used[first : first + group.shape[1]]] = False
-            first += group.shape[1]
-        elif group.layer == 0:
-            group.of(net.mask)[~used] = False
+            yield group, slice(first, first := first + group.shape[1])
+
+
+def _cut_unread_tables(net: Network) -> None:
+    unused = ~used_inputs(net)
+    for group, units in table_units(net):
+        group.of(net.mask)[:, unused[units]] = False
+    if net.stage.scaled:
+        net.views("gains", net.mask)[0][unused] = False
     net.cut(~net.mask)
 
 

@@ -1,0 +1,1 @@
+"""`shrink`: one small network that does a fitted model's job."""
