@@ -2,10 +2,12 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import partial
 from itertools import cycle
-from typing import Any
+from typing import Any, Self
 
 from neurolet.extras import require
 
@@ -37,49 +39,77 @@ def connected(address: str | None) -> Iterator[None]:
         yield
 
 
-def joblib_backend() -> AbstractContextManager[Any]:
-    """Within this block, `joblib.Parallel` uses the cluster if there is a client."""
-    from joblib import parallel_config
+class Workers:
+    """A cluster's workers, each of which gets `shared` once, however many jobs it then does.
 
-    return nullcontext() if current_client() is None else parallel_config(backend="dask")
-
-
-def threads_of(client: Any) -> dict[str, int]:
-    """How many threads the worker at each address has, once there is a worker."""
-    if not client.nthreads():
-        print("neurolet: waiting for a worker to join the Dask cluster", file=sys.stderr)
-        client.wait_for_workers(1)
-    return dict(sorted(client.nthreads().items()))
-
-
-def run_on_workers(
-    client: Any,
-    job: Callable[[Any, Any], Any],
-    shared: Any,
-    items: Sequence[Any],
-    report: Callable[[float], None],
-) -> list[Any]:
-    """`job(shared, item)` for each item. `shared` goes to each worker once.
-
-    It travels as a task and not by `scatter`, so that Dask can make it again if a worker dies.
+    joblib's Dask backend would scatter it, and Dask cannot make scattered data again when a worker
+    dies. So it travels as a task.
     """
-    from distributed import as_completed
 
-    threads = threads_of(client)
-    places = [w for turn in range(max(threads.values())) for w, n in threads.items() if turn < n]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
-        data = client.submit(_Parcel(shared).open, pure=False)
-    futures = [  # left to itself, Dask would queue them all where the data is
-        client.submit(job, data, item, workers=[place], allow_other_workers=True, pure=False)
-        for item, place in zip(items, cycle(places))
-    ]
-    try:
-        for done, _ in enumerate(as_completed(futures, with_results=True), 1):
-            report(done / len(futures))
-        return client.gather(futures)
-    finally:
-        client.cancel([data, *futures])
+    def __init__(self, client: Any, shared: Any) -> None:
+        self._client = client
+        if not client.nthreads():
+            print("neurolet: waiting for a worker to join the Dask cluster", file=sys.stderr)
+            client.wait_for_workers(1)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            self._shared = client.submit(_Parcel(shared).open, pure=False)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._shared.release()
+
+    @property
+    def threads(self) -> dict[str, int]:
+        """How many the worker at each address has."""
+        return dict(sorted(self._client.nthreads().items()))
+
+    def map(
+        self,
+        job: Callable[..., Any],
+        arguments: Iterable[tuple],
+        report: Callable[[float], None] = lambda share: None,
+    ) -> list[Any]:
+        """`job(shared, *one)` for each one of the arguments, in order."""
+        from distributed import as_completed
+
+        # Left to itself, Dask would queue all the jobs on the one worker that has the data.
+        slots = sorted((slot, worker) for worker, n in self.threads.items() for slot in range(n))
+        places = cycle([{"workers": [w], "allow_other_workers": True} for _, w in slots] or [{}])
+        futures = [
+            self._client.submit(job, self._shared, *one, pure=False, **place)
+            for one, place in zip(arguments, places, strict=False)
+        ]
+        try:
+            for done, _ in enumerate(as_completed(futures, with_results=True), 1):
+                report(done / len(futures))
+            return self._client.gather(futures)
+        finally:
+            self._client.cancel(futures)
+
+
+@contextmanager
+def mapping(job: Callable[..., Any], shared: Any, n_threads: int) -> Iterator[Callable[..., list]]:
+    """A function like `Workers.map` for this job: on the cluster, or else on threads here."""
+    from joblib import Parallel, delayed
+
+    if client := current_client():
+        with Workers(client, shared) as workers:
+            yield partial(workers.map, job)
+    else:
+        with Parallel(n_threads, prefer="threads") as parallel:
+            yield lambda arguments: parallel(delayed(job)(shared, *one) for one in arguments)
+
+
+def stop_if_cancelled(*_: object) -> None:
+    """For a long job to call now and then, since Dask cannot interrupt one that has started."""
+    from distributed import get_worker
+
+    worker = get_worker()
+    if worker.state.tasks[worker.get_current_task()].state == "cancelled":
+        raise CancelledError
 
 
 def is_dask_frame(X: Any) -> bool:

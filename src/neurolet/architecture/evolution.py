@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 
-from neurolet import checks
+from neurolet import checks, cluster
 from neurolet.architecture.front import Candidate, Front, undominated
 from neurolet.architecture.mutations import Mutation, Space
 from neurolet.architecture.problem import Problem, Standardiser, misclassified
@@ -50,6 +49,8 @@ def search(
     validation: (X, y). By default a quarter of the rows; with under 40 rows, all of them both
         train and score.
     y, task: as for `grow`.
+
+    With a Dask client open, the candidates are trained on its workers.
     """
     started, random = time.time(), checks.generator(random_state)
     budget, deadline = DEFAULT_EVALUATIONS if max_seconds is None else math.inf, math.inf
@@ -69,13 +70,13 @@ def search(
     )
     front: list[Candidate] = []
     tried: list[tuple[int, float]] = []
-    with Parallel(count_threads(n_jobs), prefer="threads") as parallel, one_blas_thread():
+    with cluster.mapping(_Trial.run, trial, count_threads(n_jobs)) as run, one_blas_thread():
         while len(tried) < budget and (not front or time.time() < deadline):
             count = int(min(GENERATION, budget - len(tried)))
             parents = _parents(front, count, random) if front else np.linspace(0, 1, count) ** 0.8
             seeds = random.integers(2**63, size=count)
-            jobs = map(delayed(trial.run), parents, seeds, [not front] + [False] * count)
-            children = [child for child in parallel(jobs) if child]
+            jobs = zip(parents, seeds, [not front] + [False] * (count - 1), strict=True)
+            children = [child for child in run(jobs) if child]
             tried += [(child.n_parameters, child.error) for child in children]
             front = undominated(front + children)
     front = undominated(replace(c, network=scale.fold(c.network)) for c in front)

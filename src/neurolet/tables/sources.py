@@ -100,6 +100,11 @@ def _from_anything(X: Any) -> Source:
         return Source(frame.shape, frame.columns, frame.to_series)
     if np.ma.isMaskedArray(X):
         return _from_array(np.where(np.ma.getmaskarray(X), np.array(None), X.data))
+    if hasattr(X, "npartitions") and hasattr(X, "columns"):
+        raise TypeError(
+            "only predict and predict_proba take a Dask DataFrame: "
+            "pass X.compute(), or learn from its files with fit_files"
+        )
     if not hasattr(X, "__array__"):
         raise TypeError(f"X should be an array, a dataframe or a dict, not {type(X).__name__}")
     return _from_array(np.asarray(X))

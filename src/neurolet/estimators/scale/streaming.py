@@ -82,16 +82,16 @@ def _plan(model: NetEstimator, survey: Survey, random: np.random.Generator) -> S
 
 def _train_on_cluster(client: Any, stream: Stream, deadline: float, report: Report) -> Trained:
     """Each worker reads the files itself, once, for its share of the members."""
-    threads, n_networks = cluster.threads_of(client), stream.recipe.n_networks
-    shares = np.array_split(np.arange(n_networks), min(len(threads), n_networks))
-    jobs = [(s.tolist(), min(threads.values()), deadline - time.monotonic()) for s in shares]
-    return Trained.joined(cluster.run_on_workers(client, _train_share, stream, jobs, report))
+    with cluster.Workers(client, stream) as workers:
+        threads, n_networks = list(workers.threads.values()) or [1], stream.recipe.n_networks
+        shares = np.array_split(np.arange(n_networks), min(len(threads), n_networks))
+        jobs = [(share.tolist(), min(threads), deadline - time.monotonic()) for share in shares]
+        return Trained.joined(workers.map(_train_share, jobs, report))
 
 
-def _train_share(stream: Stream, job: tuple[list[int], int, float]) -> Trained:
-    indices, n_threads, seconds = job
+def _train_share(stream: Stream, indices: list[int], n_threads: int, seconds: float) -> Trained:
     deadline = time.monotonic() + seconds
-    return _train(stream, indices, n_threads, deadline, lambda share: None, Checkpoint())[1]
+    return _train(stream, indices, n_threads, deadline, cluster.stop_if_cancelled, Checkpoint())[1]
 
 
 def _train(
