@@ -19,9 +19,7 @@ def undefined_behaviour_is_fatal(monkeypatch):
 def export(model, folder, *data, **options):
     report = nl.export(model, folder / "m.c", *data, integer=True, self_test=True, **options)
     assert report.checked_with == "gcc" and report.difference == 0
-    assert not re.search(
-        r"float|double|math\.h|\d\.\d+[^ ]*[,;)]", (tmp_path_text := (folder / "m.c").read_text())
-    ), tmp_path_text
+    assert not re.search(r"float|double|math\.h|\d\.\d+[^ ]*[,;)]", (folder / "m.c").read_text())
     return report.loss
 
 
@@ -71,7 +69,7 @@ def test_threshold_units_keep_their_exact_ties(tmp_path):
     X, net = np.indices([2] * 4).reshape(4, -1).T, nl.Network([4, 6, 1], "step", "step")
     for part in net.weights + net.biases:
         part[...] = np.random.default_rng(part.size).integers(-3, 4, part.shape)
-    net.biases[1][...] -= np.median(net.predict(X, raw=True)).round()
+    net.biases[1][...] -= net.predict(X, raw=True).max()
     assert net.predict(X).std() > 0 and export(net, tmp_path, X).largest_difference == 0
 
 

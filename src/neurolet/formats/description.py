@@ -254,12 +254,12 @@ def _counting_knots(stage: InputStage) -> np.ndarray:
 
 
 def _network_parts(net: Network, X: Any) -> tuple[Parsed, int]:
-    (dense, positions, codes, *sparse), n_rows = check_inputs(X, net.stage, net.dtype)
+    flat, n_rows = check_inputs(X, net.stage, net.dtype)
     dense, positions, codes = (
-        part.reshape(n_rows, part.shape[1]) for part in (dense, positions, codes)
+        part.reshape(n_rows, width) for part, width in zip(flat[:3], flat[-3:], strict=True)
     )
     n_sparse = net.stage.sparse[0] if net.stage.sparse else net.stage.dense - dense.shape[1]
-    matrix = csr_array(tuple(sparse[:3]), (n_rows, n_sparse)) if n_sparse else None
+    matrix = csr_array(flat[3:6], (n_rows, n_sparse)) if n_sparse else None
     return Parsed(np.hstack([dense, positions]).astype(float), codes, matrix), n_rows
 
 

@@ -43,7 +43,7 @@ def calibrate(description: Description, rows: Rows, bits: int) -> FixedModel:
             reads, last = net.structure.reads(i), i + 1 == len(net.weights)
             sums, scaled = real[:, reads] @ weights + biases, weights * unit_steps[reads, None]
             scale = gain if last and net.output not in THRESHOLDS else _sum_scale(net, i, sums)
-            wanted = sums * scale + last * shift / len(description.networks)
+            wanted = sums * scale + (shift / len(description.networks) if last else 0)
             fixed.layers.append(layer := _layer(net, i, scaled * scale, u[:, reads], wanted, bits))
             if not last:
                 step = _choose_step(layer, scale, real[:, reads.stop :][:, : len(biases)])

@@ -117,9 +117,11 @@ class FloatProgram(Program):
         lines, blocks, done = [], [], 0
         for width in (*BLOCKS, 1):
             count = (matrix.shape[1] - done) // width
-            w = f"{name} + {plus(done * height, f'i * {width * height}')}"
-            out = f"u + {plus(reads.stop + done, f'i * {width}')}"
-            lines += loop(count, f"sums{width}({w}, u + {reads.start}, {height - 1}, {out});")
+            w, out = f"{name} + {done * height}", f"u + {reads.stop + done}"
+            if count > 1:
+                w, out = f"{w} + i * {width * height}", f"{out} + i * {width}"
+            call = f"sums{width}({w}, u + {reads.start}, {height - 1}, {out});"
+            lines += [call] if count == 1 else loop(count, call)
             blocks += [matrix[:, done + i * width :][:, :width].ravel() for i in range(count)]
             done += count * width
         self.code.table(name, np.concatenate(blocks))

@@ -10,60 +10,87 @@ from neurolet.tables.features import LARGEST_Z
 
 BLOCKS = (16, 8, 4)
 
-_UNROLL = """
-/* Keeps a block's sums in registers. Unrolled further, GCC would not use vectors for them. */
-#define PRAGMA(text) _Pragma(#text)
-#if !defined(__GNUC__) || __GNUC__ < 8 || defined(__AVR__)
-#define UNROLL(vectors, sums)
-#elif defined(__SSE2__) || defined(__ARM_NEON)
-#define UNROLL(vectors, sums) PRAGMA(GCC unroll vectors)
+_VECTOR = """
+/* `lanes` is up to n reals side by side where the chip has vectors, and otherwise just one. */
+#if defined(__GNUC__) && (defined(__SSE2__) || defined(__ARM_NEON))
+#if defined(__AVX512F__)
+#define WIDEST 64
+#elif defined(__AVX__)
+#define WIDEST 32
 #else
-#define UNROLL(vectors, sums) PRAGMA(GCC unroll sums)
+#define WIDEST 16
+#endif
+#define VECTOR(n) __attribute__((vector_size(n * sizeof(real) < WIDEST ? n * sizeof(real) : WIDEST), \\
+                                 aligned(sizeof(real)), may_alias))
+#else
+#define VECTOR(n)
+#endif
+
+/* Keeps a block's sums in registers, even in a build for size. */
+#if (__GNUC__ >= 8 || __clang_major__ >= 14) && !defined(__AVR__)
+#define UNROLL _Pragma("GCC unroll 16")
+#else
+#define UNROLL
 #endif
 """
 
 _BLOCK = """
-/* The sums of {n} units. `w` has their biases, then their weights for each input in turn. */
+/* The sums of {n} units. `w` has their biases, then their weights for each input in turn.
+   If they fill few vectors, they are added in parts that do not wait for each other. */
 static void sums{n}(TABLE real *w, const real *x, int n, real *out)
 {{
-    real sum[{n}];
-    for (int k = 0; k < {n}; k++)
-        sum[k] = w[k];
-    for (int i = 0; i < n; i++) {{
-        const real input = x[i];
-        w += {n};
-        UNROLL({vectors}, {n})
-        for (int k = 0; k < {n}; k++)
-            sum[k] += input * w[k];
-    }}
-    for (int k = 0; k < {n}; k++)
-        out[k] = sum[k];
+    typedef real lanes VECTOR({n});
+    enum {{ WIDTH = {n} * sizeof(real) / sizeof(lanes), PARTS = WIDTH < 4 ? 4 / WIDTH : 1 }};
+    TABLE lanes *v = (TABLE lanes *)w;
+    const lanes zero = {{0}};
+    lanes sum[PARTS * WIDTH];
+    UNROLL for (int k = 0; k < PARTS * WIDTH; k++)
+        sum[k] = k < WIDTH ? v[k] : zero;
+    for (v += WIDTH; n >= PARTS; n -= PARTS, x += PARTS, v += PARTS * WIDTH)
+        UNROLL for (int k = 0; k < PARTS * WIDTH; k++)
+            sum[k] += x[k / WIDTH] * v[k];
+    for (; n > 0; n--, x++, v += WIDTH)
+        UNROLL for (int k = 0; k < WIDTH; k++)
+            sum[k] += *x * v[k];
+    UNROLL for (int k = WIDTH; k < PARTS * WIDTH; k++)
+        sum[k % WIDTH] += sum[k];
+    UNROLL for (int k = 0; k < WIDTH; k++)
+        ((lanes *)out)[k] = sum[k];
 }}
 """
 
 _SINGLE = """
-/* One unit's sum, in eight parts that do not wait for each other. `w` starts with the bias. */
+/* One unit's sum, in eight parts. `w` starts with the bias. */
 static void sums1(TABLE real *w, const real *x, int n, real *out)
-{{
-    real part[8] = {{0}}, sum = *w++;
-    const int whole = n - n % 8;
-    for (int i = 0; i < whole; i += 8) {{
-        UNROLL({vectors}, 8)
-        for (int k = 0; k < 8; k++)
-            part[k] += x[i + k] * w[i + k];
-    }}
-    for (int i = whole; i < n; i++)
-        sum += x[i] * w[i];
-    *out = sum + ((part[0] + part[1]) + (part[2] + part[3]))
-               + ((part[4] + part[5]) + (part[6] + part[7]));
-}}
+{
+    typedef real lanes VECTOR(4);
+    enum { WIDTH = 4 * sizeof(real) / sizeof(lanes) };
+    const lanes zero = {0};
+    lanes part[2 * WIDTH];
+    real sum = *w++;
+    UNROLL for (int k = 0; k < 2 * WIDTH; k++)
+        part[k] = zero;
+    for (; n >= 8; n -= 8, w += 8, x += 8)
+        UNROLL for (int k = 0; k < 2 * WIDTH; k++)
+            part[k] += ((const lanes *)x)[k] * ((TABLE lanes *)w)[k];
+    for (; n > 0; n--)
+        sum += *x++ * *w++;
+    union { lanes all[WIDTH]; real one[4]; } four;
+    UNROLL for (int k = 0; k < WIDTH; k++)
+        four.all[k] = part[k] + part[WIDTH + k];
+    *out = sum + ((four.one[0] + four.one[1]) + (four.one[2] + four.one[3]));
+}
 """
 
 _RATIONAL_TANH = """
 /* tanh to within 4e-7, as a ratio of polynomials: no branch and no call, so it vectorises. */
 static inline real unit_tanh(real z)
 {
-    const real x = fabsf(z) > 9 ? copysignf(9, z) : z, s = x * x;
+    union { float value; uint32_t bits; } limited = {z}; /* to 9: compilers would branch on floats */
+    const uint32_t nine = 0x41100000, infinity = 0x7f800000;
+    const uint32_t excess = (limited.bits & 0x7fffffff) - nine;
+    limited.bits -= excess <= infinity - nine ? excess : 0;
+    const real x = limited.value, s = x * x;
     const real p = 0.1338398f + s * (0.0034989961f + s * (2.0661262e-5f + s * 1.3419822e-8f));
     const real q = 0.467173f + s * (0.025890207f + s * (3.2910384e-4f + s * 7.8047293e-7f));
     return x * (1 + s * p) / (1 + s * q);
@@ -73,11 +100,10 @@ static inline real unit_tanh(real z)
 
 def routines(real: np.dtype, number: np.dtype) -> dict[str, str]:
     f, g = "f" * (real == np.float32), "f" * (number == np.float32)
-    lanes = 16 // real.itemsize
     return {
-        "UNROLL": _UNROLL,
-        **{f"sums{n}": _BLOCK.format(n=n, vectors=n // lanes) for n in BLOCKS},
-        "sums1": _SINGLE.format(vectors=8 // lanes),
+        "VECTOR": _VECTOR,
+        **{f"sums{n}": _BLOCK.format(n=n) for n in BLOCKS},
+        "sums1": _SINGLE,
         **_activations(real, f),
         **_encoding(number, f, g),
         "largest": LARGEST.format(total="real"),
