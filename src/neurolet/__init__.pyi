@@ -21,6 +21,7 @@ from .network.inputs import InputStage as InputStage
 from .network.losses import Loss as Loss
 from .network.network import Network as Network
 from .report import plot as plot
+from .report.page import write_report as write_report
 from .tables.reader import read_table as read_table
 from .training.descent import SGD as SGD
 from .training.descent import Adam as Adam

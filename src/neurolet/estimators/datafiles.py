@@ -15,7 +15,7 @@ from neurolet.estimators.tasks import Roles, Rows, answers, find_columns
 from neurolet.tables.cells import cells_of, level_of
 from neurolet.tables.column import Column
 from neurolet.tables.kinds import CATEGORY, NUMBER, Spelling
-from neurolet.tables.streaming import Paths, TableFiles
+from neurolet.tables.streaming import Paths, TableFiles, stacked
 
 
 class Evaluation(NamedTuple):
@@ -35,11 +35,13 @@ def files_for(model: NetEstimator, paths: Paths, target: Any = None, **reading: 
 
 
 def read_labelled(
-    model: NetEstimator, paths: Paths, target: Any = None, **reading: Any
+    model: NetEstimator, paths: Paths, target: Any = None, share: float = 1.0, **reading: Any
 ) -> tuple[pl.DataFrame, np.ndarray]:
-    """X and y of the rows that have a target, with y in the model's own labels."""
+    """X and y of the rows that have a target, or a random `share`; y is in the model's labels."""
     files = files_for(model, paths, target or _targets(model), **reading)
-    rows = _labelled(model, files.read(), target)
+    random = np.random.default_rng(0)
+    samples = files.map(lambda frame: frame.filter(random.random(len(frame)) < share))
+    rows = _labelled(model, files.read() if share >= 1 else stacked(list(samples)), target)
     if rows.y.is_empty():
         raise ValueError(f"the target {rows.y.columns[0]!r} has no value in any row")
     if rows.skipped:

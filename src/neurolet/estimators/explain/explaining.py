@@ -169,7 +169,10 @@ class Explaining:
     def _marginals(self) -> Marginals:
         if self._predictor and self.review_.marginals:
             return self.review_.marginals
-        raise ValueError("this model kept no summary of its training columns")
+        raise ValueError(
+            "this model was imported or learned in batches, and has no summary of its training "
+            "columns: give it rows, as in importance(X) or `neurolet report`"
+        )
 
     def _table(self, X: Any, n_rows: int = 4096) -> Any:
         if X is None:

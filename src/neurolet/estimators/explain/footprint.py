@@ -55,6 +55,10 @@ class Footprint:
         error = np.sqrt(chance * (1 - chance) * (1 / len(slots) + 2 / (self.n_marked + 1)))
         return float(excess / (1 - chance)) if excess > SURE * error else 0.0
 
+    def rules_out(self, parsed: Parsed, targets: np.ndarray) -> bool:
+        """Whether some of these rows were certainly not trained on."""
+        return not self.marks[self._slots(_hashes(parsed, targets))].all()
+
     def _slots(self, hashes: np.ndarray) -> np.ndarray:
         slots = hashes % np.uint64(SLOTS_FOR_A_ROW * self.n_rows)
         return slots[slots < len(self.marks)].astype(np.intp)

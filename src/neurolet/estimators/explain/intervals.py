@@ -80,15 +80,19 @@ class Intervals:
         kept = np.sqrt(np.maximum(1 - (noise / np.maximum(reach, 1e-12)) ** 2, 0.64))
         return replace(intervals, quantiles=middle + kept * (quantiles - middle))
 
+    @property
+    def most_coverage(self) -> float:
+        return 1 - 2 * max(self.levels[0], 1 - self.levels[-1]) + 1e-9
+
     def bounds(
         self, predictor: Predictor, target: Numbers, parsed: Parsed, coverage: float, n_jobs: Any
     ) -> np.ndarray:
         """(rows, outputs, 2), in the target's units."""
         tail = (1 - checks.number("coverage", coverage, below=1, positive=True)) / 2
-        if min(tail - self.levels[0], self.levels[-1] - 1 + tail) < -1e-9:
-            most = 1 - 2 * max(self.levels[0], 1 - self.levels[-1])
+        if coverage > self.most_coverage:
             raise ValueError(
-                f"too few rows were held out for coverage={coverage}; they support {most:.4f}"
+                f"too few rows were held out for coverage={coverage}; they support "
+                f"{self.most_coverage:.4f}. Give more with model.assess(X, y)"
             )
         offsets = np.column_stack([self._at(tail), self._at(1 - tail)])
         deviation = np.maximum((self._at(0.84) - self._at(0.16)) / 2, 0.1)  # in scales

@@ -15,14 +15,16 @@ from neurolet.tables.encoder import Parsed
 
 @dataclass(frozen=True)
 class Remarks:
-    """What to add. `threshold` holds the arguments of `choose_threshold`."""
+    """What to add. `positive` is the class to catch and to explain, as text."""
 
     model: Any
     interval: float | None = None
     contributions: bool = False
     reasons: int = 0
     out_of_range: bool = False
-    threshold: dict[str, Any] | None = None
+    recall: float | None = None
+    miss_cost: float | None = None
+    positive: str | None = None
 
     def __post_init__(self) -> None:
         if self.interval is not None and isinstance(self.model.target_, Classes):
@@ -33,7 +35,7 @@ class Remarks:
         if self == Remarks(self.model):
             return predictions
         parsed, columns = self.model.encoder_.parse(frame), {}
-        if self.threshold:
+        if self.recall is not None or self.miss_cost is not None:
             columns |= self._decisions(parsed)
         if self.interval is not None:
             columns |= self._bounds(parsed)
@@ -55,7 +57,8 @@ class Remarks:
         return [(j, f"_{name}") for j, name in enumerate(names)]
 
     def _decisions(self, parsed: Parsed) -> dict[str, Any]:
-        model = with_threshold(copy.copy(self.model), **self.threshold or {})
+        wishes = {"recall": self.recall, "miss_cost": self.miss_cost}
+        model = with_threshold(copy.copy(self.model), self.positive, **wishes)
         answers = model.predict(parsed).reshape(-1, model.target_.n_outputs)
         columns = {f"decision{end}": answers[:, j or 0].tolist() for j, end in self._targets()}
         return columns | {"threshold": np.full(len(answers), model.threshold_)}
@@ -79,10 +82,13 @@ class Remarks:
         return {"out_of_range": flagged, "out_of_range_columns": pl.Series(texts, dtype=pl.String)}
 
     def _reasons(self, parsed: Parsed, output: int | None, end: str) -> dict[str, Any]:
-        values, baseline, names, _ = self.model.contributions(parsed, output=output)
+        chosen = _label(self.model, self.positive) if output is None else output
+        values, baseline, names, explained = self.model.contributions(parsed, output=chosen)
         values = values.toarray() if sparse.issparse(values) else values
         used = [j for j, column in enumerate(self.model.encoder_.columns) if column.used]
-        columns: dict[str, Any] = {f"baseline{end}": baseline}
+        has_classes = isinstance(self.model.target_, Classes) and output is None
+        columns: dict[str, Any] = {"explained": explained.tolist()} if has_classes else {}
+        columns[f"baseline{end}"] = baseline
         if self.contributions:
             columns |= {f"contribution{end}_{names[j]}": values[:, j] for j in used}
         ranked = np.array(used)[np.argsort(-abs(values[:, used]), axis=1, kind="stable")]
@@ -96,5 +102,13 @@ def with_threshold(model: Any, positive: str | None = None, **wanted: Any) -> An
     """`choose_threshold`, with the class to catch given as text."""
     if not isinstance(model.target_, Classes):
         raise ValueError("a threshold is for a classifier, but this model predicts numbers")
-    labels = {level_of(label): label for label in model.classes_.tolist()}
-    return model.choose_threshold(positive=labels.get(positive or "", positive), **wanted)
+    return model.choose_threshold(positive=_label(model, positive), **wanted)
+
+
+def _label(model: Any, text: str | None) -> Any:
+    if text is None:
+        return None
+    labels = {level_of(label): label for label in np.ravel(getattr(model, "classes_", [])).tolist()}
+    if text not in labels:
+        raise ValueError(f"--positive must be one of the classes {list(labels)[:20]}, not {text!r}")
+    return labels[text]

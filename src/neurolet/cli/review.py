@@ -1,0 +1,57 @@
+"""`neurolet importance` and `neurolet threshold`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from neurolet.cli.options import Jobs, Model, check_output, load_estimator
+from neurolet.cli.terminal import say, say_table
+
+Recall = Annotated[
+    float | None, typer.Option(metavar="SHARE", help="A threshold that catches this share.")
+]
+MissCost = Annotated[
+    float | None, typer.Option(help="The cheapest threshold, if a false alarm costs 1.")
+]
+Positive = Annotated[
+    str | None,
+    typer.Option(metavar="CLASS", help="The class to catch or explain.", show_default="the second"),
+]
+
+
+def importance(model: Model, jobs: Jobs = None) -> None:
+    """List the columns by their share in the model's predictions."""
+    estimator = load_estimator(model, jobs)
+    rises = {name: max(rise, 0) for name, rise in estimator.importance().items()}
+    total, unused = sum(rises.values()) or 1, estimator.left_out_
+    rows = [[name, f"{rise / total:.1%}"] for name, rise in rises.items() if name not in unused]
+    say_table(rows, numbers=True)
+
+
+def threshold(
+    model: Model,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The model file to write; it may be MODEL.")
+    ],
+    recall: Recall = None,
+    miss_cost: MissCost = None,
+    positive: Positive = None,
+) -> None:
+    """Choose a decision threshold on the held-out predictions, and save it with the model."""
+    import neurolet
+    from neurolet.estimators.explain.remarks import with_threshold
+
+    check_output(output, [])
+    estimator = load_estimator(model)
+    with_threshold(estimator, positive, recall=recall, miss_cost=miss_cost)
+    neurolet.save(estimator, output)
+    no, yes = estimator.classes_ if estimator.target_.binary else ("no", "yes")
+    counts: Any = estimator.review_.outcomes.decisions(estimator.threshold_)
+    say(f"The answer is {yes} above a probability of {estimator.threshold_:.4g}", "", "Held out:")
+    rows = [
+        [f"truly {name}", f"{row[0]:,.0f}", f"{row[1]:,.0f}", f"{row[i] / row.sum():.1%}"]
+        for i, (name, row) in enumerate(zip((no, yes), counts, strict=True))
+    ]
+    say_table([["", f"said {no}", f"said {yes}", "recall"], *rows], numbers=True)
+    say("", f"Saved {output}")
