@@ -10,7 +10,7 @@ import numpy as np
 from neurolet import checks
 from neurolet.estimators import preparation
 from neurolet.estimators.base import NetEstimator
-from neurolet.estimators.footprint import Footprint
+from neurolet.estimators.explain.footprint import Footprint
 from neurolet.estimators.predictor import Predictor
 from neurolet.estimators.problem import HeldOut, take
 from neurolet.estimators.shrinking import ladder as L
