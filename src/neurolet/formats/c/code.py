@@ -26,6 +26,7 @@ class Code:
         self.table_bytes = 0
         self._tables: list[str] = []
         self._functions: list[str] = []
+        self._shared: dict[tuple[str, bytes], str] = {}
 
     def table(self, name: str, values: Any, dtype: Any = None, qualifier: str = "TABLE") -> str:
         values = narrowest(values) if dtype is None else np.asarray(values, dtype)
@@ -43,7 +44,10 @@ class Code:
             return literal(values[0])
         if values.dtype.kind != "f" and (np.diff(values.astype(np.int64)) == 1).all():
             return f"({plus(int(values[0]))})" if values[0] else "i"
-        return f"{self.table(name, values, values.dtype)}[i]"
+        key = values.dtype.str, values.tobytes()  # an ensemble's networks share their layout
+        if key not in self._shared:
+            self._shared[key] = self.table(name, values, values.dtype)
+        return f"{self._shared[key]}[i]"
 
     def function(self, signature: str, body: Iterable[str]) -> None:
         self._functions.append(function(signature, body))

@@ -15,8 +15,9 @@ N_TEST_CASES = 16
 
 _FIND = """
 /* A binary search of sorted texts that each end in 0: the place of `text`, or -1. */
-static int32_t find(const char *text, TABLE uint8_t *texts, TABLE int32_t *starts, int32_t n)
+static int32_t find(const char *text, TABLE uint8_t *texts, TABLE START *starts, int32_t n)
 {
+    text = text ? text : "";
     int32_t low = 0, high = n;
     while (low < high) {
         const int32_t middle = low + (high - low) / 2;
@@ -59,17 +60,20 @@ def add_class_names(program: Program) -> list[str]:
 
 def add_level_finders(program: Program) -> list[str]:
     interface, code, prototypes = program.interface, program.code, []
-    code.routines["find"] = _FIND
-    for n, item in enumerate(interface.categories):
-        assert item.column is not None
-        found = {_utf8(text): level for text, level in item.spellings.items() if "\0" not in text}
+    spellings = [
+        {_utf8(text): level for text, level in item.spellings.items() if "\0" not in text}
+        for item in interface.categories
+    ]
+    start = narrowest([0, *(sum(map(len, found)) + len(found) for found in spellings)]).dtype
+    code.routines["find"] = _FIND.replace("START", c_type(start))
+    for n, (item, found) in enumerate(zip(interface.categories, spellings, strict=True)):
         keys = sorted(found)
         texts, starts = _packed(keys)
-        tables = f"{code.table(f'texts{n}', texts)}, {code.table(f'starts{n}', starts, np.int32)}"
+        tables = f"{code.table(f'texts{n}', texts)}, {code.table(f'starts{n}', starts, start)}"
         levels = code.table(f"levels{n}", [found[key] for key in keys])
         enum = interface.enums[item.name]
         signature = f"enum {enum} {enum}_of(const char *text)"
-        search = f'const int32_t i = find(text ? text : "", {tables}, {len(keys)});'
+        search = f"const int32_t i = find(text, {tables}, {len(keys)});"
         code.function(signature, [search, f"return (enum {enum})(i < 0 ? 0 : {levels}[i]);"])
         prototypes.append(f"{signature};")
     comment = "/* A level from its UTF-8 text. Empty or null is missing. */"

@@ -12,25 +12,34 @@ from neurolet.formats.c.text import c_type, literal
 from neurolet.formats.description import Answers, Description, Rows
 from neurolet.tables.features import CURVE, GAP, SCALED, WAVE
 
-FINEST_IN_FLOAT = 200  # a float is good to 1e-5 of a step that is this many times smaller than it
+# A float is good to 1e-5 of a step that is FINE times smaller than it, and to 1e-3 for COARSE.
+FINE, COARSE = 200, 20_000
+NEEDS_DOUBLE = """
+#if defined(__SIZEOF_DOUBLE__) && __SIZEOF_DOUBLE__ < 8
+#error "This model has dates or large offsets, which need a 64-bit double. Export it as integers."
+#endif
+"""
 
 
-def number_type(description: Description) -> np.dtype:
-    """float, which is far cheaper on small chips, unless a column or the target needs double."""
-    if description.target is None or description.dtype == np.float64:
-        return description.dtype
+def fits_float(description: Description, finest: int) -> bool:
+    """Whether a float can tell apart the values of every column, and of the target."""
     scaled, knots = description.select(SCALED), description.knots
     pieces = np.delete(np.arange(len(knots)), description.select(CURVE)["first"])
-    sizes, steps = (
-        [scaled["centre"], knots[pieces]],
-        [scaled["scale"], knots[pieces] - knots[pieces - 1]],
-    )
+    sizes = [scaled["centre"], knots[pieces]]
+    steps = [scaled["scale"], knots[pieces] - knots[pieces - 1]]
     if isinstance(description.target, Numbers):
         sizes.append(description.target.centre)
         steps.append(description.target.scale)
     size, step = abs(np.concatenate(sizes)), np.concatenate(steps)
-    fits = (size / FINEST_IN_FLOAT <= step) & (step > 1e-25) & (step < 1e25)
-    return np.dtype(np.float32 if fits.all() and not description.cycles else np.float64)
+    fits = (size / finest <= step) & (step > 1e-25) & (step < 1e25)
+    return bool(fits.all()) and not description.cycles
+
+
+def number_type(description: Description) -> np.dtype:
+    """float, which is far cheaper on small chips, unless a column or the target needs double."""
+    if description.target is None or fits_float(description, FINE):
+        return description.dtype
+    return np.dtype(np.float64)
 
 
 class FloatProgram(Program):
@@ -48,7 +57,7 @@ class FloatProgram(Program):
             "#include <math.h>\n\n"
             f"typedef {c_type(self.real)} real; /* inside the network */\n"
             f"typedef {c_type(self.number)} number; /* in the caller's units */\n"
-        )
+        ) + NEEDS_DOUBLE * (not fits_float(self.description, COARSE))
 
     def cycle(self, x: str) -> str:
         periods = [period for _, period in self.description.cycles]

@@ -40,15 +40,13 @@ class IntegerLoss:
         return (self.error_after - self.error_before) / max(self.error_before, 1e-300)
 
     def __str__(self) -> str:
-        parts = [
-            f"predictions move by {self.rms_difference:.2g} (RMS), {self.largest_difference:.2g} at most"
-        ]
+        rms, most = self.rms_difference, self.largest_difference
+        parts = [f"predictions move by {rms:.2g} (RMS), {most:.2g} at most"]
         if self.changed_labels is not None:
             parts.append(f"{self.changed_labels:.2%} of labels change")
-        if self.added_error is not None:
-            parts.append(
-                f"the error goes from {self.error_before:.5g} to {self.error_after:.5g} ({self.added_error:+.2%})"
-            )
+        if (added := self.added_error) is not None:
+            change = f"the error goes from {self.error_before:.5g} to {self.error_after:.5g}"
+            parts.append(change + f" ({added:+.2%})" * (added < 1))
         return f"{self.bits}-bit weights: on {self.n_rows:,} rows " + "; ".join(parts)
 
 
