@@ -73,6 +73,10 @@ SAVED = {
     "crlf": lambda t: written(t, lineterminator="\r\n"),
     "cr": lambda t: written(t, lineterminator="\r"),
     "title": lambda t: "Sales, by city\n\n" + written(t),
+    "wide title": lambda t: (
+        "Sales of the year,by city,all shops,in euros,final,checked\n" + written(t)
+    ),
+    "all units": lambda t: written(t).replace("\n", "\ntext,EUR,pieces,day,bool,code\n", 1),
     "padded title": lambda t: "Sales,,,,,\n,,,,,\nFrom,2024-01-01,,,,\n" + written(t),
     "comments": lambda t: "# made by a, b, c\n# in 2024\n" + written(t),
     "sep line": lambda t: "sep=;\n" + written(t, ";"),
@@ -93,7 +97,9 @@ def test_every_form_gives_the_clean_table(save, form, rows):
     assert_frame_equal(read_table(save(SAVED[form](table))), table, check_exact=True)
 
 
-@pytest.mark.parametrize("form", ["clean", "german", "gzip", "utf-16", "aligned", "title"])
+@pytest.mark.parametrize(
+    "form", ["clean", "semicolons", "german", "gzip", "utf-16", "aligned", "title", "total", "note"]
+)
 def test_chunks_add_up_to_the_table(save, form):
     table = clean_table(300)
     if form != "aligned":
@@ -131,6 +137,12 @@ def test_chunks_add_up_to_the_table(save, form):
         ("a,b\n1,1.2.10\n", {"a": [1], "b": ["1.2.10"]}),
         ("Report, 2024\n\na,b\nx,u\ny,v\n", {"a": ["x", "y"], "b": ["u", "v"]}),
         ('Report\n"a a" b\n1 2\n3 4\n', {"a a": [1, 3], "b": [2, 4]}),
+        ("a b c\nx u p\ny v q\n", {"a": ["x", "y"], "b": ["u", "v"], "c": ["p", "q"]}),
+        ("Sales report, May\nx,y\n1,2\n3,4\n", {"x": [1, 3], "y": [2, 4]}),
+        ("Air heat,Wind speed\ndegC,m/s\n1,2\n3,4\n", {"Air heat": [1, 3], "Wind speed": [2, 4]}),
+        ("q1,q2\nHow old?,How tall?\n1,2\n3,4\n", {"q1": [1, 3], "q2": [2, 4]}),
+        ("Our survey, May\na,b\n" + "x,u\ny,v\n" * 3, {"a": ["x", "y"] * 3, "b": ["u", "v"] * 3}),
+        ("a;b;;\n1;\n3;4\n", {"a": [1, 3], "b": [None, 4]}),
         ("a,b\nx,1\ny,2\nTotal,9\n", {"a": ["x", "y", "Total"], "b": [1, 2, 9]}),
     ],
 )
@@ -185,6 +197,8 @@ def test_what_comes_late_in_a_long_file_still_counts(save):
         ("a,b\n", "no rows"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "line 3 has 3 cells"),
         ("a b c\n1 2 3\n4   6\n7 8 9\n1 2 3\n", "line 3 has 2 cells"),
+        ("a,b,c\n1,2,3\n4,5,6\n7,8", "last row, 2 .*cut off"),
+        ("sky play\nsunny no\nrain yes\n", "--separator 'space'"),
         ('a,b\n1,2\n3,"x\n4,5\n', "line 3 is malformed"),
         (gzip.compress(b"a,b\n" + b"1,2\n" * 99)[:-9], "damaged"),
         (b"PAR1 and no more", "damaged"),
@@ -194,6 +208,20 @@ def test_what_comes_late_in_a_long_file_still_counts(save):
 def test_a_bad_file_is_named_with_the_cause(save, content, message):
     with pytest.raises(ValueError, match=f"table.csv: .*{message}"):
         read_table(save(content))
+
+
+@pytest.mark.parametrize("size", [None, 64])
+@pytest.mark.parametrize("text", ["x", '"x,\r\ny"', ' "x"'])
+def test_short_rows_are_counted_and_written_gaps_are_not(save, text, size):
+    lines = ["a,b,c", *[f"1,{text},3", f"1,{text},"] * 20, "", f"2,{text}", "3,x,3", "4", "5,x,3"]
+    with pytest.warns(UserWarning, match="2 of 44 rows have too few cells.*row 40 "):
+        table = pl.concat(TableFile(save("\r\n".join(lines))).chunks(size))
+    assert table["c"].to_list() == [3, None] * 20 + [None, 3, None, 3]
+
+
+def test_a_late_point_among_decimal_commas_separates_thousands(save):
+    table = read_table(save("a;b\n" + "0,5;St. Ives\n" * 600 + "1.234;Bath\n"))
+    assert table["a"].to_list() == [0.5] * 600 + [1234]
 
 
 def test_parquet_and_workbooks(tmp_path):

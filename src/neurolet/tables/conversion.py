@@ -86,7 +86,7 @@ def narrowed(numbers: pl.Series) -> pl.Series:
         return numbers
     if math.isnan(numbers.sum()):
         numbers = numbers.fill_nan(None)
-    if not numbers.count() or any(x and x % 1 for x in numbers.head(16).to_list()):
+    if any(x and x % 1 for x in numbers.head(4).to_list()) or not numbers.count():
         return numbers
     whole = (numbers == numbers.floor()) & (numbers.abs() <= 2**53)
     return numbers.cast(pl.Int64) if whole.all() else numbers

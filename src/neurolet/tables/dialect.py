@@ -4,17 +4,18 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from neurolet.tables.kinds import is_gap, is_value
+from neurolet.tables.kinds import is_gap, is_value, option
 
 SPACES, WIDE_SPACES, ONE_COLUMN = " ", "  ", "\x1f"
 # In order of preference, each with the trust that a table split by it gets.
 _SEPARATORS = {"\t": 1, ";": 1, ",": 1, "|": 1, ONE_COLUMN: 0.99, SPACES: 0.85, WIDE_SPACES: 0.85}
 _SCORED_ROWS = 60
+_SCORED_CHARACTERS = 2**18  # of a wide table, but at least ten rows
 _DECLARED = re.compile(r'"?sep=(.)"?\s*\n')
 _UNSPLIT = re.compile(r"[,;|\t]|  |(?:^| )[-\d.]+ [-\d.]+(?: |$)")
 
@@ -58,14 +59,15 @@ class Dialect:
         records = []
         with suppress(csv.Error):
             for line, cells in islice(self.records(text), limit):
-                records.append((line, [cell.strip() for cell in cells]))
+                records.append((line, list(map(str.strip, cells))))
         return records
 
 
-def dialect_of(head: str, separator: str | None) -> Dialect:
+def dialect_of(head: str, separator: str | None, known: Sequence[str] = ()) -> Dialect:
     """The dialect under which the start of a file looks most like a table.
 
-    Counting separators is not enough: "1,5;2,5" has more commas than semicolons.
+    Counting separators is not enough: "1,5;2,5" has more commas than semicolons. `known` are a
+    model's column names.
     """
     quoted_singly = '"' not in head and re.search(r"(?m)(?:^|[,;\t])'[^'\n]*'(?:\r?$|[,;\t])", head)
     escaped = '\\"' in head and re.search(r'\\"[^,;|\t\r\n"]', head)
@@ -74,9 +76,33 @@ def dialect_of(head: str, separator: str | None) -> Dialect:
         separator = declared[1]
     if separator:
         return Dialect(separator, quote, escape)
+    if len(head) > _SCORED_CHARACTERS:
+        lines = head.splitlines(keepends=True)
+        head = "".join(lines[: max(10, len(lines) * _SCORED_CHARACTERS // len(head))])
     present = [s for s in _SEPARATORS if s in head or s == ONE_COLUMN]
     dialects = [Dialect(s, quote, escape) for s in present]
-    return max(dialects, key=lambda d: _SEPARATORS[d.separator] * _score(d, head))
+    best = max(dialects, key=lambda d: _SEPARATORS[d.separator] * _score(d, head))
+    if best.separator != ONE_COLUMN or len(known) == 1:
+        return best
+    spaced = Dialect(SPACES, quote, escape)
+    words = _words_in_each_line(spaced, head)
+    if words == 2 and not known:
+        raise ValueError(
+            f"each line has two words, which may be two columns or one; read it with "
+            f"{option('separator', 'space')} for two, or {option('separator', 'tab')} for one"
+        )
+    return spaced if words > 1 else best
+
+
+def _words_in_each_line(spaced: Dialect, head: str) -> int:
+    """0 if the lines differ in that, not counting a title that an empty line sets apart."""
+    rows = [cells for _, cells in spaced.head(head, _SCORED_ROWS)]
+    while rows and not rows[-1]:
+        rows.pop()
+    start = max((i for i, row in enumerate(rows[:5]) if not row), default=0)
+    rows = [row for row in rows[start:] if row and not row[0].startswith("#")]
+    is_even = len(rows) > 2 and len(set(map(len, rows))) == 1
+    return len(rows[0]) if is_even and not is_value(" ".join(rows[-1])) else 0
 
 
 def _score(dialect: Dialect, head: str) -> float:

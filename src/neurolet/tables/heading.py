@@ -13,6 +13,11 @@ Row = list[str]
 _PREAMBLE_ROWS = 50  # the most that may stand above a table
 _COLUMNS_SEEN = 60  # of a wide table, the first and last so many are evidence enough
 _BRACKETED = re.compile(r"[(\[].*[)\]]")
+_UNIT = re.compile(
+    r"[(\[].*|.*[/%°²³µ$€£^].*|[kMGmcdnh]?(?:[gmsVAWJNKlL]|Pa|Hz|Wh|bar|mol)[23]?|USD|EUR|GBP|pp[mb]"
+    r"|(?i:deg.*|rad|rpm|psi|mmhg|[kmb]p[hm]|(?:year|yr|month|day|hour|h|min|sec|lb|unit|piece)s?"
+    r"|int|integer|float|double|real|numeric|number|string|text|bool|boolean)"
+)
 
 
 class Heading(NamedTuple):
@@ -35,7 +40,7 @@ def heading_of(rows: list[Row], header: bool | None, known: Sequence[str] = ()) 
     if found is None:
         found = table.header_row()
     if found is None and (header or table.names_columns(first, bool(known))):
-        found = first
+        found = table.below_title(first)
     if found is None:
         return Heading(None, first)
     start = found + 1
@@ -85,7 +90,9 @@ class _Head:
                 names = len(set(row) - {"", "#"})
                 apart = i > 0 and (not self.filled[i - 1] or self.rows[i - 1][0].startswith("#"))
                 units = all(_BRACKETED.fullmatch(cell) for cell in row if cell)
-                if not units and (names > most or (apart and names == most)):
+                tied = best is not None and names == most
+                wins = names > most or (tied and (apart or self._is_title_of(best or 0, i)))
+                if wins and not units:
                     best, most = i, names
             elif self._is_data(i):
                 break
@@ -103,6 +110,37 @@ class _Head:
         recurring = sum(cell in _column(below, j) for j, cell in named)
         gaps = [j for j in self.valued if j < len(row) and is_gap(row[j]) and (j or row[j])]
         return 4 * recurring < len(named) and not gaps  # but an index may have no name
+
+    def below_title(self, i: int) -> int:
+        """The header of a table of text: row `i`, unless that is a title as wide as the table."""
+        later = next((k for k in range(i + 1, len(self.filled)) if self.filled[k]), i)
+        is_full = later > i and self.filled[later] >= self.width
+        return later if is_full and self._is_title_of(i, later) else i
+
+    def _is_title_of(self, upper: int, lower: int) -> bool:
+        """Of two equally full rows of words: are they a title and a header?
+
+        Or else they are a header and data, units, or descriptions, which are wordier than names.
+        """
+        title, names = ([cell for cell in self.rows[i] if cell] for i in (upper, lower))
+        if self._signs_of_header(lower) + (lower > upper + 1) < 2:
+            return False
+        if 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in names) > len(self.valued or names):
+            return False
+        surplus = len(" ".join(title).split()) - len(" ".join(names).split())
+        dated = any(is_value(word) for cell in title for word in cell.split())
+        names_text = len(self.valued) < min(self.width, len(names), _COLUMNS_SEEN)
+        return surplus > 0 or (dated and not _count_up(title)) or (surplus == 0 and names_text)
+
+    def _signs_of_header(self, i: int) -> int:
+        """In how many columns a row stands out: above values, or above words that all repeat."""
+        below, signs = [row for row in self.rows[i + 1 :] if any(row)], len(self._split(i)[1])
+        for j, cell in enumerate(self.rows[i][:_COLUMNS_SEEN]):
+            if j not in self.valued:
+                if cell in (counts := Counter(_column(below, j))):
+                    return 0
+                signs += min(counts.values(), default=0) > 2
+        return signs
 
     def holds_units(self, i: int) -> bool:
         if set("".join(self.rows[i])) == {"-"}:  # no units, or a rule under the header

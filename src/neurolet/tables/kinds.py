@@ -42,6 +42,8 @@ class Spelling(NamedTuple):
     unit: str = ""  # what may follow each number
 
     def otherwise(self, other: "Spelling") -> "Spelling":
+        if not any(other) or other == self:
+            return self
         return Spelling(
             self.decimal or other.decimal,
             self.date_order or other.date_order,

@@ -1,11 +1,9 @@
 """The shape of the table in a file or sheet: its columns' names, and which rows are data."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
@@ -13,18 +11,16 @@ from typing import Any
 import polars as pl
 
 from neurolet.tables.column import MAX_COLUMNS
-from neurolet.tables.conversion import narrowed
 from neurolet.tables.dialect import SPACES, WIDE_SPACES
 from neurolet.tables.heading import Heading, Row, column_names, name_key
-from neurolet.tables.kinds import DECIMALS, GAP_WORDS, NUMBER, option
-from neurolet.tables.spellings import as_number
-from neurolet.tables.textfile import empty_rows
+from neurolet.tables.kinds import GAP_WORDS, NUMBER, option
+from neurolet.tables.textfile import Body
 from neurolet.tables.typist import Typist
 
 _INTEGERS = re.compile(r"(?:[-+]?(?:0|[1-9][0-9]{0,17})\n)++")
 _REALS = re.compile(r"(?:[-+]?(?!0[0-9])(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?\n)++")
+_GAP_WORDS = frozenset(GAP_WORDS)
 _GROUPED = re.compile(r"-?(\d{1,3}|[1-9]\d{0,2}[.,]\d{3})")
-_TOTAL = re.compile(r"(?i)(grand |sub-?)?(totals?|sum):?")
 
 
 @dataclass
@@ -32,35 +28,18 @@ class Layout:
     names: list[str]
     has_header: bool
     unnamed: list[str]  # the columns to drop if they are empty
-    start: int
-    schema: dict[str, Any]  # plainly written numbers, and text
-    gaps: dict[str, str]  # the word for a gap, in columns of plain numbers
-
-    @property
-    def how_to_read(self) -> tuple[int, dict[str, Any], dict[str, str]]:
-        return self.start, self.schema, self.gaps
+    body: Body
 
     def sheet_body(self, sheet: pl.DataFrame) -> pl.DataFrame:
-        columns = sheet.slice(self.start).get_columns()[: len(self.names)]
-        for j, dtype in enumerate(self.schema.values()):
+        columns = sheet.slice(self.body.start).get_columns()[: len(self.names)]
+        for j, dtype in enumerate(self.body.schema.values()):
             with suppress(pl.exceptions.InvalidOperationError):
                 columns[j] = columns[j].cast(dtype)
         return pl.DataFrame(dict(zip(self.names, columns, strict=True)))
 
-    def rows(self, cells: pl.DataFrame) -> pl.DataFrame:
-        """Without empty rows."""
-        empty = empty_rows(cells)
-        cells = cells.filter(~empty) if empty.any() else cells
-        return pl.DataFrame([narrowed(column) for column in cells.iter_columns()])
-
-    def table(self, cells: pl.DataFrame, typist: Typist) -> pl.DataFrame:
-        """The whole table, typed, without notes and totals below it or empty columns beside it."""
-        cells = self.rows(cells.head(cells.height - _note_rows(cells.tail(20))))
-        if cells.height > 2 and _is_labelled_total(cells.row(-1)):
-            cells = cells.head(-1) if _adds_up(cells, deepcopy(typist)) else cells
-        frame = typist.typed(cells)
-        empty = {name for name in self.unnamed if not frame[name].count()}
-        return frame.drop(empty) if empty and len(empty) < frame.width else frame
+    def without_unused(self, table: pl.DataFrame) -> pl.DataFrame:
+        empty = {name for name in self.unnamed if not table[name].count()}
+        return table.drop(empty) if empty and len(empty) < table.width else table
 
 
 def layout_of(
@@ -86,15 +65,19 @@ def layout_of(
         names = _as_the_model_spells(column_names(header), typist)
         unnamed = [name for name, cell in zip(names, header, strict=True) if not cell]
     schema, gaps = dict.fromkeys(names, pl.String), {}
+    commas = separator not in (",", None) and (typist.given.decimal or typist.file_decimal) == ","
     for name, cells in zip(names, zip_longest(*body, fillvalue=""), strict=False):
-        words = set(GAP_WORDS).intersection(cells)
+        words = _GAP_WORDS.intersection(cells)
         values = set(cells) - words
         if _seem_grouped(values, typist.file_decimal):
             typist.doubted.add(name)
-        schema[name] = _plain_type(values, name, separator, typist)
+        schema[name] = _plain_type(values, name, separator, commas, typist)
         if words - {""}:
             gaps[name] = min(words - {""})
-    return Layout(names, heading.header is not None, unnamed, heading.start, schema, gaps)
+    spare = set(unnamed)
+    needed = _used_width(["" if name in spare else name for name in names])
+    how = Body(heading.start, schema, gaps, needed, commas)
+    return Layout(names, heading.header is not None, unnamed, how)
 
 
 def _used_width(row: Row) -> int:
@@ -157,7 +140,9 @@ def _seem_grouped(cells: set[str], mark: str) -> bool:
     return marked >= 3 and any(len(cell) == 3 for cell in cells)
 
 
-def _plain_type(cells: set[str], name: str, separator: str | None, typist: Typist) -> Any:
+def _plain_type(
+    cells: set[str], name: str, separator: str | None, commas: bool, typist: Typist
+) -> Any:
     """The type that polars can read a column as at once, with the result that `kinds` gives."""
     hint = typist.hint(name)
     if typist.known_kind(name) not in (None, NUMBER) or hint.missing or not cells:
@@ -167,36 +152,10 @@ def _plain_type(cells: set[str], name: str, separator: str | None, typist: Typis
         return pl.Int64
     if name in typist.doubted:
         return pl.String
+    if commas:
+        plain = "." not in text and _REALS.fullmatch(text.replace(",", "."))
+        return pl.Float64 if plain else pl.String
     pointed = hint.decimal == "." or (separator == "," and not hint.decimal)
     if separator is None:  # a sheet's own numbers have points, whatever the user's mark
         pointed = typist.file_decimal != ","
     return pl.Float64 if pointed and _REALS.fullmatch(text) else pl.String
-
-
-def _note_rows(tail: pl.DataFrame) -> int:
-    """How many of the last rows are notes: lone remarks in the first column, after an empty row."""
-    notes = 0
-    if tail.width < 3 or tail.dtypes[0] != pl.String:
-        return 0
-    for count, row in enumerate(tail.reverse().iter_rows(), 1):
-        first, *others = (str(cell).strip() if cell is not None else "" for cell in row)
-        if not any(others) and first == "```":  # the table was copied from Markdown
-            return count
-        if any(others) or (first and " " not in first):
-            break
-        notes = notes if first else count
-    return notes
-
-
-def _is_labelled_total(row: tuple) -> bool:
-    return any(isinstance(cell, str) and _TOTAL.fullmatch(cell.strip()) for cell in row)
-
-
-def _adds_up(cells: pl.DataFrame, typist: Typist) -> bool:
-    """Whether the last row holds the sum of some column."""
-    for column, last in zip(typist.typed(cells.head(-1)), cells.row(-1), strict=True):
-        if column.dtype.is_numeric() and column.sum():
-            totals = (as_number(str(last).strip(), mark) or 0 for mark in DECIMALS)
-            if any(math.isclose(total, column.sum(), rel_tol=1e-3) for total in totals):
-                return True
-    return False

@@ -5,7 +5,7 @@ import csv
 import lzma
 import os
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
@@ -18,6 +18,7 @@ from neurolet.tables.dialect import SPACES
 from neurolet.tables.heading import heading_of
 from neurolet.tables.kinds import DATE_ORDERS, DECIMALS, Spelling, option
 from neurolet.tables.layout import Layout, layout_of
+from neurolet.tables.rows import typed_rows
 from neurolet.tables.textfile import HEAD_ROWS, TextFile, open_bytes
 from neurolet.tables.typist import Typist, shown_decimal
 from neurolet.tables.workbook import sheet_cells
@@ -86,39 +87,33 @@ class TableFile:
         return self._typist.settled
 
     def read(self) -> pl.DataFrame:
-        with self._naming_the_file():
-            layout = self._layout
-            if layout is None:
-                frame = self._typist.typed(self._stored.collect())
-            else:
-                cells = self._text.whole(*layout.how_to_read) if self._text else self._cells
-                frame = layout.table(cells, self._typist)
-            if not frame.height:
-                raise ValueError("it has no rows of data")
-            return frame
+        frames = list(self.chunks(None))
+        if not frames:
+            raise ValueError(f"{self.path}: it has no rows of data")
+        return self._layout.without_unused(frames[0]) if self._layout else frames[0]
 
-    def chunks(self, size: int = 2**24) -> Iterator[pl.DataFrame]:
-        """The rows in order, about `size` bytes at a time. A workbook comes whole.
+    def chunks(self, size: int | None = 2**24) -> Iterator[pl.DataFrame]:
+        """The rows in order, about `size` bytes at a time, or all at once. A workbook comes whole.
 
         The first chunk in which a column has a value settles its kind and spelling, also for
-        later calls. Empty columns and a row of totals are kept, as only `read` sees them whole.
+        later calls. Empty unnamed columns are kept, as only `read` sees them whole.
         """
-        first_row = 0
         with self._naming_the_file():
-            for cells in self._blocks(size):
-                cells = self._layout.rows(cells) if self._layout else cells
-                if cells.height:
-                    yield self._typist.typed(cells, first_row)
-                first_row += cells.height
+            if self._layout is None:
+                yield from self._stored_chunks(size)
+                return
+            text, body = self._text, self._layout.body
+            if text and size:
+                blocks: Iterable[pl.DataFrame] = text.blocks(body, size)
+            else:
+                blocks = [text.whole(body) if text else self._cells]
+            yield from typed_rows(blocks, self._typist, str(self.path))
 
-    def _blocks(self, size: int) -> Iterator[pl.DataFrame]:
-        if self._layout is None:
-            rows = self._stored.select(pl.len()).collect().item()
-            step = size // (8 * self.width) + 1
-            return (self._stored.slice(start, step).collect() for start in range(0, rows, step))
-        if self._text:
-            return self._text.blocks(*self._layout.how_to_read, size)
-        return iter([self._cells])
+    def _stored_chunks(self, size: int | None) -> Iterator[pl.DataFrame]:
+        rows = self._stored.select(pl.len()).collect().item()
+        step = (size // (8 * self.width) if size else rows) + 1
+        for start in range(0, rows, step):
+            yield self._typist.typed(self._stored.slice(start, step).collect(), start)
 
     def _examine(self) -> None:
         with open_bytes(self._content) as file:
@@ -129,15 +124,16 @@ class TableFile:
             self._stored = pl.scan_parquet(self._content, glob=False, hive_partitioning=False)
             self.width = self._stored.collect_schema().len()
             return
+        known = [column.name for column in self.columns]
         if mark in _WORKBOOK_MARKS:
             sheet = sheet_cells(self._content, self.sheet)
             head = [[(cell or "").strip() for cell in row] for row in sheet.head(HEAD_ROWS).rows()]
         else:
-            self._text = TextFile(self._content, self.encoding, self.separator)
+            self._text = TextFile(self._content, self.encoding, self.separator, known)
             head = self._text.head
         if not any(map(any, head)):
             raise ValueError("it is empty, or its first line opens a quote that is never closed")
-        heading = heading_of(head, self.header, [column.name for column in self.columns])
+        heading = heading_of(head, self.header, known)
         separator = self._text.dialect.separator if self._text else None
         self._typist.file_decimal = shown_decimal(head[heading.start :], separator)
         self._layout = layout_of(head, heading, separator, self._typist, self.names, self.target)

@@ -6,10 +6,10 @@ import gzip
 import io
 import lzma
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import charset_normalizer
 import polars as pl
@@ -18,6 +18,7 @@ from neurolet.tables.dialect import dialect_of
 from neurolet.tables.kinds import option
 
 HEAD_ROWS = 500
+SHORT = "\0short"  # an extra column, if some records lack their last cells: true for those
 _HEAD_SIZE = 2**17
 _DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91": bz2, b"\xfd7zXZ": lzma}
 # Unicode and the Windows code pages; the earlier wins where the text suits two equally.
@@ -32,10 +33,26 @@ def open_bytes(content: Path | bytes) -> IO[bytes]:
     return content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
 
 
-class TextFile:
-    """`head` is the first rows, stripped. A `schema` names the columns and marks numbers."""
+class Body(NamedTuple):
+    """How to read the records that follow the heading."""
 
-    def __init__(self, content: Path | bytes, encoding: str | None, separator: str | None) -> None:
+    start: int  # among the first rows
+    schema: dict[str, Any]  # plainly written numbers, and text
+    gaps: dict[str, str]  # the word for a gap, in columns of plain numbers
+    needed: int  # a record with fewer cells is short; any further columns seem unused
+    decimal_comma: bool
+
+
+class TextFile:
+    """`head` is the first rows, stripped. `known` are a model's column names."""
+
+    def __init__(
+        self,
+        content: Path | bytes,
+        encoding: str | None,
+        separator: str | None,
+        known: Sequence[str] = (),
+    ) -> None:
         self._content = content
         with open_bytes(content) as file:
             start = file.read(8)
@@ -46,7 +63,7 @@ class TextFile:
             lines += [file.readline() for _ in range(20 - len(lines))]
             head = "".join(lines).removeprefix("\ufeff")
             line_ends = file.newlines
-        self.dialect = dialect_of(head, separator)
+        self.dialect = dialect_of(head, separator, known)
         records = self.dialect.head(head, HEAD_ROWS)
         self._lines_before = [0] + [line for line, _ in records]
         self.head = [cells for _, cells in records]
@@ -56,26 +73,26 @@ class TextFile:
         as_polars_reads = self.encoding == "utf_8" and line_ends in ("\n", "\r\n")
         self._is_direct = as_polars_reads and not self._packing
 
-    def whole(self, start: int, schema: Mapping[str, Any], gaps: dict[str, str]) -> pl.DataFrame:
-        """The records from `head[start]` on. `gaps` has the word for a gap in some columns."""
+    def whole(self, body: Body) -> pl.DataFrame:
         if self._is_direct:
-            frame = self._by_polars(self._content, self._lines_before[start], schema, gaps)
+            frame = self._by_polars(self._content, self._lines_before[body.start], body)
             if frame is not None:
                 return frame
-        return next(self.blocks(start, schema, gaps, -1), pl.DataFrame(schema=schema))
+        return next(self.blocks(body, -1), pl.DataFrame(schema=body.schema))
 
-    def blocks(
-        self, start: int, schema: Mapping[str, Any], gaps: dict[str, str], size: int
-    ) -> Iterator[pl.DataFrame]:
-        """As `whole`, about `size` characters at a time."""
-        line = self._lines_before[start]
+    def blocks(self, body: Body, size: int) -> Iterator[pl.DataFrame]:
+        """About `size` characters at a time. The last block has all of a file's closing lines."""
+        line, more, margin = self._lines_before[body.start], "", min(abs(size), 2**14)
         with self._open_text() as file:
             for _ in range(line):
                 file.readline()
-            while block := file.read(size):
-                block = self._completed(block, file).removeprefix("\ufeff").removesuffix("\x1a")
-                frame = self._by_polars(block.encode(), 0, schema, gaps)
-                yield self._by_csv(block, line, list(schema)) if frame is None else frame
+            while block := more + file.read(size - len(more)):
+                block, more = self._completed(block, file), file.read(margin)
+                if len(more) < margin:
+                    block, more = block + more, ""
+                block = block.removeprefix("\ufeff").removesuffix("\x1a")
+                frame = self._by_polars(block.encode(), 0, body)
+                yield self._by_csv(block, line, body) if frame is None else frame
                 line += block.count("\n")
 
     def _completed(self, block: str, file: IO[str]) -> str:
@@ -91,33 +108,43 @@ class TextFile:
         quote, escape = self.dialect.quote, self.dialect.escape
         return text.count(quote) - (text.count(escape + quote) if escape else 0)
 
-    def _by_polars(
-        self, source: Path | bytes, skip: int, schema: Mapping[str, Any], gaps: dict[str, str]
-    ) -> pl.DataFrame | None:
+    def _by_polars(self, source: Path | bytes, skip: int, body: Body) -> pl.DataFrame | None:
         """The quick way, for well-formed records: with numbers read at once, or else as text."""
         if not self._suits_polars:
             return None
-        for types in (schema, dict.fromkeys(schema, pl.String)):
-            null_values = {name: gaps[name] for name in gaps if types[name] != pl.String}
+        for types in (body.schema, dict.fromkeys(body.schema, pl.String)):
+            gaps = {name: word for name, word in body.gaps.items() if types[name] != pl.String}
+            commas = body.decimal_comma and types is body.schema
             with suppress(pl.exceptions.PolarsError):
-                frame = pl.read_csv(
-                    source,
-                    has_header=False,
-                    separator=self.dialect.separator,
-                    quote_char=self.dialect.quote,
-                    skip_lines=skip,
-                    schema=types,
-                    null_values=null_values or None,
-                    glob=False,
-                )
+                options = {"null_values": gaps or None, "decimal_comma": commas}
+                frame = self._read_csv(source, skip, schema=types, **options)
                 # A row of NA is a row, and must not pass for an empty line.
-                if not null_values or not empty_rows(frame).any():
-                    return frame
+                if gaps and empty_rows(frame).any():
+                    continue
+                if commas and _has_points_in_numbers(frame, _bytes_after(source, skip)):
+                    continue
+                if body.needed > 1 and frame.to_series(body.needed - 1).has_nulls():
+                    frame = frame.hstack([self._short(_bytes_after(source, skip), body)])
+                return frame
         return None
 
-    def _by_csv(self, text: str, lines_before: int, names: list[str]) -> pl.DataFrame:
+    def _short(self, text: bytes, body: Body) -> pl.Series:
+        """Polars pads short records, so add a cell to every line and see where it lands."""
+        ending = f"{self.dialect.separator}x\n".encode()
+        text = text.replace(b"\r\n", b"\n").removesuffix(b"\n").replace(b"\n", ending) + ending
+        places = range(len(body.schema) + 1)
+        schema = dict.fromkeys(map(str, places), pl.String)
+        marks = self._read_csv(text, 0, schema=schema, columns=list(places[body.needed :]))
+        return marks.select(pl.all_horizontal(pl.all().is_null()).alias(SHORT)).to_series()
+
+    def _read_csv(self, source: Path | bytes, skip: int, **options: Any) -> pl.DataFrame:
+        dialect: Any = {"separator": self.dialect.separator, "quote_char": self.dialect.quote}
+        options |= dialect
+        return pl.read_csv(source, has_header=False, skip_lines=skip, glob=False, **options)
+
+    def _by_csv(self, text: str, lines_before: int, body: Body) -> pl.DataFrame:
         """The tolerant way, which also says on which line a record is malformed."""
-        rows, width, line = [], len(names), 0
+        rows, short, width, line = [], [], len(body.schema), 0
         try:
             for line, cells in self.dialect.records(text):
                 too_few = self.dialect.is_aligned and any(cells) and len(cells) < width
@@ -128,12 +155,14 @@ class TextFile:
                         f"{option('separator', ';')}"
                     )
                 rows.append(cells[:width] + [""] * (width - len(cells)))
+                short.append(len(cells) < body.needed)
         except csv.Error as error:
             raise ValueError(
                 f"line {lines_before + line + 1} is malformed, most likely in its quotes: {error}"
             ) from None
-        columns = zip(names, zip(*rows, strict=True), strict=False)
-        return pl.DataFrame(dict(columns), schema=dict.fromkeys(names, pl.String))
+        columns = zip(body.schema, zip(*rows, strict=True), strict=False)
+        frame = pl.DataFrame(dict(columns), schema=dict.fromkeys(body.schema, pl.String))
+        return frame.hstack([pl.Series(SHORT, short)]) if any(short) else frame
 
     def _open_bytes(self) -> IO[bytes]:
         if not self._packing:
@@ -170,11 +199,28 @@ class TextFile:
 
 def empty_rows(frame: pl.DataFrame) -> pl.Series:
     """Which rows have nothing in any cell."""
-    empty = pl.repeat(True, frame.height, eager=True)
-    for column in sorted(frame.iter_columns(), key=lambda column: column.dtype == pl.String):
+    rows = pl.int_range(frame.height, eager=True)
+    for column in map(frame.to_series, range(frame.width)):
+        column = column if len(rows) == frame.height else column.gather(rows)
         if column.dtype == pl.String:
             column = column.str.strip_chars().replace("", None)
-        empty &= column.is_null()
-        if not empty.any():
+        if (rows := rows.filter(column.is_null())).is_empty():
             break
-    return empty
+    return pl.repeat(False, frame.height, eager=True).scatter(rows, True)
+
+
+def _bytes_after(source: Path | bytes, n_lines: int) -> bytes:
+    if isinstance(source, bytes) and not n_lines:
+        return source
+    with open_bytes(source) as file:
+        for _ in range(n_lines):
+            file.readline()
+        return file.read()
+
+
+def _has_points_in_numbers(frame: pl.DataFrame, text: bytes) -> bool:
+    """Told of decimal commas, polars still takes 1.234 for a fraction."""
+    if b"." not in text:
+        return False
+    texts = (column for column in frame if column.dtype == pl.String)
+    return text.count(b".") > sum(t.str.count_matches(".", literal=True).sum() for t in texts)

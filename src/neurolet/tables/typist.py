@@ -1,7 +1,9 @@
 """Typing a file's columns together: what one shows settles the others, and later chunks."""
 
 from collections.abc import Sequence
+from functools import lru_cache, reduce
 from itertools import chain, islice
+from typing import Any
 
 import polars as pl
 
@@ -41,23 +43,17 @@ class Typist:
 
     def hint(self, name: str) -> Spelling:
         """The user's word comes first, then the file's evidence, then what the model learned."""
-        hint = self.given
-        if name in self.settled:
-            hint = hint.otherwise(self.settled[name].spelling)
+        settled, learned = self.settled.get(name), self.learned.get(name)
         shown = IN_DOUBT if name in self.doubted else self.file_decimal
-        if shown != IN_DOUBT:
-            hint = hint.otherwise(Spelling(shown))
-        if name in self.learned:
-            hint = hint.otherwise(self.learned[name].spelling)
-        return hint.otherwise(Spelling(shown))
+        return _hint(self.given, settled and settled.spelling, shown, learned and learned.spelling)
 
     def typed(self, frame: pl.DataFrame, first_row: int = 0) -> pl.DataFrame:
         if unknown := self.categorical.difference(frame.columns):
             raise ValueError(f"categorical names {min(unknown)!r}, which is not one of its columns")
-        columns, waiting = frame.get_columns(), []
+        columns, waiting, nothing = frame.get_columns(), [], Spelling()
         for j, column in enumerate(columns):
             try:
-                columns[j] = self._typed(column, Spelling(), first_row)
+                columns[j] = self._typed(column, nothing, first_row)
             except AmbiguousError:
                 waiting.append(j)
         for j in waiting:
@@ -80,8 +76,8 @@ class Typist:
         hint = hint.otherwise(others)
         if dtype != pl.String and name not in self.categorical:
             if dtype.is_numeric() and name not in self.settled and column.count():
-                self._settle(name, NUMBER, hint._replace(date_order=""))
-            return _without_markers(column, hint.missing)
+                self._settle(name, NUMBER, Spelling(hint.decimal, "", hint.missing, hint.unit))
+            return _without_markers(column, hint.missing) if hint.missing else column
         column = column.cast(pl.String)
         kind = self.known_kind(name) or kind_of_text(column, hint.missing)
         if kind == EMPTY:
@@ -126,6 +122,14 @@ class Typist:
         orders = {spelling.date_order for spelling in spellings} - {"", "hms"}
         decimal, order = (found.pop() if len(found) == 1 else "" for found in (decimals, orders))
         return Spelling(decimal, order)
+
+
+@lru_cache(256)  # the columns of a wide table are mostly alike
+def _hint(given: Spelling, settled: Any, shown: str, learned: Any) -> Spelling:
+    sure = Spelling("" if shown == IN_DOUBT else shown)
+    return reduce(
+        Spelling.otherwise, filter(None, [given, settled, sure, learned, Spelling(shown)])
+    )
 
 
 def _without_markers(column: pl.Series, missing: Sequence[str]) -> pl.Series:
