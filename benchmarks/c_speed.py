@@ -132,7 +132,9 @@ def compare(compiler, fann_source, folder):
 
         own = timed(ours(net, folder))
         peers = [
-            timed(emlearns(net), f"-I{emlearn.includedir}") if activation in EMLEARN_NAMES else np.nan,
+            timed(emlearns(net), f"-I{emlearn.includedir}")
+            if activation in EMLEARN_NAMES
+            else np.nan,
             timed(fann(net), *libfann) if activation in FANN_CODES else np.nan,
         ]
         yield f"{'-'.join(map(str, sizes))} {activation}", own, *(time / own for time in peers)

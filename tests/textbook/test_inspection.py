@@ -78,3 +78,10 @@ def test_equations_leave_out_zeros_and_refuse_a_large_network():
         net.equations(["a"])
     with pytest.raises(ValueError, match="10,201"):
         nl.Network([100, 100, 1]).equations()
+
+
+def test_a_layer_can_be_assigned_and_stepped_by_hand():
+    net = nl.Network([2, 1])
+    net.weights[0], net.biases[0] = [[1], [2]], 3
+    net.weights[0] -= 0.5
+    assert net.predict([[10, 100]]) == 5 + 150 + 3

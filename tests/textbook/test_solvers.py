@@ -167,3 +167,23 @@ def test_a_perceptron_as_a_classifier(n_classes):
 def test_bad_combinations(settings, message):
     with pytest.raises(ValueError, match=message):
         nl.NetRegressor(**settings).fit(X, NOISY)
+
+
+@pytest.mark.parametrize("solver", ["momentum", "rprop", "lm"])
+def test_partial_fit_resumes_a_saved_fit(solver, tmp_path):
+    table = pd.DataFrame(X).assign(shop=[f"shop {i % 70}" for i in range(500)])  # looked up
+    settings = {"hidden_layer_sizes": (3,), "validation_fraction": 0, "random_state": 0}
+    whole = nl.NetRegressor(solver=solver, max_iter=5, **settings).fit(table, NOISY)
+    part = nl.NetRegressor(solver=solver, max_iter=3, **settings).fit(table, NOISY)
+    nl.save(part, tmp_path / "part.nlet")
+    part = nl.load(tmp_path / "part.nlet").partial_fit(table, NOISY).partial_fit(table, NOISY)
+    np.testing.assert_array_equal(part.predict(table), whole.predict(table))
+    assert part.loss_curve_ == whole.loss_curve_
+
+
+def test_partial_fit_starts_a_classical_model_but_not_a_perceptron():
+    model = nl.NetClassifier(solver="sgd", random_state=0)
+    for rows in np.split(np.arange(500), 10):
+        model.partial_fit(X[rows], SIGNAL[rows] > 0, classes=[False, True])
+    assert model.score(X, SIGNAL > 0) > 0.85
+    assert not hasattr(nl.NetClassifier(solver="pocket"), "partial_fit")

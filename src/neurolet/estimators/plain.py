@@ -11,7 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from neurolet.estimators.plain_networks import Decay, as_likelihood, plain_network, threshold_units
+from neurolet.estimators.plain_networks import (
+    Decay,
+    as_likelihood,
+    links,
+    plain_network,
+    threshold_units,
+)
 from neurolet.estimators.preparation import DataWarning
 from neurolet.estimators.problem import Problem, Trained, take
 from neurolet.estimators.recipe import Recipe, chosen_by_user
@@ -32,6 +38,7 @@ WIDTH = 30
 LM_PARAMETERS = 500
 FEW_ROWS = 50  # too few to hold any out, so a weak decay takes the place of stopping early
 WEAK_DECAY = 0.01  # over the number of rows
+SGD_RATE_FOR_CLASSES = 0.1  # cross-entropy's gradients are small, and cannot blow up
 ONE_HOT_LIMIT = 64  # a larger category's weights are looked up instead
 MOST_FOR_NEWTON = 300  # parameters; past that, L-BFGS gets a linear model there sooner
 
@@ -82,10 +89,48 @@ def fit_plain(
             n_jobs=n_threads,
             random_state=seed + index,
         )
-        net.training_state.clear()
         trained.networks.append(net)
         trained.histories.append(history)
     return trained
+
+
+def learns_by_epochs(settings: Settings) -> bool:
+    """Not so a perceptron, whose units are replaced when it ends, or a maximum-likelihood fit."""
+    rule = _named_rule(settings)
+    return rule is not None and not isinstance(rule, Perceptron)
+
+
+def one_more_epoch(
+    problem: Problem, recipe: Recipe, settings: Settings, networks: list[Network], seed: int
+) -> Trained:
+    """Copies of `networks`, or else new ones, after an epoch that resumes where the last ended."""
+    rule, trained = _named_rule(settings), Trained([], [])
+    assert rule is not None
+    rows = np.arange(len(problem.targets))
+    X, y, weights = _some(problem, rows)
+    options = _rule_options(rule, settings, problem) | {
+        "sample_weight": weights,
+        "n_jobs": settings["n_jobs"],
+    }
+    for index in range(len(networks) or recipe.n_networks):
+        net = (
+            networks[index].copy()
+            if networks
+            else _new(problem, recipe, settings, rows, seed + index)
+        )
+        options["resume"] = net.training_state.get("rule") == type(rule).__name__
+        options |= {"loss": problem.target.loss, "frozen": links(net), "random_state": seed + index}
+        trained.histories.append(train(net, X, y, epochs=1, **options))
+        trained.networks.append(net)
+    return trained
+
+
+def _new(
+    problem: Problem, recipe: Recipe, settings: Settings, rows: np.ndarray, seed: int
+) -> Network:
+    if isinstance(_named_rule(settings), LM) and settings["hidden_layer_sizes"] is None:
+        recipe = replace(recipe, hidden=(_affordable_width(problem),))
+    return plain_network(problem, recipe, rows, seed)
 
 
 def _fit_one(
@@ -97,20 +142,18 @@ def _fit_one(
     options |= {"epochs": recipe.epochs, "sample_weight": weights}
     if isinstance(rule, Perceptron):
         net, y = threshold_units(problem, recipe, y, seed)
-        history = train(net, X, y, **options, **_rule_options(rule, settings))
+        history = train(net, X, y, **options, **_rule_options(rule, settings, problem))
         return as_likelihood(net, problem, X, problem.targets[rows], weights), history
-    if isinstance(rule, LM) and settings["hidden_layer_sizes"] is None:
-        recipe = replace(recipe, hidden=(_affordable_width(problem),))
-    net, frozen = plain_network(problem, recipe, rows, seed)
+    net = _new(problem, recipe, settings, rows, seed)
     rule = rule or _likelihood_rule(problem, net.n_parameters)
-    options |= _rule_options(rule, settings)
+    options |= _rule_options(rule, settings, problem)
     if len(held_out):
         options["validation"] = _some(problem, held_out)
         if recipe.hidden:
             options["patience"] = _budget(rule) // 7
     elif recipe.hidden and not _is_bayesian(rule) and _leaves_regularising_to_us(settings):
         options["penalty"] = Decay(strength=WEAK_DECAY / len(rows))
-    history = train(net, X, y, loss=problem.target.loss, frozen=frozen, **options)
+    history = train(net, X, y, loss=problem.target.loss, frozen=links(net), **options)
     if isinstance(problem.target, Classes) and not recipe.hidden and history.loss[-1] < 1e-6:
         warnings.warn(
             "the classes can be separated perfectly, so the likelihood has no maximum and the "
@@ -144,7 +187,7 @@ def _likelihood_rule(problem: Problem, n_parameters: int) -> Optimizer:
     return LBFGS(tolerance=1e-9)
 
 
-def _rule_options(rule: Optimizer, settings: Settings) -> dict[str, Any]:
+def _rule_options(rule: Optimizer, settings: Settings, problem: Problem) -> dict[str, Any]:
     """The estimator's parameters as arguments of `train`, which refuses what a rule cannot use."""
     options = {name: settings[name] for name in ("batch_size", "dropout", "input_noise")}
     own, changes = {field.name for field in fields(rule)}, {}  # type: ignore[arg-type]
@@ -154,6 +197,8 @@ def _rule_options(rule: Optimizer, settings: Settings) -> dict[str, Any]:
                 f"solver={settings['solver']!r} chooses its own steps: leave out learning_rate_init"
             )
         changes["learning_rate"] = settings["learning_rate_init"]
+    elif settings["solver"] == "sgd" and isinstance(problem.target, Classes):
+        changes["learning_rate"] = SGD_RATE_FOR_CLASSES
     if settings["weight_decay"] and "weight_decay" in own:
         changes["weight_decay"] = settings["weight_decay"]
     elif settings["weight_decay"]:

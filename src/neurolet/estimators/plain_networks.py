@@ -20,10 +20,8 @@ from neurolet.training.penalties import Penalty
 MOST_SPARSE_AS_DENSE = 256  # columns; more are looked up, so that zeros cost nothing
 
 
-def plain_network(
-    problem: Problem, recipe: Recipe, rows: np.ndarray, seed: int
-) -> tuple[Network, np.ndarray]:
-    """A network, and a mask of the parameters that must stay frozen.
+def plain_network(problem: Problem, recipe: Recipe, rows: np.ndarray, seed: int) -> Network:
+    """A network whose `links` must stay frozen.
 
     A look-up holds its inputs' weights into the first layer, which takes them in unchanged. So
     this is the plain network on one-hot or sparse inputs, without their zeros.
@@ -46,11 +44,17 @@ def plain_network(
     net.biases[-1][...] = problem.prior(rows)
     for table in (*net.views("curve"), *net.views("category")):
         table[...] = 0
-    links = np.tile(np.eye(width, dtype=bool), (len(stage.tables), 1))
-    frozen = np.zeros_like(net.mask)
-    for flat in (net.parameters, net.mask, frozen):
-        net.views("weights", flat)[0][stage.dense :] = links
-    return net, frozen
+    passing = np.tile(np.eye(width, dtype=bool), (len(stage.tables), 1))
+    for flat in (net.parameters, net.mask):
+        net.views("weights", flat)[0][stage.dense :] = passing
+    return net
+
+
+def links(net: Network) -> np.ndarray:
+    """A mask of the weights of 1 that pass the look-ups' outputs on."""
+    found, looked_up = np.zeros_like(net.mask), slice(net.stage.dense, None)
+    net.views("weights", found)[0][looked_up] = net.weights[0][looked_up] == 1
+    return found
 
 
 class Decay(Penalty):

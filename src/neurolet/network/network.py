@@ -1,6 +1,7 @@
 """The one network type."""
 
 import copy
+import operator
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Self
@@ -19,6 +20,13 @@ from neurolet.network.structure import LOOKUPS, SYNONYMS, Structure
 
 if TYPE_CHECKING:
     from neurolet.network.trace import Trace
+
+
+class Views(tuple[np.ndarray, ...]):
+    """Parts of one flat array. `views[0] = w` and `views[0] -= step` write into it."""
+
+    def __setitem__(self, index: int, values: Any) -> None:
+        self[operator.index(index)][...] = values
 
 
 class Network:
@@ -96,7 +104,7 @@ class Network:
     def views(self, kind: str, flat: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
         """The "weights", "biases", "gains"... of any array laid out like `parameters`."""
         flat = self.parameters if flat is None else flat
-        return tuple(group.of(flat) for group in self.structure.groups if group.kind == kind)
+        return Views(group.of(flat) for group in self.structure.groups if group.kind == kind)
 
     @property
     def parameters(self) -> np.ndarray:

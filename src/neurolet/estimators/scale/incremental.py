@@ -12,8 +12,9 @@ from neurolet.estimators import preparation
 from neurolet.estimators.ensemble import STEPS_IN_A_TURN, take_turns
 from neurolet.estimators.folds import NEVER
 from neurolet.estimators.member import Member
+from neurolet.estimators.plain import is_plain, one_more_epoch, plain_recipe
 from neurolet.estimators.predictor import Predictor
-from neurolet.estimators.problem import Problem
+from neurolet.estimators.problem import Problem, Trained
 from neurolet.estimators.recipe import Recipe, choose_recipe
 from neurolet.estimators.scale.checkpoint import new_member
 from neurolet.estimators.targets import Classes, Target
@@ -41,10 +42,7 @@ def learn_batch(model: "NetEstimator", X: Any, y: Any, classes: Any, sample_weig
     target = model.target_ if fitted else _first_target(model, y, classes)
     if fitted and classes is not None and not _same_classes(target, classes):
         raise ValueError(f"classes={classes!r} differs from the model's, {model.classes_.tolist()}")
-    recipe = choose_recipe(settings, EXPECTED_ROWS, target)
-    recipe = replace(
-        recipe, dropout=model.dropout or 0.0, batch_size=model.batch_size or BATCH_SIZE
-    )
+    recipe = _recipe(settings, target)
     encoder = model.encoder_ if fitted else _first_encoder(X, settings, recipe)
     dtype = model.networks_[0].dtype if fitted else recipe.dtype
     try:
@@ -56,6 +54,10 @@ def learn_batch(model: "NetEstimator", X: Any, y: Any, classes: Any, sample_weig
     weights = _weights(model, target, targets, sample_weight)
     problem = Problem(encoder, target, inputs, targets, weights, np.full(n_rows, NEVER))
 
+    if is_plain(settings):
+        networks, seed = model.networks_ if fitted else [], int(random.integers(2**53))
+        _keep(model, problem, one_more_epoch(problem, recipe, settings, networks, seed), fitted)
+        return
     if fitted:
         members = [_resumed(net, recipe, random) for net in model.networks_]
     else:
@@ -66,7 +68,17 @@ def learn_batch(model: "NetEstimator", X: Any, y: Any, classes: Any, sample_weig
     examples = problem.examples(members[0].net)
     n_threads = count_threads(model.n_jobs) if n_rows > recipe.batch_size else 1
     take_turns([_lesson(member, examples) for member in members], n_threads, lambda: None)
-    _keep(model, problem, members, fitted)
+    trained = Trained([member.net for member in members], [member.history for member in members])
+    _keep(model, problem, trained, fitted)
+
+
+def _recipe(settings: dict[str, Any], target: Target) -> Recipe:
+    if is_plain(settings):
+        return plain_recipe(settings, EXPECTED_ROWS)
+    recipe = choose_recipe(settings, EXPECTED_ROWS, target)
+    return replace(
+        recipe, dropout=settings["dropout"] or 0.0, batch_size=settings["batch_size"] or BATCH_SIZE
+    )
 
 
 def rate_at(steps: np.ndarray, at_floor: bool) -> np.ndarray:
@@ -99,13 +111,13 @@ def _resumed(net: Any, recipe: Recipe, random: np.random.Generator) -> Member:
     return Member(net, recipe)
 
 
-def _keep(model: "NetEstimator", problem: Problem, members: list[Member], fitted: bool) -> None:
-    networks, n = [member.net for member in members], len(members)
+def _keep(model: "NetEstimator", problem: Problem, trained: Trained, fitted: bool) -> None:
+    networks, n = trained.networks, len(trained.networks)
     mixing, metadata = (model.mixing_, model.metadata_) if fitted else (np.full(n, 1 / n), {})
     earlier = model.histories_ if fitted and len(model.histories_) == n else [History()] * n
     histories = [
-        replace(old, loss=old.loss[1 - MOST_HISTORY :] + member.history.loss)
-        for old, member in zip(earlier, members, strict=True)
+        replace(old, loss=old.loss[1 - MOST_HISTORY :] + new.loss)
+        for old, new in zip(earlier, trained.histories, strict=True)
     ]
     model._adopt(Predictor(problem.encoder, networks, mixing), problem.target, histories)
     model.metadata_ = metadata
@@ -125,7 +137,7 @@ def _same_classes(target: Any, classes: Any) -> bool:
 
 def _first_encoder(X: Any, settings: dict[str, Any], recipe: Recipe) -> Encoder:
     summary = Summary.of(X, settings["categorical_features"])
-    encoder = preparation.fit_encoder(summary, recipe, settings)
+    encoder = preparation.fit_encoder(summary, recipe, settings, squash=not is_plain(settings))
     if idle := [c.name for c in encoder.columns if c.reason in ("constant", "empty")]:
         warnings.warn(
             f"{len(idle)} column(s), such as {idle[0]!r}, do not vary in the first batch and are "

@@ -1,10 +1,11 @@
 """The estimators' ways to learn from more rows than memory holds."""
 
+from contextlib import suppress
 from typing import Any, Self, cast
 
 from sklearn.utils.metaestimators import available_if
 
-from neurolet.estimators.plain import is_plain
+from neurolet.estimators.plain import is_plain, learns_by_epochs
 from neurolet.estimators.scale.incremental import learn_batch
 from neurolet.files import PathLike
 
@@ -42,8 +43,10 @@ class FileFitting:
 
 
 def _learns_by_batches(model: Any) -> bool:
-    if is_plain(model.get_params(deep=False)):
-        raise AttributeError("partial_fit needs the default solver, and a hidden layer")
+    settings = model.get_params(deep=False)
+    with suppress(ValueError, TypeError):  # a bad setting is for the call to report
+        if is_plain(settings) and not learns_by_epochs(settings):
+            raise AttributeError("partial_fit needs a gradient rule, such as solver='sgd'")
     return True
 
 
