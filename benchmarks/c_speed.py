@@ -13,6 +13,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import cortex_m
 import emlearn
 import numpy as np
 from common import print_table
@@ -32,10 +33,9 @@ NETWORKS = [
     ([64, 128, 128, 128, 1], "relu"),
     ([784, 100, 10], "sigmoid"),
 ]
-FLAGS = ["-O2", "-O3", "-O3 -march=native"]
+FLAGS = ["-O2", "-O3 -march=native", "-Os"]
 FANN_CODES = {"linear": (0, 1), "sigmoid": (3, 0.5), "stepwise_sigmoid": (4, 0.5), "tanh": (5, 1)}
 EMLEARN_NAMES = {"linear": "identity", "sigmoid": "logistic", "relu": "relu", "tanh": "tanh"}
-N_ROWS = 256
 
 # Each contender defines `start()` and `predict(x, out)`. The driver keeps its best pass.
 DRIVER = r"""
@@ -43,11 +43,21 @@ DRIVER = r"""
 #include <time.h>
 void start(void), predict(float *x, float *out);
 static float x[N_ROWS][N_IN], out[N_ROWS][N_OUT];
+#ifdef EMULATED
+#define PATIENCE 0
+static double now(void) { /* the board's first timer falls by one every 40 ns */
+    volatile unsigned *timer = (unsigned *)0x40000000;
+    if (!timer[0]) timer[2] = timer[1] = ~0u, timer[0] = 1;
+    return 40.0 * ~timer[1];
+}
+#else
+#define PATIENCE 1e8
 static double now(void) {
     struct timespec t;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t);
     return t.tv_sec * 1e9 + t.tv_nsec;
 }
+#endif
 static double timed(int passes) {
     double before = now();
     for (int pass = 0; pass < passes; pass++)
@@ -56,15 +66,16 @@ static double timed(int passes) {
     return (now() - before) / passes;
 }
 int main(void) {
-    if (!fread(x, sizeof x, 1, stdin)) return 1;
+    if (!fread(x, sizeof x, 1, fopen("x", "rb"))) return 1;
     start();
-    double best = timed(1), began = now();
-    for (int passes = 1 + 1e6 / best, turn = 0; turn < 3 || now() - began < 4e7; turn++) {
-        double time = timed(passes);
+    double began = now(), best = timed(1);
+    while (now() - began < PATIENCE) {
+        double time = timed(1 + 1e6 / best);
         best = time < best ? time : best;
     }
-    fprintf(stderr, "%f", best / N_ROWS);
-    return !fwrite(out, sizeof out, 1, stdout);
+    printf("%f", best / N_ROWS);
+    FILE *answers = fopen("out", "wb");
+    return !fwrite(out, sizeof out, 1, answers) || fclose(answers);
 }
 """
 NO_START = "\nvoid start(void) {}\nvoid predict(float *x, float *out) "
@@ -104,16 +115,21 @@ def fann(net):
 
 
 def nanoseconds(source, net, compiler, libraries, folder):
-    X = np.random.default_rng(0).normal(size=(N_ROWS, net.sizes[0])).astype(np.float32)
-    sizes = [f"-DN_ROWS={N_ROWS}", f"-DN_IN={net.sizes[0]}", f"-DN_OUT={net.sizes[-1]}"]
+    emulated = compiler[0] == cortex_m.GCC
+    X = np.random.default_rng(0).normal(size=(8 if emulated else 256, net.sizes[0]))
+    sizes = [f"-DN_ROWS={len(X)}", f"-DN_IN={net.sizes[0]}", f"-DN_OUT={net.sizes[-1]}"]
+    X.astype(np.float32).tofile(folder / "x")
     (folder / "model.c").write_text(source)
     (folder / "driver.c").write_text(DRIVER)
-    build = [*compiler, *sizes, "model.c", "driver.c", *libraries, "-lm"]
-    subprocess.run(build, cwd=folder, check=True)
-    done = subprocess.run(folder / "a.out", input=X.tobytes(), capture_output=True, check=True)
-    found = np.frombuffer(done.stdout, np.float32).reshape(N_ROWS, -1)
+    build = [*compiler[1:], *sizes, "model.c", "driver.c", *libraries, "-lm"]
+    if emulated:
+        printed = cortex_m.run(folder, cortex_m.M4, "-DEMULATED", *build)
+    else:
+        subprocess.run([compiler[0], *build], cwd=folder, check=True)
+        printed = subprocess.check_output(folder / "a.out", cwd=folder)
+    found = np.fromfile(folder / "out", np.float32).reshape(len(X), -1)
     np.testing.assert_allclose(found, net.predict(X), atol=1e-3)  # emlearn rounds its weights
-    return float(done.stderr)
+    return float(printed)
 
 
 def compare(compiler, fann_source, folder):
@@ -145,12 +161,17 @@ def main():
     parser.add_argument("--fann-source", type=lambda name: Path(name).resolve())
     parser.add_argument("--flags", action="append", help=f"default: each of {FLAGS}")
     parser.add_argument("--compiler", default="gcc")
+    parser.add_argument("--cortex-m4", action="store_true", help="count instructions, in qemu")
     options = parser.parse_args()
+    if options.cortex_m4 and not options.fann_source:
+        parser.error("--cortex-m4 needs --fann-source")
+    command = [cortex_m.GCC, *cortex_m.M4] if options.cortex_m4 else [options.compiler]
+    unit = "instructions a row" if options.cortex_m4 else "ns a row"
     for flags in options.flags or FLAGS:
         with tempfile.TemporaryDirectory() as folder:
-            compiler = [options.compiler, "-w", *shlex.split(flags)]
+            compiler = [*command, "-w", *shlex.split(flags)]
             rows = compare(compiler, options.fann_source, Path(folder))
-            print_table([flags, "ns a row", "emlearn's / ours", "FANN's / ours"], rows)
+            print_table([flags, unit, "emlearn's / ours", "FANN's / ours"], rows)
 
 
 if __name__ == "__main__":
