@@ -70,12 +70,20 @@ def time_a_fit(paths: list[Path], streamed: bool, settings: dict) -> tuple[float
     return whole, ends.max() - starts.min(), rows.sum(), peak / 1e6
 
 
+CASES = {  # whether streamed, and the share of the rows
+    "streamed": (True, 1),
+    "streamed-tenth": (True, 0.1),
+    "memory-tenth": (False, 0.1),
+    "memory": (False, 1),  # needs about 1 GB for each million rows
+}
+
+
 def speed(folder: Path, n_rows: int, settings: dict, cases: list[str]) -> None:
     def row(case: str) -> list:
-        size = n_rows // 10 if case == "tenth" else n_rows
+        streamed, size = CASES[case][0], round(CASES[case][1] * n_rows)
         paths = in_own_process(write_files, folder, size)
-        whole, epoch, rows, peak = in_own_process(time_a_fit, paths, case != "memory", settings)
-        way = "in memory" if case == "memory" else "streamed"
+        whole, epoch, rows, peak = in_own_process(time_a_fit, paths, streamed, settings)
+        way = "streamed" if streamed else "in memory"
         return [way, size, whole, epoch, rows / whole, rows / epoch, peak]
 
     rates = ["rows/s, whole fit", "rows/s, training"]
@@ -114,8 +122,7 @@ if __name__ == "__main__":
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--small", action="store_true", help="two networks of 64 hidden units")
     parser.add_argument("--epochs", type=int, help="by default 1 for speed, else the recipe's")
-    cases = ["tenth", "streamed", "memory"]
-    parser.add_argument("--cases", nargs="*", choices=cases, default=cases)
+    parser.add_argument("--cases", nargs="*", choices=CASES, default=list(CASES)[:3])
     given = parser.parse_args()
     given.folder.mkdir(parents=True, exist_ok=True)
     chosen = {"random_state": 0, "max_iter": given.epochs} | (SMALL if given.small else {})

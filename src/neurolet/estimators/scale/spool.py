@@ -1,4 +1,4 @@
-"""Shuffling more rows than memory holds, by way of a temporary file.
+"""Shuffling more rows than memory holds, by way of temporary files.
 
 Each chunk is shuffled as it is written, so a block of the file is a random sample of one stretch
 of the table. A window takes one block from each part of the file, and so looks like the whole table
@@ -7,7 +7,8 @@ even if that was sorted. The time is linear in the rows, and the memory constant
 
 import tempfile
 from collections.abc import Mapping
-from typing import Self
+from contextlib import ExitStack
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,33 +18,34 @@ BLOCKS_IN_A_WINDOW = 512
 
 
 class Spool:
-    """Rows of named arrays. The file has no name, so it goes even if the process is killed."""
+    """Rows of named arrays. Their files have no names, so they go even if the process is killed."""
 
     def __init__(self) -> None:
-        self.n_rows = 0
-        self._record = np.dtype([])
+        self.n_rows = self._row_bytes = 0
+        self._files: dict[str, Any] = {}
+        self._rows: dict[str, np.ndarray] = {}  # one of each array, for its type and shape
 
     def __enter__(self) -> Self:
-        self._file = tempfile.TemporaryFile(prefix="neurolet-")
+        self._open = ExitStack()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._file.close()
+        self._open.close()
 
     def append(self, arrays: Mapping[str, np.ndarray], order: np.ndarray) -> None:
         """Write the rows `order` of the arrays."""
-        self._record = np.dtype([(name, a.dtype, a.shape[1:]) for name, a in arrays.items()], True)
-        records = np.empty(len(next(iter(arrays.values()))), self._record)
-        for name, array in arrays.items():
-            records[name] = array
-        rows = records.view(np.uint8).reshape(len(records), self._record.itemsize)
+        self._rows = {name: array[:1].copy() for name, array in arrays.items()}
+        self._row_bytes = sum(row.nbytes for row in self._rows.values())
         try:
-            self._file.write(rows.take(order, axis=0).data)
-            self._file.flush()
+            for name, array in arrays.items():
+                if name not in self._files:
+                    self._files[name] = self._open.enter_context(tempfile.TemporaryFile())
+                self._files[name].write(_bytes_of(array.take(order, axis=0)))
+                self._files[name].flush()
         except OSError as error:
             raise OSError(
                 f"cannot keep the encoded rows in {tempfile.gettempdir()} ({error.strerror}); "
-                f"set TMPDIR to a folder with {self._record.itemsize} bytes free for each row"
+                f"set TMPDIR to a folder with {self._row_bytes} bytes free for each row"
             ) from error
         self.n_rows += len(order)
 
@@ -53,7 +55,7 @@ class Spool:
 
     @property
     def _block_rows(self) -> int:
-        rows = min(WINDOW_ROWS, WINDOW_BYTES // self._record.itemsize)
+        rows = min(WINDOW_ROWS, WINDOW_BYTES // self._row_bytes)
         return max(1, rows // BLOCKS_IN_A_WINDOW)
 
     def deal(self, random: np.random.Generator) -> list[np.ndarray]:
@@ -63,10 +65,17 @@ class Spool:
         return [hand[hand < n_blocks] for hand in random.permuted(rounds, axis=1).T]
 
     def read(self, blocks: np.ndarray) -> dict[str, np.ndarray]:
-        size, filled = self._block_rows * self._record.itemsize, 0
-        buffer = np.empty(len(blocks) * size, np.uint8)
-        for block in blocks.tolist():
-            self._file.seek(block * size)
-            filled += self._file.readinto(buffer.data[filled : filled + size])
-        records = buffer[:filled].view(self._record)
-        return {name: np.ascontiguousarray(records[name]) for name in self._record.names or ()}
+        """The rows of some blocks, given in rising order: only the very last may be short."""
+        step, arrays = self._block_rows, {}
+        n_rows = int(np.minimum(step, self.n_rows - blocks * step).sum())
+        for name, row in self._rows.items():
+            arrays[name] = np.empty((n_rows, *row.shape[1:]), row.dtype)
+            file, buffer, size = self._files[name], _bytes_of(arrays[name]), step * row.nbytes
+            for i, block in enumerate(blocks.tolist() if size else ()):
+                file.seek(block * size)
+                file.readinto(buffer[i * size : (i + 1) * size])
+        return arrays
+
+
+def _bytes_of(array: np.ndarray) -> memoryview:
+    return array.reshape(-1).view(np.uint8).data
