@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from neurolet.tables import forks
 from neurolet.tables.kinds import BOOLEAN, CATEGORY, DATE, EMPTY, NUMBER, Spelling, read_cells
 from neurolet.tables.spellings import timestamp
 
@@ -99,6 +100,8 @@ def cells_of(name: str, column: Any) -> Cells:
     library = type(column).__module__.partition(".")[0]
     if library == "pandas":
         return _from_pandas(name, column)
+    if library == "pyarrow" and forks.inherited_polars:
+        return _from_objects(name, column.to_pylist())
     if library in ("polars", "pyarrow"):
         return _from_polars(name, column)
     if isinstance(column, np.ndarray):
@@ -180,6 +183,9 @@ def _from_polars(name: str, column: Any) -> Cells:
         return _from_numpy(name, column.to_numpy())
     if dtype not in (pl.String, pl.Categorical, pl.Enum):
         return _from_objects(name, column.to_list())
+    if forks.inherited_polars:
+        cells = _from_objects(name, column.to_list())
+        return cells._replace(kind=CATEGORY) if dtype != pl.String and cells.texts else cells
     text = column.cast(pl.String)
     distinct = text.drop_nulls().unique(maintain_order=True)
     index = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()

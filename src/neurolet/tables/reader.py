@@ -15,6 +15,7 @@ import polars as pl
 
 from neurolet.tables.column import Column
 from neurolet.tables.dialect import SPACES
+from neurolet.tables.forks import require_polars_threads
 from neurolet.tables.heading import heading_of
 from neurolet.tables.kinds import DATE_ORDERS, DECIMALS, Spelling, option
 from neurolet.tables.layout import Layout, layout_of
@@ -70,6 +71,7 @@ class TableFile:
 
     def __post_init__(self) -> None:
         self._check_options()
+        require_polars_threads()
         path = Path(self.path).expanduser()
         self._content = path if path.is_file() else path.read_bytes()  # a pipe reads only once
         self._text: TextFile | None = None

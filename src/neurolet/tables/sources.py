@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from neurolet.tables import forks
 from neurolet.tables.cells import Cells, cells_of
 
 
@@ -93,6 +94,12 @@ def _from_anything(X: Any) -> Source:
         return _from_columns(X)
     if isinstance(X, list | tuple):
         return _from_rows(X)
+    if (
+        forks.inherited_polars
+        and type(X).__module__.startswith("pyarrow")
+        and hasattr(X, "columns")
+    ):
+        return Source(X.shape, X.column_names, X.column)
     if hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns"):
         import polars as pl
 
