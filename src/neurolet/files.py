@@ -1,13 +1,15 @@
 """Writing a file so that a crash or a full disk never leaves half of one."""
 
+import errno
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
+_NO_ROOM = (errno.ENOSPC, errno.EFBIG)
 
 
 @contextmanager
@@ -23,11 +25,17 @@ def replacing(path: PathLike) -> Iterator[Path]:
         raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
     draft = target.with_name(f".{secrets.token_hex(6)}{target.suffix}")
     try:
+        draft.touch(0o600 if target.exists() else 0o666)  # a private file's draft is private too
         yield draft
         with open(draft, "r+b") as written:
             os.fsync(written.fileno())
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
+    except OSError as error:
+        if error.filename == str(draft) or (error.errno in _NO_ROOM and not error.filename):
+            error.filename = str(path)
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()

@@ -44,8 +44,8 @@ def read_data(path: PathLike) -> tuple[str, Any]:
             arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
         if header["checksum"] != _checksum(header["data"], arrays):
             raise ValueError(f"{path} is damaged: its contents do not match its checksum")
-        data = json.loads(
-            header["data"], object_hook=lambda d: arrays[d["$array"]] if "$array" in d else d
+        data = json.loads(  # each array serves once, so a small file cannot ask for much memory
+            header["data"], object_hook=lambda d: arrays.pop(d["$array"]) if "$array" in d else d
         )
         return header["kind"], data
     except (

@@ -87,6 +87,8 @@ class Numbers:
         )
         if centre.ndim != 1 or (data["flat"] and len(centre) != 1):
             raise ValueError("the target's scaling has the wrong shape")
+        if (scale <= 0).any():
+            raise ValueError("the target's scale is not positive")
         return cls(centre, scale, Loss(**data["loss"]), bool(data["flat"]))
 
 
@@ -180,9 +182,13 @@ class Classes:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
-        labels = np.array(data["labels"], np.dtype(str(data["dtype"])))
-        if labels.ndim != 1 or len(labels) < 2:
-            raise ValueError("a classifier needs a list of at least two classes")
+        dtype = np.dtype(str(data["dtype"]))
+        if dtype.kind not in "biufOSUMm":
+            raise ValueError("the classes are of an unknown type")
+        # Text takes its width from the labels, as a stated width could be any size.
+        labels = np.array(data["labels"], dtype.kind if dtype.kind in "SU" else dtype)
+        if labels.ndim != 1 or not 2 <= len(labels) == len(set(labels.tolist())):
+            raise ValueError("a classifier needs a list of at least two distinct classes")
         return cls(
             labels, bool(data["multilabel"]), checks.number("threshold", data["threshold"], below=1)
         )

@@ -140,7 +140,7 @@ class Intervals:
         if (
             (unit <= 0).any()
             or (np.diff(quantiles, axis=0) < 0).any()
-            or (np.diff(levels) < 0).any()
+            or (np.diff([0, *levels, 1]) <= 0).any()
         ):
             raise ValueError("the intervals' quantiles do not rise")
         return cls(networks, knots, unit, levels, quantiles)
