@@ -84,7 +84,8 @@ def c_answers(model, report, X, folder):
     if hasattr(model, "classes_"):
         kind = re.search(r"(\w+) probabilities\[", (folder / "m.h").read_text())[1]
         answer = f"""{kind} p[M_N_CLASSES]; m_predict(&in, p);
-        for (int i = 0; i < M_N_CLASSES; i++) printf("%.17g ", {"M_PROBABILITY" * integer}(p[i]));"""
+        for (int i = 0; i < M_N_CLASSES; i++)
+            printf("%.17g ", {"M_PROBABILITY" * integer}(p[i]));"""
     source = DRIVER.replace("READ", "\n".join(reads)).replace("ANSWER", answer)
     (folder / "main.c").write_text(source)
     subprocess.run(["gcc", "-O2", "main.c", "m.c", "-lm"], cwd=folder, check=True)

@@ -14,9 +14,8 @@ from scipy import sparse
 import neurolet as nl
 
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
-ACTIVATIONS = (
-    ["linear", "relu", "leaky_relu", "sigmoid", "tanh", "silu", "step", "sign", "exp", "stepwise_sigmoid", "stepwise_tanh"]
-)
+ACTIVATIONS = ["linear", "relu", "leaky_relu", "sigmoid", "tanh", "silu", "step", "sign", "exp"]
+ACTIVATIONS += ["stepwise_sigmoid", "stepwise_tanh"]
 QUICK = {
     "hidden_layer_sizes": (12, 7),
     "n_networks": 2,
@@ -24,7 +23,8 @@ QUICK = {
     "max_iter": 12,
     "random_state": 0,
 }
-AWKWARD = ['a"b', "*/ int x; /*", "??/", "two words", "two-words", "名前", "int", "class", "9lives", "NAN", "int32_t", "end\\", "new\nline", "prediction", ""]  # fmt: skip
+AWKWARD = ['a"b', "*/ int x; /*", "??/", "two words", "two-words", "名前", "int", "class"]
+AWKWARD += ["9lives", "NAN", "int32_t", "end\\", "new\nline", "prediction", ""]
 
 
 def needs(*programs):
@@ -41,7 +41,8 @@ def run(*command, cwd):
 def run_c(folder, body, *models, compiler=("gcc", "-std=c99")):
     """What a `main` with this body prints."""
     includes = "".join(f'#include "{name}.h"\n' for name in models)
-    main = f"#include <math.h>\n#include <stdio.h>\n{includes}int main(void) {{\n{body}\nreturn 0;\n}}\n"
+    includes = "#include <math.h>\n#include <stdio.h>\n" + includes
+    main = f"{includes}int main(void) {{\n{body}\nreturn 0;\n}}\n"
     (folder / "main.c").write_text(main)
     run(*compiler, *STRICT, "main.c", *(f"{name}.c" for name in models), "-lm", cwd=folder)
     return run("./a.out", cwd=folder)
@@ -87,8 +88,7 @@ def fitted(kind):
         )
         model.set_params(curves=False)
     if kind == "plain":
-        extra = {"quadratic": True} if "quadratic" in model.get_params() else {}
-        model = nl.NetRegressor(hidden_layer_sizes=(), **extra)
+        model = nl.NetRegressor(hidden_layer_sizes=(), quadratic=True)
     if kind == "poisson":
         model.set_params(loss="poisson")
     labels = {
@@ -107,7 +107,8 @@ def fitted(kind):
     return model, X, y
 
 
-KINDS = ["offset", "two targets", "poisson", "binary", "threshold", "multiclass", "multilabel", "array", "sparse", "plain"]  # fmt: skip
+KINDS = ["offset", "two targets", "poisson", "binary", "threshold", "multiclass", "multilabel"]
+KINDS += ["array", "sparse", "plain"]
 
 
 @functools.cache
@@ -142,3 +143,9 @@ def staged():
     positions = np.vstack([random.random((98, 2)) * [4, 1], [0, 0], [4, 1]])
     rest = random.integers([4, 7], size=(100, 2)), sparse.random(100, 6, 0.4, "csr", random_state=0)
     return net, nl.Inputs(random.normal(size=(100, 2)), positions, *rest)
+
+
+@functools.cache
+def shrunk():
+    model, X, y = fitted("multiclass")
+    return nl.shrink(model, X, y, max_parameters=200), X, y

@@ -1,9 +1,22 @@
 import re
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from exported import KINDS, STRICT, awkward, every_activation, fitted, needs, run, run_c, staged
+from exported import (
+    KINDS,
+    STRICT,
+    awkward,
+    every_activation,
+    fitted,
+    needs,
+    run,
+    run_c,
+    shrunk,
+    staged,
+)
 
 import neurolet as nl
 from neurolet.formats.c import float_routines
@@ -121,3 +134,31 @@ def test_without_compilers_the_report_says_so_and_counts_the_constants(tmp_path,
     report = nl.export(nl.Network([3, 4, 1]), tmp_path / "m.c")
     assert "NOT CHECKED" in str(report)
     assert (report.flash_bytes, report.ram_bytes, report.linked) == (21 * 4, 9 * 4, False)
+
+
+@pytest.mark.parametrize("flags", ["-Os", "-O3 -march=native", "-O1 -U__SSE2__ -U__ARM_NEON"])
+def test_vectors_of_any_width_and_none_agree(flags, tmp_path):
+    net = nl.Network([7, 29, 11, 1], ["tanh", "relu"], random_state=0)
+    nl.export(net, tmp_path / "m.c", self_test=True, check=False)
+    traps = ["-fsanitize=alignment,bounds", "-fsanitize-undefined-trap-on-error"]
+    compiler = ("gcc", "-std=c99", *traps, *flags.split())
+    assert run_c(tmp_path, 'printf("%d", m_self_test());', "m", compiler=compiler) == "0"
+
+
+def test_dates_refuse_a_compiler_whose_double_is_a_float(tmp_path):
+    small_double = ["gcc", "-E", "-w", "-U__SIZEOF_DOUBLE__", "-D__SIZEOF_DOUBLE__=4", "m.c"]
+    nl.export(fitted("array")[0], tmp_path / "m.c", check=False)
+    run(*small_double, cwd=tmp_path)
+    nl.export(fitted("binary")[0], tmp_path / "m.c", check=False)
+    with pytest.raises(AssertionError, match="need a 64-bit double"):
+        run(*small_double, cwd=tmp_path)
+
+
+@needs("arm-none-eabi-gcc", "qemu-system-arm")
+@pytest.mark.parametrize(("chip", "integer"), [("M4", False), ("M3", True)])
+def test_a_shrunk_model_passes_its_self_test_on_a_cortex_m(chip, integer, tmp_path):
+    board = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "cortex_m.py")
+    small, X, y = shrunk()
+    report = nl.export(small, tmp_path / "m.c", X, y, integer=integer, self_test=True)
+    assert board["passes_self_test"](tmp_path, board[chip])
+    assert report.linked and report.flash_bytes < (4096 if integer else 16384)

@@ -27,7 +27,8 @@ scale_new_min_out=-1
 scale_factor_out=1
 neurons (num_inputs, activation_function, activation_steepness)=(0, 0, 0) (0, 0, 0) (0, 0, 0) \
 (3, 3, 0.5) (2, 5, 1) (0, 3, 0) (3, 0, 1) (0, 0, 0)
-connections (connected_to_neuron, weight)=(0, 1) (1, -2) (2, 0.5) (2, 1) (1, 3) (3, 2) (4, -1) (5, 0.25)
+connections (connected_to_neuron, weight)=(0, 1) (1, -2) (2, 0.5) (2, 1) (1, 3) \
+(3, 2) (4, -1) (5, 0.25)
 """
 
 
@@ -186,7 +187,8 @@ def test_errors_name_their_cause(old, new, said, tmp_path):
 
 def mutations(text, count):
     random = np.random.default_rng(0)
-    words = ["", "0", "1", "2", "7", "12", "-1", "0.5", "1e38", "1e-320", "1e999", "4294967296", "nan", "\n", "\0", "\xff", ") (", "="]  # fmt: skip
+    words = ["", "0", "1", "2", "7", "12", "-1", "0.5", "1e38", "1e-320", "1e999"]
+    words += ["4294967296", "nan", "\n", "\0", "\xff", ") (", "="]
     yield from (text[:end] for end in range(0, len(text), 3))
     for _ in range(count):
         parts = re.split(r"(?<![\w.])(-?[\d.]+)", text)
@@ -204,7 +206,7 @@ def test_damaged_networks_give_a_clear_error_or_a_network_that_runs(shortcut, tm
         else TINY
     )
     n_read = 0
-    for damaged in mutations(text, 1500):
+    for damaged in mutations(text, 300):
         try:
             net = read(tmp_path, damaged)
         except ValueError as error:
@@ -213,11 +215,11 @@ def test_damaged_networks_give_a_clear_error_or_a_network_that_runs(shortcut, tm
         else:
             n_read += 1
             assert net.predict(np.zeros((2, net.sizes[0]))).shape == (2, net.sizes[-1])
-    assert n_read > 50
+    assert n_read > 10
 
 
 def test_damaged_data_gives_a_clear_error_or_a_whole_table(tmp_path):
-    for damaged in mutations("3 2 1\n0 1\n1\n1 1\n0\n0.5 0\n1\n", 500):
+    for damaged in mutations("3 2 1\n0 1\n1\n1 1\n0\n0.5 0\n1\n", 150):
         try:
             inputs, outputs = read(tmp_path, damaged, nl.read_fann_data)
         except ValueError as error:

@@ -60,11 +60,15 @@ def test_regressors_predict_the_same_after_saving(theirs, y, dtype, tmp_path):
     )
 
 
-def test_an_imported_model_trains_further_and_exports(tmp_path):
+def test_an_imported_model_trains_further_shrinks_and_exports(tmp_path):
     theirs = make_pipeline(StandardScaler(), MLPRegressor(**SMALL)).fit(X, Y)
     ours = nl.from_sklearn(theirs)
-    nl.train(ours.networks_[0], ours.encoder_.transform(X).dense, Y, epochs=100, random_state=0)
+    ours.set_params(solver="lm")
+    for _ in range(10):
+        ours.partial_fit(X, Y)
     assert ours.score(X, Y) > theirs.score(X, Y) + 0.3
+    small = nl.shrink(ours, X, Y, max_parameters=25)
+    assert small.n_parameters_ <= 25 and small.score(X, Y) > theirs.score(X, Y)
     assert list(nl.export(ours, tmp_path / "m.c", X).names) == list(X)
 
 

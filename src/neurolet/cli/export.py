@@ -60,11 +60,12 @@ def _rows(model: Any, data: list[str], target: Any, reading: dict[str, Any]) -> 
     """X, and y if the data has it."""
     import neurolet
     from neurolet.estimators.datafiles import files_for, read_labelled
+    from neurolet.tables.streaming import TableFiles
 
     if isinstance(model, neurolet.Network):
         if len(data) == 1 and Path(data[0]).suffix in (".train", ".test"):
             return neurolet.read_fann_data(data[0])
-        return neurolet.read_table(data, **reading).to_numpy(), None
+        return TableFiles(data, **reading).read().to_numpy(), None
     if not target:
         frame = files_for(model, data, **reading).read()
         trained_on = model.metadata_.get("file", {}).get("targets")

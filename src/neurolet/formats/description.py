@@ -190,7 +190,7 @@ def places_of(found: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def describe(model: Any) -> Description:
     if isinstance(model, Network):
-        networks, mixing, target, knots = [model], [1.0], None, _counting_knots(model.stage)
+        networks, mixing, target, knots = [model], np.ones(1), None, _counting_knots(model.stage)
         inputs, features = _network_inputs(model.stage)
     elif isinstance(model, NetEstimator):
         networks, mixing, target = model.networks_, model.mixing_, model.target_

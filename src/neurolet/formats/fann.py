@@ -47,7 +47,7 @@ def read_fann(path: PathLike, *, scaling: bool = True) -> Network:
     """A float `.net` file, layered, sparse or shortcut, as a `Network` that predicts the same.
 
     If the file has scaling parameters, the network takes and gives the user's units, like
-    fann_scale_input, fann_run and fann_descale_output in turn. `scaling=False` leaves just fann_run.
+    fann_scale_input, fann_run and fann_descale_output in turn. `scaling=False` leaves fann_run.
     """
     try:
         with np.errstate(all="ignore"):  # whatever overflows is refused at the end
@@ -62,7 +62,7 @@ class Sums(NamedTuple):
     sources: np.ndarray  # -1 for a bias
     targets: np.ndarray
     weights: np.ndarray
-    count: int
+    size: int
 
     @classmethod
     def of(cls, *terms: tuple[np.ndarray | int, np.ndarray | float]) -> "Sums":
@@ -80,13 +80,11 @@ class Sums(NamedTuple):
         return self._replace(weights=self.weights * gains[self.targets])
 
     def plus(self, shifts: np.ndarray) -> "Sums":
-        extra = Sums.of((-1, shifts))
-        return Sums(
-            *(np.append(a, b) for a, b in zip(self[:3], extra[:3], strict=True)), self.count
-        )
+        sources, targets, weights = map(np.append, self[:3], Sums.of((-1, shifts))[:3])
+        return Sums(sources, targets, weights, self.size)
 
     def totals(self, values: np.ndarray) -> np.ndarray:
-        return np.bincount(self.targets, values, self.count)
+        return np.bincount(self.targets, values, self.size)
 
 
 @dataclass
@@ -97,20 +95,20 @@ class _Builder:
     def add(self, activation: str, sums: Sums) -> np.ndarray:
         """Returns the new units' numbers."""
         self.layers.append((activation, sums))
-        self.n_units += sums.count
-        return np.arange(self.n_units - sums.count, self.n_units)
+        self.n_units += sums.size
+        return np.arange(self.n_units - sums.size, self.n_units)
 
     def clamped(self, sums: Sums, low: np.ndarray, high: np.ndarray) -> Sums:
         """As z - relu(z - high) + relu(low - z), which within the bounds is z exactly."""
         z = self.add("linear", sums)
-        signs = np.repeat([1.0, -1.0], sums.count)
+        signs = np.repeat([1.0, -1.0], sums.size)
         beyond = self.add(
             "relu", Sums.of((np.tile(z, 2), signs), (-1, -signs * np.append(high, low)))
         )
-        return Sums.of((z, 1.0), (beyond[: sums.count], -1.0), (beyond[sums.count :], 1.0))
+        return Sums.of((z, 1.0), (beyond[: sums.size], -1.0), (beyond[sums.size :], 1.0))
 
     def network(self, n_inputs: int) -> Network:
-        sizes = [n_inputs, *(sums.count for _, sums in self.layers)]
+        sizes = [n_inputs, *(sums.size for _, sums in self.layers)]
         starts, sources = np.cumsum([0, *sizes]), []
         for i, (_, sums) in enumerate(self.layers):
             earliest = sums.sources.min(where=sums.sources >= 0, initial=starts[i])
@@ -126,7 +124,7 @@ class _Builder:
         groups = [group for group in net.structure.groups if group.kind == "weights"]
         for (_, sums), group, source in zip(self.layers, groups, sources, strict=True):
             rows = np.where(sums.sources < 0, group.shape[0], sums.sources - starts[source])
-            places = group.start + rows * sums.count + sums.targets  # the biases follow the weights
+            places = group.start + rows * sums.size + sums.targets  # the biases follow the weights
             np.add.at(net.parameters, places, sums.weights.astype(net.dtype))
             net.mask[places] = True
         checks.finite("the list of its weights", net.parameters, net.dtype)
@@ -166,7 +164,7 @@ def _convert(file: FannFile, scaling: bool) -> Network:
             reach[alike] = np.minimum(most, high) if activation.ours == "linear" else 1
     outputs = units[starts[-2] : starts[-1] - (not file.shortcuts)]
     if not np.array_equal(
-        outputs, range(builder.n_units - builder.layers[-1][1].count, builder.n_units)
+        outputs, range(builder.n_units - builder.layers[-1][1].size, builder.n_units)
     ):
         builder.add("linear", Sums.of((outputs, 1.0)))
     if scalings:
@@ -191,7 +189,8 @@ def _check_wiring(file: FannFile, starts: np.ndarray) -> None:
     targets = np.repeat(range(len(layers)), file.fan_ins)
     if (late := file.sources >= starts[layers[targets]]).any():
         raise ValueError(
-            f"neuron {targets[late][0]} reads neuron {file.sources[late][0]}, which is not in an earlier layer"
+            f"neuron {targets[late][0]} reads neuron {file.sources[late][0]}, "
+            "which is not in an earlier layer"
         )
     if not file.fan_ins[starts[-2] :].any() or (
         file.fan_ins[starts[1:] - 1].any() and not file.shortcuts

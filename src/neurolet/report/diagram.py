@@ -71,7 +71,7 @@ def _draw_weights(ax: Axes, net: Network, places: np.ndarray, numbered: bool) ->
         ends = places[net.structure.first_units[i + 1] + units]
         colours = np.where(values < 0, ORANGE, BLUE)
         widths = (0.3 + 2.7 * abs(values) / largest) * min(1, 20 / np.sqrt(net.n_weights + 1))
-        lines = np.stack([starts, ends], axis=1)
+        lines = list(np.stack([starts, ends], axis=1))
         ax.add_collection(LineCollection(lines, colors=colours, linewidths=widths, alpha=0.75))
         if numbered:
             box = {"facecolor": "white", "edgecolor": "none", "pad": 1}

@@ -1,4 +1,4 @@
-"""Plots, public as `neurolet.plot`. Each draws on `ax`, or on a new figure, and returns the axes."""
+"""`neurolet.plot`. Each plot draws on `ax`, or on a new figure, and returns the axes."""
 
 from collections.abc import Mapping, Sequence
 from itertools import product
@@ -107,7 +107,7 @@ def _draw_classes(
 def activation(
     name: str, weights: Any = 1.0, biases: Any = 0.0, *, span: float = 5.0, ax: Axes | None = None
 ) -> Axes:
-    """One unit's output, name(weight × x + bias), for each of the weights with each of the biases."""
+    """One unit's output, name(weight × x + bias), for each weight with each bias."""
     unit = Network([1, 1, 1], name, dtype="float64")
     x = np.linspace(-1, 1, 601) * checks.number("span", span, positive=True)
     weights, biases = (

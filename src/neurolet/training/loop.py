@@ -59,7 +59,7 @@ def train(
         raise TypeError(f"train takes a Network, not {type(net).__name__}")
     optimizer, epochs = choose_optimizer(optimizer), checks.whole("epochs", epochs, 0)
     examples = Examples(net, X, y, loss, sample_weight)
-    held_out = None if validation is None else Examples(net, *validation[:2], loss, *validation[2:])
+    held_out = None if validation is None else _held_out(net, loss, *validation)
     if patience is not None and checks.whole("patience", patience) and held_out is None:
         raise ValueError("patience needs validation=(X, y)")
     movable = net.mask.copy()
@@ -106,6 +106,10 @@ def train(
     if patience and history.best_epoch is not None:
         net.parameters[:] = best
     return history
+
+
+def _held_out(net: Network, loss: Any, X: Any, y: Any, sample_weight: Any = None) -> Examples:
+    return Examples(net, X, y, loss, sample_weight)
 
 
 def _starting_state(

@@ -45,6 +45,6 @@ class Optimizer(ABC):
 def require_slopes(net: Network) -> None:
     for name in {"step", "sign"}.intersection(net.activations):
         raise ValueError(
-            f"{name} units have no slope, so a gradient rule cannot train them: use sigmoid or tanh "
-            'units, optimizer="perceptron" for a single layer, or grow()'
+            f"{name} units have no slope, so a gradient rule cannot train them: use sigmoid or "
+            'tanh units, optimizer="perceptron" for a single layer, or grow()'
         )

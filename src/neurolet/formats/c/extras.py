@@ -109,6 +109,4 @@ def add_self_test(program: Program, rows: Rows) -> list[str]:
     signature = f"int {interface.prefix}_self_test(void)"
     cases = block(f"for (int row = 0; row < {len(slack)}; row++)", case)
     code.function(signature, ["int wrong = 0;", *cases, "return wrong;"])
-    return [
-        f"/* Runs {len(slack)} made-up rows. Returns how many answers were wrong: 0. */\n{signature};"
-    ]
+    return [f"/* Returns how many answers to {len(slack)} made-up rows are wrong. */\n{signature};"]

@@ -20,8 +20,8 @@ _VECTOR = """
 #else
 #define WIDEST 16
 #endif
-#define VECTOR(n) __attribute__((vector_size(n * sizeof(real) < WIDEST ? n * sizeof(real) : WIDEST), \\
-                                 aligned(sizeof(real)), may_alias))
+#define BYTES(n) (n * sizeof(real) < WIDEST ? n * sizeof(real) : WIDEST)
+#define VECTOR(n) __attribute__((vector_size(BYTES(n)), aligned(sizeof(real)), may_alias))
 #else
 #define VECTOR(n)
 #endif
@@ -86,7 +86,8 @@ _RATIONAL_TANH = """
 /* tanh to within 4e-7, as a ratio of polynomials: no branch and no call, so it vectorises. */
 static inline real unit_tanh(real z)
 {
-    union { float value; uint32_t bits; } limited = {z}; /* to 9: compilers would branch on floats */
+    /* Kept within 9 by its bits: comparing floats, compilers would branch. */
+    union { float value; uint32_t bits; } limited = {z};
     const uint32_t nine = 0x41100000, infinity = 0x7f800000;
     const uint32_t excess = (limited.bits & 0x7fffffff) - nine;
     limited.bits -= excess <= infinity - nine ? excess : 0;

@@ -26,7 +26,7 @@ class IntegerProgram(Program):
         reach = max(abs(layer.weights.astype(int)).sum(axis=0).max() for layer in layers) * 32767
         return (
             f"typedef int{self.fixed.bits}_t weight;\n"
-            f"typedef int{32 if reach < 2**31 else 64}_t accumulator; /* no sum can overflow it */\n"
+            f"typedef int{32 if reach < 2**31 else 64}_t accumulator; /* no sum overflows it */\n"
             f"#define UP {TABLE_SHIFTS[self.fixed.bits]} /* the shift from a look-up to a unit */\n"
         )
 
@@ -35,7 +35,7 @@ class IntegerProgram(Program):
         interface, units = self.interface, self.encoder.units
         fixed = interface.macro("fixed")
         lines = [
-            "/* Numbers go in and out as whole multiples of a step. These macros show how, and convert. */",
+            "/* Numbers go in and out as whole multiples of a step. These macros convert. */",
             f"#define {fixed}(v) ((v) != (v) ? INT32_MIN : (v) > 2147483646 ? INT32_MAX \\",
             "    : (v) < -2147483646 ? -INT32_MAX : (int32_t)((v) + ((v) < 0 ? -0.5 : 0.5)))",
         ]
@@ -61,7 +61,8 @@ class IntegerProgram(Program):
 
     def cycle(self, x: str) -> str:
         each, encoder = self.code.each, self.encoder
-        return f"cycle({x}, {each('cycle_period', encoder.periods)}, {each('cycle_phase', encoder.phases)})"
+        period, phase = each("cycle_period", encoder.periods), each("cycle_phase", encoder.phases)
+        return f"cycle({x}, {period}, {phase})"
 
     def feature(self, operation: int, x: str) -> str:
         code, encoder = self.code, self.encoder
@@ -77,31 +78,30 @@ class IntegerProgram(Program):
             return f"wave({arguments})"
         if not encoder.bends.any():
             return f"narrow(standardised({arguments}))"
-        return f"narrow(squashed(standardised({arguments}), {code.each('scaled_bend', encoder.bends)}))"
+        bend = code.each("scaled_bend", encoder.bends)
+        return f"narrow(squashed(standardised({arguments}), {bend}))"
 
     def product(self, a: str, b: str) -> str:
-        return f"narrow(rescale((int32_t){a} * {b}, {self._ratio('product', self.encoder.ratios[PRODUCT])}))"
+        ratio = self._ratio("product", self.encoder.ratios[PRODUCT])
+        return f"narrow(rescale((int32_t){a} * {b}, {ratio}))"
 
     def tables(self, member: int, kind: str) -> list[np.ndarray]:
         return self.fixed.networks[member].tables[kind]
 
     def layer(self, member: int, index: int) -> list[str]:
         net, name = self.description.networks[member], f"net{member}_layer{index + 1}"
-        layer, reads, code = (
-            self.fixed.networks[member].layers[index],
-            net.structure.reads(index),
-            self.code,
-        )
+        layer, reads = self.fixed.networks[member].layers[index], net.structure.reads(index)
+        code = self.code
         fan_in, n_units = layer.weights.shape
         if is_worth_packing(layer.weights):
             term = f"(int32_t){{weight}} * u[{plus(reads.start, '{source}')}]"
             lines = ["accumulator sum = 0;", *sparse_sum(code, name, layer.weights, term)]
         else:
             weights = code.table(name, layer.weights.T, layer.weights.dtype)
-            lines = [
-                f"const accumulator sum = dot({weights} + i * {fan_in}, u + {reads.start}, {fan_in});"
-            ]
-        z = f"rescale(sum, {self._ratio(name, layer.ratio)}) + {code.each(f'{name}_biases', layer.biases)}"
+            dot = f"dot({weights} + i * {fan_in}, u + {reads.start}, {fan_in})"
+            lines = [f"const accumulator sum = {dot};"]
+        bias = code.each(f"{name}_biases", layer.biases)
+        z = f"rescale(sum, {self._ratio(name, layer.ratio)}) + {bias}"
         lines.append(f"const int32_t z = clamp({z}, {LIMIT});")
         if index + 1 == len(net.weights):
             return loop(n_units, *lines, f"raw[i] = clamp(raw[i] + z, {LIMIT});")

@@ -86,10 +86,10 @@ static int32_t place(int32_t x, int32_t centre, TABLE int32_t *knots, int count)
     "interpolate": """
 static void interpolate(TABLE weight *table, int32_t at, int width, int16_t *out)
 {
-    const int32_t fraction = at & 4095;
+    const int32_t above = at & 4095, below = 4096 - above;
     table += (at >> 12) * width;
     for (int k = 0; k < width; k++)
-        out[k] = (int16_t)((table[k] * (4096 - fraction) + table[width + k] * fraction) >> (12 - UP));
+        out[k] = (int16_t)((table[k] * below + table[width + k] * above) >> (12 - UP));
 }
 """,
     "embed": """

@@ -72,7 +72,7 @@ class Program(ABC):
 
     @abstractmethod
     def test_cases(self, rows: Rows, count: int) -> tuple[Rows, Answers, np.ndarray]:
-        """Some of the rows, the answers as the C gives them, and by how much each value may miss."""
+        """Some of the rows, the answers as the C gives them, and how far each may miss."""
 
     def write(self) -> None:
         description, n_outputs = self.description, self.description.n_outputs

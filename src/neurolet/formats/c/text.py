@@ -18,9 +18,13 @@ _WORDS = """
     operator or or_eq pascal pixel private protected public register reinterpret_cast requires
     restrict return short signed sizeof small sparc static static_assert static_cast stderr stdin
     stdout struct sun switch template this thread_local throw true try typedef typeid typename
-    typeof typeof_unqual union unix unsigned using vector virtual void volatile while word xor xor_eq
+    typeof typeof_unqual union unix unsigned using vector virtual void volatile while word xor
+    xor_eq
 """
-_MACROS = "M_PI_2 M_PI_4 M_1_PI M_2_PI M_2_SQRTPI M_SQRT1_2 FP_FAST_FMA FP_INT_UPWARD"
+_MACROS = """
+    M_E M_LN2 M_LN10 M_LOG2E M_LOG10E M_PI M_PI_2 M_PI_4 M_1_PI M_2_PI M_2_SQRTPI M_SQRT2 M_SQRT1_2
+    FP_FAST_FMA FP_INT_UPWARD
+"""
 RESERVED = frozenset(_WORDS.split() + _MACROS.split())
 
 
