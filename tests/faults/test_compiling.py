@@ -81,7 +81,7 @@ def test_two_first_compiles_at_once_leave_one_sound_cache(start, tmp_path):
 
 @pytest.mark.parametrize(
     "running",
-    [False, pytest.param(True, marks=pytest.mark.xfail(reason="sources are hashed late"))],
+    [False, True],
 )
 def test_an_upgrade_never_runs_stale_code(start, package, running):
     """With `running`, the old version is imported before the upgrade, and compiles after it."""

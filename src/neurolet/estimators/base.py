@@ -14,6 +14,7 @@ from sklearn.utils import Tags
 
 from neurolet import checks, cluster
 from neurolet.estimators import preparation
+from neurolet.estimators.calibration import calibrate
 from neurolet.estimators.ensemble import fit_ensemble
 from neurolet.estimators.explain.explaining import Explaining
 from neurolet.estimators.explain.footprint import Footprint
@@ -26,6 +27,7 @@ from neurolet.estimators.progress import progress_bar
 from neurolet.estimators.recipe import choose_recipe
 from neurolet.estimators.scale.methods import FileFitting
 from neurolet.estimators.settings import from_plain, to_plain
+from neurolet.estimators.targets import Classes
 from neurolet.network.inputs import Inputs
 from neurolet.network.network import Network
 from neurolet.parallel import count_threads
@@ -155,6 +157,8 @@ class NetEstimator(Explaining, FileFitting, LinearTerms, BaseEstimator, ABC):
         """What follows training. For a stream, `problem` is a sample and there are no `folds`."""
         networks = trained.networks
         held_out = held_out_outputs(problem, networks, n_threads)
+        if isinstance(problem.target, Classes) and not is_plain(self.get_params(deep=False)):
+            held_out = calibrate(networks, problem.target, held_out)
         predictor = Predictor(problem.encoder, networks, np.full(len(networks), 1 / len(networks)))
         return self._adopt(predictor, problem.target, trained.histories, folds, held_out)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neurolet.estimators.targets import Target
+from neurolet.estimators.targets import Classes, Target
 from neurolet.network.examples import Examples
 from neurolet.network.inputs import Inputs
 from neurolet.network.network import Network
@@ -30,8 +30,14 @@ class Problem:
         held_out = held_out_by(member, self.folds)
         return np.flatnonzero(~held_out), np.flatnonzero(held_out)
 
-    def examples(self, net: Network) -> Examples:
-        return Examples(net, self.inputs, self.targets, self.target.loss, self.weights)
+    def examples(self, net: Network, smoothing: float = 0.0) -> Examples:
+        """`smoothing` blends each label with the classes' frequencies, so rare ones stay rare."""
+        targets = self.targets
+        if smoothing and isinstance(self.target, Classes):
+            targets = self.target.indicators(targets)
+            usual = np.average(targets, axis=0, weights=self.weights).astype(targets.dtype)
+            targets = (1 - smoothing) * targets + smoothing * usual
+        return Examples(net, self.inputs, targets, self.target.loss, self.weights)
 
     def prior(self, rows: np.ndarray) -> np.ndarray:
         weights = (
@@ -73,12 +79,13 @@ class HeldOut(NamedTuple):
 
 
 def held_out_outputs(problem: Problem, networks: list[Network], n_jobs: int | None) -> HeldOut:
-    sums = np.zeros((len(problem.folds), problem.target.n_outputs))
-    counts = np.zeros(len(sums))
-    for member, net in enumerate(networks):
-        rows = problem.split(member)[1]
-        sums[rows] += net.predict(take(problem.inputs, rows), raw=True, n_jobs=n_jobs)
-        counts[rows] += 1
+    masks = [held_out_by(member, problem.folds) for member in range(len(networks))]
+    counts = np.sum(masks, axis=0)
     rows = np.flatnonzero(counts)
+    sums = np.zeros((len(rows), problem.target.n_outputs))
+    for net, mask in zip(networks, masks, strict=True):
+        sums[mask[rows]] += net.predict(
+            take(problem.inputs, np.flatnonzero(mask)), raw=True, n_jobs=n_jobs
+        )
     weights = None if problem.weights is None else problem.weights[rows]
-    return HeldOut(rows, sums[rows] / counts[rows, None], problem.targets[rows], weights)
+    return HeldOut(rows, sums / counts[rows, None], problem.targets[rows], weights)

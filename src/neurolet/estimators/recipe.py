@@ -1,5 +1,6 @@
 """The default recipe: every number that the user does not choose."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,36 +10,102 @@ from neurolet import checks
 from neurolet.estimators.targets import Classes, Target
 
 EFFORTS = ("fast", "default", "best")
+FEW_ROWS = 400  # below this, networks are cheap and held-out rows are scarce
+MOST_SMOOTHED_CLASSES = 100  # smoothed targets take a number for each row and class
 
 
 @dataclass(frozen=True)
 class Recipe:
-    hidden: tuple[int, ...] = (128, 128, 128)
+    hidden: tuple[int, ...]
+    epochs: int
     activation: str = "gained_silu"
-    n_networks: int = 5
-    validation_fraction: float = 0.2
+    n_networks: int = 4
+    validation_fraction: float = 0.1
     bins: int = 32
     one_hot_limit: int = 8
-    curve_width: int = 3
-    embedding_width: int = 8
-    epochs: int = 64
     batch_size: int = 256
-    rate: float = 0.04
-    weight_decay: float = 0.02
-    dropout: float = 0.15
+    rate: float = 0.1
+    first_layer_pace: float = 1.0
+    weight_decay: float = 0.0
+    dropout: float = 0.0
     input_noise: float = 0.0
+    smoothing: float = 0.0  # the share of each label that gives way to the classes' frequencies
+    overfitting: float = math.inf  # a network stops once its held-out loss is this × its best
+    underfitting: float = math.inf  # `sequel` is tried if a run's second half divides it by this
+    sequel: "Recipe | None" = None
     dtype: str = "float32"
-    extra: Any = None
 
 
 def choose_recipe(settings: dict[str, Any], n_rows: int, target: Target) -> Recipe:
     """The recipe for a table of this size and task, under an estimator's parameters."""
-    checks.one_of("effort", settings["effort"], EFFORTS)
-    recipe = Recipe(
-        rate=0.04 if isinstance(target, Classes) else 0.15,
-        batch_size=int(np.clip(2 ** np.rint(np.log2(n_rows / 24)), 32, 256)),
+    effort, chosen = checks.one_of("effort", settings["effort"], EFFORTS), chosen_by_user(settings)
+    if isinstance(target, Classes):
+        ladder = _for_classes(n_rows, target.n_outputs)
+    else:
+        ladder = _for_numbers(n_rows)
+    shared: dict[str, Any] = {
+        "batch_size": int(np.clip(2 ** round(math.log2(n_rows / 24)), 32, 256))
+    }
+    if effort == "fast":
+        ladder, shared["n_networks"] = [replace(ladder[0], epochs=-(-ladder[0].epochs // 2))], 2
+    elif effort == "best":
+        shared |= {"n_networks": 10, "underfitting": 1.0}
+    else:
+        ladder = ladder[:2]
+        if n_rows < FEW_ROWS:
+            shared |= {"n_networks": 6, "validation_fraction": 1 / 6}
+    if chosen.get("validation_fraction") == 0:
+        shared["smoothing"] = 0.0  # undoing it takes held-out rows
+    recipe = None
+    for rung in reversed(ladder[:1] if "epochs" in chosen else ladder):
+        recipe = replace(rung, **shared | chosen, sequel=recipe)
+    assert recipe is not None
+    return recipe
+
+
+def _for_classes(n_rows: int, n_outputs: int) -> list[Recipe]:
+    """A first try, which is all that a noisy table needs, and then ever longer ones."""
+    first = Recipe(
+        (128, 128),
+        _epochs(48, n_rows),
+        bins=24,
+        rate=0.12,
+        weight_decay=0.025,
+        dropout=0.15,
+        input_noise=0.05,
+        smoothing=0.05 if n_outputs <= MOST_SMOOTHED_CLASSES else 0.0,
+        overfitting=1.015,
+        underfitting=1.02,
     )
-    return replace(recipe, **chosen_by_user(settings))
+    longer = replace(first, rate=0.08, weight_decay=0.06, dropout=0.05, input_noise=0.0)
+    return [
+        first,
+        replace(longer, hidden=(128, 128, 128), epochs=_epochs(120, n_rows)),
+        replace(longer, hidden=(256, 256, 256), epochs=_epochs(300, n_rows)),
+    ]
+
+
+def _for_numbers(n_rows: int) -> list[Recipe]:
+    first = Recipe(
+        (64, 64, 64),
+        _epochs(64, n_rows),
+        bins=192,
+        rate=0.22,
+        first_layer_pace=0.5,
+        weight_decay=0.012,
+        dropout=0.03,
+        underfitting=1.15,
+    )
+    longer = replace(first, dropout=0.0)
+    return [
+        first,
+        replace(longer, hidden=(128, 128, 64), epochs=_epochs(160, n_rows)),
+        replace(longer, hidden=(256, 256, 128), epochs=_epochs(400, n_rows)),
+    ]
+
+
+def _epochs(for_small_table: int, n_rows: int) -> int:
+    return max(1, round(for_small_table * min(1, 3000 / n_rows) ** 0.36))
 
 
 def chosen_by_user(settings: dict[str, Any]) -> dict[str, Any]:

@@ -10,18 +10,19 @@ from neurolet.network.structure import Group
 from neurolet.tables.encoder import Encoder
 
 SAMPLE_ROWS = 256
-WIDE_SPARSE = (
-    256  # more sparse columns than this go through a table, whose cost follows the non-zeros
-)
+EMBEDDING_WIDTH = 8
+CURVE_UNITS = 40  # shared among the columns, each getting 3 to 8
+WIDE_SPARSE = 256  # more sparse columns go through a table, whose cost follows the non-zeros
 
 
 def input_stage(encoder: Encoder, recipe: Recipe) -> InputStage:
     if encoder.n_sparse > WIDE_SPARSE:
         return InputStage(sparse=(encoder.n_sparse, recipe.hidden[0]))
+    curve_width = int(np.clip(CURVE_UNITS // max(1, len(encoder.n_knots)), 3, 8))
     return InputStage(
         encoder.n_dense + encoder.n_sparse,
-        tuple((knots, recipe.curve_width) for knots in encoder.n_knots),
-        tuple((levels, min(levels, recipe.embedding_width)) for levels in encoder.n_levels),
+        tuple((knots, curve_width) for knots in encoder.n_knots),
+        tuple((levels, min(levels, EMBEDDING_WIDTH)) for levels in encoder.n_levels),
         scaled=recipe.bins > 0,
     )
 
@@ -35,8 +36,10 @@ def new_network(
         sizes, recipe.activation, problem.target.output, dtype=recipe.dtype, random_state=random
     )
     for table in net.views("category"):
-        table *= (recipe.extra or {}).get("emb_init", 0.3)
+        table *= 0.3
         table[0] = 0  # training may never meet the code for an unseen level
+    for table in net.views("curve"):
+        table[...] = _wave(len(table), table.shape[1], random)
     sample = take(problem.inputs, random.choice(rows, SAMPLE_ROWS))
     for i, (weights, biases) in enumerate(zip(net.weights[:-1], net.biases[:-1], strict=True)):
         layer = Network(weights.shape, bias=False, dtype=net.dtype, random_state=random)
@@ -51,18 +54,20 @@ def new_network(
     return net
 
 
-def pace(group: Group, x: dict) -> tuple[float, float]:
+def _wave(n_knots: int, width: int, random: np.random.Generator) -> np.ndarray:
+    """Curves that start as unlike waves tell apart more parts of a column than flat ones do."""
+    along = np.linspace(0, np.pi, n_knots)[:, None]
+    return 0.5 * np.cos(along * random.uniform(0.5, 4, width) + random.uniform(0, 2 * np.pi, width))
+
+
+def pace(recipe: Recipe, group: Group) -> tuple[float, float]:
     """Each group's multiples of the learning rate and of the decay."""
     if group.kind == "weights":
-        return group.shape[0] ** -0.5 * (x.get("first", 1) if group.layer == 1 else 1), x.get(
-            "first_wd", 1
-        ) if group.layer == 1 else 1
+        return group.shape[0] ** -0.5 * (recipe.first_layer_pace if group.layer == 1 else 1), 1
     if group.kind == "gains" and group.layer == 0:
-        return x.get("scale", 6.0), x.get("scale_wd", 1)
+        return 6, 1  # quick, so that useless columns fade out early
     if group.kind == "curve":
-        return x.get("curve", 0.1), x.get("curve_wd", 1)
+        return 0.1 * min(1, 32 / group.shape[0]) ** 0.35, 1
     if group.kind in ("category", "sparse"):
-        return x.get("emb", 0.3), x.get("emb_wd", 1)
-    if group.kind == "gains":
-        return x.get("gain", 0.1), 0
-    return x.get("bias", 0.1), 0.0
+        return 0.3, 1
+    return 0.1, 0

@@ -153,7 +153,8 @@ class Classes:
         codes = np.array([places.get(value, -1) for value in values.tolist()], np.float32)
         if codes[row := codes.argmin()] < 0:
             raise ValueError(
-                f"y has the class {values.tolist()[row]!r} in row {row}, which the model does not know"
+                f"y has the class {values.tolist()[row]!r} in row {row}, "
+                "which the model does not know"
             )
         return codes[:, None]
 
@@ -164,6 +165,12 @@ class Classes:
             return logit(((weights[:, None] * targets).sum(axis=0) + 0.5) / (weights.sum() + 1))
         logs = np.log(np.bincount(targets[:, 0].astype(int), weights, self.n_outputs) + 0.5)
         return logs - logs.mean()
+
+    def indicators(self, targets: np.ndarray) -> np.ndarray:
+        """Encoded targets as (rows, outputs) of 0 and 1."""
+        if self.output == "sigmoid":
+            return targets
+        return (targets == np.arange(self.n_outputs, dtype=targets.dtype)).astype(targets.dtype)
 
     def probabilities(self, raw: np.ndarray) -> np.ndarray:
         if self.output == "softmax":
@@ -268,6 +275,7 @@ def refuse_wild_values(values: np.ndarray, rows: Any) -> None:
         if ((furthest[1:] > LEAP * furthest[:-1]) & (furthest[:-1] > 0)).any():
             row = distances.argmax()
             raise ValueError(
-                f"y is {column[row]:g} in row {rows[row]} (counting from 0), over {LEAP} times further "
-                "from the median than other rows: correct it, drop the row, or use loss='huber'"
+                f"y is {column[row]:g} in row {rows[row]} (counting from 0), over {LEAP} times "
+                "further from the median than other rows: correct it, drop the row, "
+                "or use loss='huber'"
             )

@@ -125,6 +125,8 @@ class _DiskCache(NullCache):
 
     def __init__(self, function: Function) -> None:
         self._function = function
+        # Read now: by the first compile, an upgrade may have replaced the files.
+        self._sources = _digest(KERNELS), _digest(Path(inspect.getfile(function)).parent)
 
     def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
         context.refresh()
@@ -150,8 +152,7 @@ class _DiskCache(NullCache):
         identity = (
             function.__module__,
             str(getattr(signature, "args", signature)),
-            _digest(KERNELS),
-            _digest(Path(inspect.getfile(function)).parent),
+            self._sources,
             context.codegen().magic_tuple(),
             config.BOUNDSCHECK,
             numba.__version__,

@@ -14,10 +14,8 @@ import numpy as np
 
 from neurolet import checks, cluster
 from neurolet.estimators.member import Member
-from neurolet.estimators.problem import Problem
 from neurolet.estimators.recipe import Recipe
 from neurolet.estimators.settings import to_plain
-from neurolet.estimators.start import new_network
 from neurolet.files import PathLike
 from neurolet.network.network import Network
 from neurolet.storage import read_data, write_data
@@ -85,13 +83,6 @@ class Checkpoint:
                 f"the checkpoint {self.path} is from another fit ({name} differs); "
                 "delete it to start again, or choose another name"
             )
-
-
-def new_member(problem: Problem, recipe: Recipe, seed: int, index: int, n_jobs: int) -> Member:
-    random = np.random.default_rng([seed, index])
-    net = new_network(problem, recipe, problem.split(index)[0], random)
-    net.training_state["seed"] = int(random.integers(2**53))
-    return Member(net, recipe, n_jobs)
 
 
 def checksum_of(arrays: Iterable[np.ndarray], earlier: int = 0) -> int:

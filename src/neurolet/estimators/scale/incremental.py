@@ -11,12 +11,11 @@ from neurolet import checks
 from neurolet.estimators import preparation
 from neurolet.estimators.ensemble import STEPS_IN_A_TURN, take_turns
 from neurolet.estimators.folds import NEVER
-from neurolet.estimators.member import Member
+from neurolet.estimators.member import Member, new_member
 from neurolet.estimators.plain import is_plain, one_more_epoch, plain_recipe
 from neurolet.estimators.predictor import Predictor
 from neurolet.estimators.problem import Problem, Trained
 from neurolet.estimators.recipe import Recipe, choose_recipe
-from neurolet.estimators.scale.checkpoint import new_member
 from neurolet.estimators.targets import Classes, Target
 from neurolet.network.examples import Examples
 from neurolet.network.inputs import Inputs
@@ -98,7 +97,7 @@ def _lesson(member: Member, examples: Examples) -> Any:
         member.learn(examples, part, 1.0)
         state["steps"] = done + n_steps
         yield
-    member.end_epoch(None)
+    member.end_epoch(examples, order[:0])
 
 
 def _resumed(net: Any, recipe: Recipe, random: np.random.Generator) -> Member:

@@ -12,12 +12,12 @@ from neurolet import checks, cluster
 from neurolet.estimators import preparation
 from neurolet.estimators.base import NetEstimator
 from neurolet.estimators.ensemble import STEPS_IN_A_TURN, Report, take_turns
-from neurolet.estimators.member import Member
+from neurolet.estimators.member import Member, new_member
 from neurolet.estimators.plain import is_plain
 from neurolet.estimators.problem import Problem, Trained
 from neurolet.estimators.progress import progress_bar
 from neurolet.estimators.recipe import choose_recipe
-from neurolet.estimators.scale.checkpoint import Checkpoint, new_member
+from neurolet.estimators.scale.checkpoint import Checkpoint
 from neurolet.estimators.scale.spool import Spool
 from neurolet.estimators.scale.stream import Part, Seen, Stream
 from neurolet.estimators.scale.survey import Survey
@@ -138,7 +138,7 @@ class _Course:
     ) -> None:
         self._stream, self._spool, self._judges, self._members = stream, spool, judges, members
         self._first = next(iter(members.values()))
-        self._judging = judges.examples(self._first.net)
+        self._judging = judges.examples(self._first.net, self._stream.recipe.smoothing)
         self._n_folds = max(1, int(judges.folds.max()) + 1)
         self._n_windows = stream.recipe.epochs * spool.n_windows
         self._started, self._head_start = time.monotonic(), self.progress
@@ -156,7 +156,10 @@ class _Course:
             if number == first or place == 0:
                 hands = self._spool.deal(np.random.default_rng([self._stream.seed, epoch, 3]))
             rows = self._stream.window(self._spool.read(hands[place]))
-            yield number, (rows.examples(self._first.net), rows.folds)
+            yield (
+                number,
+                (rows.examples(self._first.net, self._stream.recipe.smoothing), rows.folds),
+            )
 
     def lessons(self, number: int, window: tuple[Examples, np.ndarray]) -> list[Iterator[None]]:
         learning = [i for i, member in self._members.items() if member.progress < 1]
@@ -180,5 +183,4 @@ class _Course:
                 break
             yield
         if member.progress == 1 or (number + 1) % self._spool.n_windows == 0:
-            held_out = self._judges.split(index)[1]
-            member.end_epoch(member.engine.loss(self._judging, held_out) if len(held_out) else None)
+            member.end_epoch(self._judging, self._judges.split(index)[1])
