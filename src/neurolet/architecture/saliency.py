@@ -1,6 +1,7 @@
 """What it costs to remove a weight or a unit, and how the rest can make up for it."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.blas import dger
@@ -77,6 +78,13 @@ def least_salient_weights(
         yield pruned
 
 
+class Removal(NamedTuple):
+    price: float  # the cost for each parameter
+    layer: int
+    unit: int
+    size: int
+
+
 class UnitSurgery:
     """Removes whole units from some layers, the cheapest first.
 
@@ -115,29 +123,39 @@ class UnitSurgery:
                 first = structure.reads(i).start
                 yield i, slice(own.start - first, own.stop - first)
 
-    def remove_cheapest(self, spare_last: bool = True) -> int:
-        """Cut off the unit that costs least for each parameter saved, and return how many are.
+    def cheapest(self, spare_last: bool = True) -> Removal | None:
+        """The unit that costs least for each parameter that goes with it.
 
-        With `spare_last`, a layer that nothing bypasses keeps a unit, so none may be able to go.
+        With `spare_last`, a layer that nothing bypasses keeps a unit, so there may be none.
         """
-        sources, cheapest = self.net.structure.sources, []
+        sources, choices = self.net.structure.sources, []
         for layer, surgeon in self._surgeons.items():
-            needed = spare_last and min(sources[layer:]) == layer
+            needed = spare_last and (layer == 0 or min(sources[layer:]) == layer)
             if surgeon.present.sum() > needed:
-                sizes = np.ones(self.net.sizes[layer], int)
+                sizes = np.zeros(self.net.sizes[layer], int)
                 for units, mask in self._parts[layer]:
                     sizes[units] += mask.sum(axis=0)
-                costs = surgeon.costs(self._felt_by[layer]) / sizes
-                unit = int(costs.argmin())
-                cheapest.append((costs[unit], layer, unit, max(int(sizes[unit]) - 1, 1)))
-        if not cheapest:
-            return 0
-        _, layer, unit, size = min(cheapest)
+                prices = surgeon.costs(self._felt_by[layer]) / sizes.clip(1)
+                unit = int(prices.argmin())
+                choices.append(Removal(prices[unit], layer, unit, max(int(sizes[unit]), 1)))
+        return min(choices, default=None)
+
+    def remove(self, removal: Removal) -> None:
+        _, layer, unit, _ = removal
         self._surgeons[layer].remove(unit)
         for units, mask in self._parts[layer]:
             if units.start <= unit < units.stop:
                 mask[:, unit - units.start] = False
-        return size
+
+    def remove_cheapest(self, spare_last: bool = True) -> int:
+        """Cut one unit off, and return how many parameters it had; 0 if none can go."""
+        if removal := self.cheapest(spare_last):
+            self.remove(removal)
+        return removal.size if removal else 0
+
+    def sensitivities(self, layer: int) -> np.ndarray:
+        """What it costs if each of a layer's units is off by 1 in one row, in units of price."""
+        return self._surgeons[layer].values ** 2 @ self._felt_by[layer] / 2
 
     def _masks_of(self, layer: int) -> Iterator[tuple[slice, np.ndarray]]:
         """Views of the mask in which each column belongs to one of some units of the layer."""

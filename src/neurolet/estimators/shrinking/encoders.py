@@ -1,4 +1,4 @@
-"""A student's encoder: the teacher's columns with coarse curves, and then fewer features."""
+"""A student's encoder: made for the teacher's columns, it then loses features and knots."""
 
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ from neurolet.tables.features import CURVE
 from neurolet.tables.recipe import Recipe
 from neurolet.tables.storage import reads_codes
 
-BINS = 11
+FEWEST_BINS, MOST_BINS, ALL_BINS, ROWS_IN_A_BIN = 6, 128, 600, 48
 ONE_HOT_LIMIT = 8
 
 
@@ -17,43 +17,50 @@ def student_encoder(encoder: Encoder, rows: Parsed) -> Encoder:
     """Parses as `encoder` does, but scales by `rows`: an imported model may have no scaling."""
     if encoder.n_sparse:
         return encoder
-    columns, recipe = list(encoder.columns), Recipe(BINS, ONE_HOT_LIMIT, squash=True)
+    n_rows, n_numbers = rows.numbers.shape
+    bins = min(n_rows // ROWS_IN_A_BIN, ALL_BINS // max(n_numbers, 1), MOST_BINS)
+    recipe = Recipe(max(bins, FEWEST_BINS), ONE_HOT_LIMIT, squash=True)
     for source, j in enumerate(encoder.number_columns):
         values = rows.numbers[:, source]
         if len(sample := np.sort(values[~np.isnan(values)])):
-            low, high, has_gaps = float(sample[0]), float(sample[-1]), len(sample) < len(values)
-            seen = replace(columns[j], low=low, high=high, has_gaps=has_gaps)
-            recipe.add_number(source, seen, sample)
+            seen = {"low": sample[0], "high": sample[-1], "has_gaps": len(sample) < n_rows}
+            recipe.add_number(source, replace(encoder.columns[j], **seen), sample)
     for source, j in enumerate(encoder.code_columns):
-        recipe.add_category(source, columns[j], not rows.codes[:, source].all())
+        recipe.add_category(source, encoder.columns[j], not rows.codes[:, source].all())
     features, knots = recipe.arrays()
     if not len(features):
         raise ValueError("no column that the model uses varies in X, so there is nothing to learn")
-    return Encoder(columns, encoder.named, features, knots, encoder.sparse_scaling)
+    return Encoder(encoder.columns, encoder.named, features, knots, encoder.sparse_scaling)
 
 
-def narrower(encoder: Encoder, kept: np.ndarray) -> Encoder:
-    """Only the features marked in `kept`. Columns that none of them reads are left out."""
-    if encoder.n_sparse:
-        return encoder
-    features, columns = encoder.features[kept], list(encoder.columns)
-    knots: list[float] = []
-    for i in np.flatnonzero(features["operation"] == CURVE):
-        first, features["first"][i] = features["first"][i], len(knots)
-        knots += encoder.knots[first : first + features["count"][i]].tolist()
+def narrower(encoder: Encoder, kept: np.ndarray, kept_knots: np.ndarray) -> Encoder:
+    """Only the marked features and knots. It still parses the same columns."""
+    of_curves = encoder.features["operation"] == CURVE
+    curve_of_knot = np.repeat(np.flatnonzero(of_curves), encoder.n_knots)
+    kept_knots = kept_knots & kept[curve_of_knot]
+    features = encoder.features.copy()
+    counts = np.bincount(curve_of_knot[kept_knots], minlength=len(kept))[of_curves]
+    features["count"][of_curves], features["first"][of_curves] = counts, counts.cumsum() - counts
+    features = features[kept]
     outputs = np.maximum(features["operation"], CURVE - 1)
     features["slot"] = np.arange(len(features)) - np.searchsorted(outputs, outputs)
+    knots = encoder.knots[kept_knots]
+    return Encoder(encoder.columns, encoder.named, features, knots, encoder.sparse_scaling)
+
+
+def without_unread_columns(encoder: Encoder, rows: Parsed) -> tuple[Encoder, Parsed]:
+    """An encoder that no longer asks for the columns that no feature reads, and its `rows`."""
+    if encoder.n_sparse:
+        return encoder, rows
+    features, columns, parts = encoder.features.copy(), list(encoder.columns), []
     of_codes, sources = reads_codes(features), features["source"]
-    for reads, places in ((~of_codes, encoder.number_columns), (of_codes, encoder.code_columns)):
+    for reads, places, part in (
+        (~of_codes, encoder.number_columns, rows.numbers),
+        (of_codes, encoder.code_columns, rows.codes),
+    ):
         read, sources[reads] = np.unique(sources[reads], return_inverse=True)
+        parts.append(part[:, read])
         for j in np.delete(places, read):
             columns[j] = replace(columns[j], reason="pruned")
-    return Encoder(columns, encoder.named, features, np.array(knots, float), encoder.sparse_scaling)
-
-
-def reparsed(rows: Parsed, wide: Encoder, narrow: Encoder) -> Parsed:
-    """What `narrow` would have parsed, given what `wide` did."""
-    return rows._replace(
-        numbers=rows.numbers[:, np.isin(wide.number_columns, narrow.number_columns)],
-        codes=rows.codes[:, np.isin(wide.code_columns, narrow.code_columns)],
-    )
+    narrow = Encoder(columns, encoder.named, features, encoder.knots, encoder.sparse_scaling)
+    return narrow, Parsed(*parts)

@@ -1,100 +1,101 @@
 """Students of falling size, each pruned from the one before and judged on held-out rows."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from neurolet.estimators.shrinking.errors import Measure
+from neurolet.estimators.predictor import Predictor
 from neurolet.estimators.shrinking.lessons import Lessons
+from neurolet.estimators.shrinking.material import Material
+from neurolet.estimators.shrinking.report import SEEN_ROWS
 from neurolet.estimators.shrinking.student import Student
-from neurolet.network.inputs import Inputs
-from neurolet.tables.encoder import Encoder
+from neurolet.estimators.shrinking.trial import Trial
 
-FIRST_SIZE = 4000
-STEP = 0.7
-OVERHEAD = 1500  # what a row costs besides its multiplications, in parameters
-FIRST, LAST = 3, 5
+FIRST_SIZE = 2500
+LONG_STEP, STEP = 0.5, 0.7
+OVERHEAD = 1500  # what a row costs besides its multiplications, in weights
+FIRST, RUNG, LAST = 0.3, 0.1, 0.4  # shares of the work
+MADE_UP = 0.3
+WORK = 1
 
 
 class Rung(NamedTuple):
     student: Student
     error: float
 
-
-@dataclass
-class Judge:
-    """Held-out rows, with the teacher's sums for them."""
-
-    measure: Measure
-    inputs: Inputs
-    targets: np.ndarray
-    weights: np.ndarray | None
-    raw: np.ndarray
-    gain: float = 0.0  # how much lower the whole model's loss is than the teacher's
-
-    def mean(self, values: np.ndarray) -> float:
-        return float(np.average(values, weights=self.weights))
-
     @property
-    def reference(self) -> float:
-        return self.measure.error(
-            self.mean(self.measure.losses(self.raw, self.targets)) - self.gain
-        )
-
-    def error(self, student: Student) -> float:
-        losses = self.measure.losses(student.raw(self.inputs), self.targets)
-        return self.measure.error(self.mean(losses) - self.gain / 2)
+    def size(self) -> int:
+        return self.student.size
 
 
-@dataclass
 class Ladder:
-    encoder: Encoder
-    lessons: Lessons
-    judge: Judge
-    work: float  # rows × parameters for one rung
-    random: np.random.Generator
+    def __init__(self, material: Material, trial: Trial, random: np.random.Generator) -> None:
+        self.material, self.trial, self.random = material, trial, random
+        self.work = WORK*allowed_work(material)
+        self.lessons = self.lessons_of(trial.split.teacher, trial.split.taught)
+        self.rungs: list[Rung] = []
 
-    def within(self, limit: float, most: int) -> list[Rung]:
-        """Grow until the error is within `limit`, then prune until it is clearly not."""
-        size = min(FIRST_SIZE, most)
-        rungs = [self.start(size)]
-        while rungs[-1].error > limit and size < most:
-            rungs.append(self.start(size := min(4 * size, most)))
-        rung, misses = min(rungs, key=lambda rung: rung.error), 0
-        limit = max(limit, rung.error)
-        while misses < 2 and (smaller := self.below(rung.student, int(STEP * rung.student.size))):
-            rungs.append(rung := smaller)
-            misses = misses + 1 if rung.error > limit and rung.student.size <= most else 0
-        return rungs
+    def smallest_within(self, tolerance: float) -> Rung:
+        """Grow until the error is within the tolerance, then prune until it is clearly not."""
+        limit, model = (1 + tolerance) * self.trial.reference, self.material.model
+        most = max(net.n_weights for net in model.networks_)
+        rung = self.start(size := min(FIRST_SIZE, 2 * most))
+        if rung.error > limit and 2 * size < most:
+            rung = min(rung, self.start(most), key=lambda rung: rung.error)
+        misses = 0
+        while misses < 2 and (smaller := self.below(rung, int(STEP * rung.size))):
+            rung = smaller
+            misses = misses + 1 if rung.error > self._reachable(limit, tolerance) else 0
+        limit = self._reachable(limit, tolerance)
+        return min((rung for rung in self.rungs if rung.error <= limit), key=lambda rung: rung.size)
 
-    def down_to(self, size: int) -> list[Rung]:
-        rungs = [self.start(3 * size)]
-        while (student := rungs[-1].student).size > size:
-            if not (smaller := self.below(student, max(size, int(STEP * student.size)))):
-                break
-            rungs.append(smaller)
-        return rungs
+    def _reachable(self, limit: float, tolerance: float) -> float:
+        """The limit or, if no student meets it, one that the closest do."""
+        least = min(rung.error for rung in self.rungs)
+        if self.trial.basis == SEEN_ROWS and least > limit:
+            return (1 + tolerance) * least
+        return max(limit, least)
+
+    def best_of_size(self, size: int) -> Rung:
+        most = max(FIRST_SIZE, *(net.n_weights for net in self.material.model.networks_))
+        rung = self.start(min(3 * size, most))
+        while rung.size > size and (smaller := self.below(rung, max(size, int(STEP * rung.size)))):
+            rung = smaller
+        return rung
+
+    def finished(self, rung: Rung) -> Rung:
+        """After a longer course with the whole model, on every row but the user's validation set."""
+        if self.trial.is_measured:
+            longer = self.judged(self.taught(rung.student, self.lessons, LAST))
+            return min(longer, rung, key=lambda rung: rung.error)
+        lessons = self.lessons_of(self.material.model.predictor_, self.material.training)
+        return Rung(self.taught(rung.student, lessons, LAST), rung.error)
 
     def start(self, size: int) -> Rung:
-        student = Student.new(
-            self.encoder, self.judge.measure.target, size, self.lessons, self.random
-        )
-        return self._judged(self.taught(student, self.lessons, FIRST))
+        material, rows = self.material, self.trial.split.taught
+        prior = material.target.prior(material.targets[rows], material.weights[rows])
+        student = Student.new(material.encoder, material.target, size, prior, self.random)
+        return self.judged(self.taught(student, self.lessons, FIRST))
 
-    def below(self, student: Student, size: int) -> Rung | None:
-        smaller = student.pruned(size, self.lessons, self.random)
-        return (
-            self._judged(self.taught(smaller, self.lessons, 1))
-            if smaller.size < student.size
-            else None
-        )
+    def below(self, rung: Rung, size: int) -> Rung | None:
+        smaller = rung.student.pruned(size, self.lessons, self.random)
+        if smaller.size >= rung.size:
+            return None
+        return self.judged(self.taught(smaller, self.lessons, RUNG))
 
-    def taught(self, student: Student, lessons: Lessons, length: float) -> Student:
-        n_weights = min(student.net.n_weights, FIRST_SIZE)
-        return student.taught(
-            lessons, int(length * self.work / (n_weights + OVERHEAD)), self.random
-        )
+    def lessons_of(self, teacher: Predictor, real: np.ndarray) -> Lessons:
+        cost = sum(net.n_weights for net in self.material.model.networks_) / 3 + 4 * OVERHEAD
+        return self.material.lessons(teacher, real, int(MADE_UP * self.work / cost), self.random)
 
-    def _judged(self, student: Student) -> Rung:
-        return Rung(student, self.judge.error(student))
+    def taught(self, student: Student, lessons: Lessons, share: float, pace=1) -> Student:
+        n_rows = int(share * self.work / (student.net.n_weights + OVERHEAD))
+        return student.taught(lessons, n_rows, self.random, pace)
+
+    def judged(self, student: Student) -> Rung:
+        self.rungs.append(Rung(student, self.trial.error(student.raw(self.trial.rows))))
+        return self.rungs[-1]
+
+
+def allowed_work(material: Material) -> float:
+    model = material.model
+    return 2e8 * max(material.n_rows, 300) ** 0.5

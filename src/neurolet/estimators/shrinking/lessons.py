@@ -1,93 +1,76 @@
 """What a student learns from: real rows and made-up ones near them, with a teacher's answers."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from neurolet.estimators.problem import take
-from neurolet.network.inputs import Inputs
 from neurolet.tables.encoder import Encoder, Parsed
 
-Teacher = Callable[[Parsed], np.ndarray]  # from rows to the sums that a student should give
-
-SWAP = 0.1
-BLEND = 0.0
-REAL = 0.25
-NEIGHBOURS = 8
-POOL = 2048
+SWAPPED = 0.1  # the share of a made-up row's cells that come from other rows
+REAL = 0.25  # the least share of real rows in what a student sees
+BEYOND = 0.5  # how far a number may move away from its neighbour's, as a share of their distance
+BLEND = 1
+BLOCK, POOL = 1024, 256
 
 
 class Lessons(NamedTuple):
     """The real rows come first."""
 
-    inputs: Inputs
-    raw: np.ndarray
+    rows: Parsed
+    answers: np.ndarray
     weights: np.ndarray | None
     n_real: int
 
     def draw(self, count: int, random: np.random.Generator) -> np.ndarray:
-        """Row numbers, of which a share is real however many more were made up."""
-        limits = np.where(random.random(count, np.float32) < REAL, self.n_real, len(self.raw))
-        return (random.random(count) * limits).astype(np.int64)
+        order = random.integers(len(self.answers), size=count)
+        order[:: round(1 / REAL)] %= self.n_real
+        return order
+
+    def some(self, which: np.ndarray) -> "Lessons":
+        weights = None if self.weights is None else self.weights[which]
+        return Lessons(take(self.rows, which), self.answers[which], weights, len(which))
 
 
-def make_lessons(
-    teacher: Teacher,
-    encoder: Encoder,
-    real: Parsed,
-    weights: np.ndarray | None,
-    n_made_up: int,
-    random: np.random.Generator,
-) -> Lessons:
+def with_variants(
+    real: Parsed, count: int, encoder: Encoder, random: np.random.Generator
+) -> tuple[Parsed, np.ndarray]:
+    """The real rows and then `count` made-up ones, and which real row each started as."""
     n_real = len(real.numbers)
-    origins = np.append(np.arange(n_real), np.resize(random.permutation(n_real), n_made_up))
+    origins = np.append(np.arange(n_real), np.resize(random.permutation(n_real), count))
     rows = take(real, origins)
-    if real.sparse is None:
-        _vary(take(rows, slice(n_real, None)), origins[n_real:], real, encoder, random)
-    else:
+    if real.sparse is not None:
         made_up = _sparse_variants(rows.sparse[n_real:], real.sparse, random)
-        rows = rows._replace(sparse=sparse.vstack([real.sparse, made_up], "csr"))
-    weights = None if weights is None else weights[origins]
-    return Lessons(Inputs(*encoder.encode(rows)), teacher(rows), weights, n_real)
+        return rows._replace(sparse=sparse.vstack([real.sparse, made_up], "csr")), origins
+    numbers, codes = rows.numbers[n_real:], rows.codes[n_real:]
+    near = _neighbours(encoder.encode(real).dense, origins[n_real:], random)
+    steps = random.random(numbers.shape, np.float32) * (1 + BEYOND) - BEYOND
+    steps *= BLEND
+    moved = numbers + (real.numbers[near] - numbers) * steps
+    np.copyto(numbers, moved, where=np.isfinite(moved))
+    np.copyto(codes, real.codes[near], where=random.random(codes.shape, np.float32) < 0.5*BLEND)
+    for part, source in ((numbers, real.numbers), (codes, real.codes)):
+        cells = random.integers(part.size or 1, size=int(SWAPPED * part.size))
+        i, j = np.unravel_index(cells, part.shape) if part.size else (cells, cells)
+        part[i, j] = source[random.integers(n_real, size=len(i)), j]
+    return rows, origins
 
 
-def _vary(
-    rows: Parsed, origins: np.ndarray, real: Parsed, encoder: Encoder, random: np.random.Generator
-) -> None:
-    n = len(real.numbers)
-    if BLEND:
-        dense = encoder.encode(real).dense
-        pool = random.permutation(n)[:POOL]
-        bases, index = np.unique(origins, return_inverse=True)
-        d = (dense[pool] ** 2).sum(1) - 2 * dense[bases] @ dense[pool].T
-        k = min(NEIGHBOURS, len(pool) - 1)
-        near = pool[np.argpartition(d, k, axis=1)[:, : k + 1]]
-        other = near[index, random.integers(k + 1, size=len(index))]
-        u = random.random((len(other), 1) if LINE else rows.numbers.shape, np.float32)
-        step = (real.numbers[other] - rows.numbers) * (
-            u < 0.5 if CROSS else (u * (1 + OUT) - OUT) * BLEND
-        )
-        rows.numbers[...] += np.nan_to_num(step)
-        np.copyto(
-            rows.codes,
-            real.codes[other],
-            where=random.random(rows.codes.shape, np.float32) < BLEND / 2,
-        )
-    for part, source in ((rows.numbers, real.numbers), (rows.codes, real.codes)):
-        i, j = np.nonzero(random.random(part.shape, np.float32) < SWAP)
-        part[i, j] = source[random.integers(n, size=len(i)), j]
+def _neighbours(points: np.ndarray, origins: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """For each origin the nearest of a few random rows, which takes time in step with the rows."""
+    near = np.empty_like(origins)
+    for start in range(0, len(origins), BLOCK):
+        pool = random.integers(len(points), size=min(POOL, len(points) // 6 + 1))
+        closeness = points[origins[start : start + BLOCK]] @ points[pool].T
+        closeness -= np.square(points[pool]).sum(axis=1) / 2
+        near[start : start + BLOCK] = pool[closeness.argmax(axis=1)]
+    return near
 
 
-LINE, CROSS, OUT = False, False, 0
-
-
-def _sparse_variants(
-    rows: sparse.csr_array, real: sparse.csr_array, random: np.random.Generator
-) -> sparse.csr_array:
+def _sparse_variants(rows: Any, real: Any, random: np.random.Generator) -> Any:
     """Each row loses some of its entries, and gains some of another row's."""
     others = real[random.integers(real.shape[0], size=rows.shape[0])]
-    rows.data *= random.random(rows.nnz) >= SWAP
-    others.data *= random.random(others.nnz) < SWAP
+    rows.data *= random.random(rows.nnz) >= SWAPPED
+    others.data *= random.random(others.nnz) < SWAPPED
     return rows + (others - others.multiply(rows != 0))

@@ -1,19 +1,18 @@
-"""How students are judged: which rows they learn from, who teaches, and what they must match."""
+"""How students are judged: who teaches them, on which rows, and what they have to match."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from neurolet.estimators.base import NetEstimator
 from neurolet.estimators.folds import deal_folds
 from neurolet.estimators.predictor import Predictor
-from neurolet.estimators.problem import held_out_by
-from neurolet.tables.encoder import Parsed
+from neurolet.estimators.problem import held_out_by, take
+from neurolet.estimators.shrinking.errors import Measure
+from neurolet.estimators.shrinking.material import Material
+from neurolet.estimators.shrinking.report import FOLD, NEW_ROWS, SEEN_ROWS, VALIDATION
 
-VALIDATION, FOLD, NEW_ROWS, SEEN_ROWS = "validation", "fold", "new rows", "seen rows"
 
-
-class Trial(NamedTuple):
+class Split(NamedTuple):
     """`teacher` is the model, or those of its networks that never learned the `judged` rows."""
 
     basis: str
@@ -22,43 +21,39 @@ class Trial(NamedTuple):
     judged: np.ndarray
 
 
-def choose_trial(
-    model: NetEstimator,
-    rows: Parsed,
-    targets: np.ndarray,
-    weights: Any,
-    n_rows: int,
-    random: np.random.Generator,
-) -> Trial:
-    """Rows from `n_rows` on are the user's validation set."""
+def choose_split(material: Material, random: np.random.Generator) -> Split:
+    model, rows, n_rows = material.model, material.training, material.n_rows
     whole, footprint, folds = model.predictor_, model.review_.footprint, model.folds_
-    counted = np.ones(len(targets), bool) if weights is None else weights > 0
+    if n_rows < len(material.targets):
+        return Split(VALIDATION, whole, rows, n_rows + np.flatnonzero(material.weights[n_rows:]))
+    table = material.rows, material.own_targets
+    if folds is not None and len(folds) == n_rows and footprint and footprint.in_order(*table):
+        fold = held_out_by(int(whole.mixing.argmax()), folds)
+        if 0 < fold[rows].sum() < len(rows):
+            members = [m for m in range(len(whole.mixing)) if (held_out_by(m, folds) == fold).all()]
+            return Split(FOLD, part_of(whole, members), rows[~fold[rows]], rows[fold[rows]])
+    fold = deal_folds(material.target, material.targets[rows], 5, random) == 0
+    fold[random.integers(len(rows))] |= not fold.any()
+    new = footprint and not footprint.share_seen(*table)
+    return Split(NEW_ROWS if new else SEEN_ROWS, whole, rows[~fold], rows[fold])
 
-    def trial(basis: str, teacher: Predictor, held_out: np.ndarray) -> Trial:
-        return Trial(
-            basis, teacher, np.flatnonzero(counted & ~held_out), np.flatnonzero(counted & held_out)
-        )
 
-    if n_rows < len(targets):
-        return trial(VALIDATION, whole, np.arange(len(targets)) >= n_rows)
-    if (
-        folds is not None
-        and footprint
-        and len(folds) == n_rows
-        and footprint.in_order(rows, targets)
-    ):
-        held_out = held_out_by(int(whole.mixing.argmax()), folds)
-        if (counted & held_out).any() and (counted & ~held_out).any():
-            members = [
-                m for m in range(len(whole.networks)) if (held_out_by(m, folds) == held_out).all()
-            ]
-            mixing = whole.mixing[members] * whole.mixing.sum() / whole.mixing[members].sum()
-            return trial(
-                FOLD,
-                Predictor(whole.encoder, [whole.networks[m] for m in members], mixing),
-                held_out,
-            )
-    held_out = np.zeros(n_rows, bool)
-    held_out[counted] = deal_folds(model.target_, targets[counted], 5, random) == 0
-    new = footprint and not footprint.share_seen(rows, targets)
-    return trial(NEW_ROWS if new else SEEN_ROWS, whole, held_out)
+def part_of(whole: Predictor, members: list[int]) -> Predictor:
+    mixing = whole.mixing[members] * whole.mixing.sum() / whole.mixing[members].sum()
+    return Predictor(whole.encoder, [whole.networks[m] for m in members], mixing)
+
+
+class Trial:
+    def __init__(self, material: Material, split: Split) -> None:
+        self.split, self.measure = split, Measure(material.target)
+        self.rows = take(material.rows, split.judged)
+        self.targets, self.weights = material.targets[split.judged], material.weights[split.judged]
+        self.raw = material.raw(split.teacher, self.rows)
+        self.basis, self.is_measured = split.basis, split.basis == VALIDATION
+        self.reference = self.measure.error(self._mean(self.measure.losses(self.raw, self.targets)))
+
+    def error(self, raw: np.ndarray) -> float:
+        return self.measure.error(self._mean(self.measure.losses(raw, self.targets)))
+
+    def _mean(self, values: np.ndarray) -> float:
+        return float(np.average(values, weights=self.weights))

@@ -1,0 +1,69 @@
+"""What `shrink` was given, checked, and put in a student's terms."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from neurolet import checks
+from neurolet.estimators import preparation
+from neurolet.estimators.base import NetEstimator
+from neurolet.estimators.predictor import Predictor
+from neurolet.estimators.problem import take
+from neurolet.estimators.shrinking.encoders import student_encoder
+from neurolet.estimators.shrinking.errors import outputs
+from neurolet.estimators.shrinking.lessons import Lessons, with_variants
+from neurolet.estimators.targets import Numbers
+from neurolet.tables.encoder import Parsed
+
+FEWEST_ROWS = 10
+MOST_ROWS = 400_000  # real or made up, in one set of lessons
+MOST_CELLS = 2**23  # of made-up rows and their answers
+
+
+class Material:
+    """`rows` holds the `n_rows` of X, and then any validation rows.
+
+    `weights` has the class weights in it, and `given_weights` does not. The student has its own
+    `target`, because an imported regressor's outputs may not be standardised.
+    """
+
+    def __init__(self, model: NetEstimator, X: Any, y: Any, weights: Any, validation: Any) -> None:
+        self.model, rows, own = model, model.encoder_.parse(X), model.target_
+        self.n_rows = n_rows = len(rows.numbers)
+        targets = preparation.encode_targets(own, y, n_rows)
+        weights = None if weights is None else checks.sample_weights(weights, n_rows)
+        self.target, self._gain, self._shift = own, 1.0, 0.0
+        if isinstance(own, Numbers):
+            self.target = new = replace(Numbers.fit(y, own.loss, weights), flat=own.flat)
+            self._gain, self._shift = own.scale / new.scale, (own.centre - new.centre) / new.scale
+        if validation is not None:
+            rows, targets, weights = preparation.append_validation(
+                model.encoder_, own, rows, targets, weights, validation
+            )
+        self.rows, self.given_weights, self.own_targets = rows, weights, targets
+        self.targets = targets * self._gain + self._shift
+        weights = model._weigh_rows(own, targets, weights)
+        self.weights = np.ones(len(targets)) if weights is None else weights / weights.max()
+        self.training = np.flatnonzero(self.weights[:n_rows])
+        if len(self.training) < FEWEST_ROWS:
+            raise ValueError(f"shrink needs {FEWEST_ROWS} rows or more, not {len(self.training)}")
+        if validation is not None and not self.weights[n_rows:].any():
+            raise ValueError("validation has no row that counts")
+        self.encoder = student_encoder(model.encoder_, take(rows, self.training))
+
+    def raw(self, teacher: Predictor, rows: Parsed) -> np.ndarray:
+        """The sums that a student would need, to answer as `teacher` does."""
+        raw = teacher.raw(rows, self.model.n_jobs)
+        if self.target.output == "exp":
+            return raw + np.log(self._gain)
+        return raw * self._gain + self._shift
+
+    def lessons(self, teacher: Predictor, real: np.ndarray, n_made_up: int, random: np.random.Generator) -> Lessons:
+        real, matrix = random.permutation(real)[:MOST_ROWS], self.rows.sparse
+        cells = self.encoder.n_columns if matrix is None else matrix.nnz // matrix.shape[0]
+        room = min(MOST_ROWS - len(real), MOST_CELLS // (cells + self.target.n_outputs))
+        rows, origins = with_variants(take(self.rows, real), min(n_made_up, room), self.encoder, random)
+        answers = outputs(self.target, self.raw(teacher, rows)).astype(np.float32)
+        weights = self.weights[real[origins]] if np.ptp(self.weights[real]) else None
+        return Lessons(rows, answers, weights, len(real))

@@ -1,0 +1,44 @@
+"""What `shrink` says of its result."""
+
+from dataclasses import dataclass
+
+VALIDATION, FOLD, NEW_ROWS, SEEN_ROWS = "validation", "fold", "new rows", "seen rows"
+BASES = {
+    VALIDATION: "measured on {} validation rows",
+    FOLD: "an estimate, from {} rows that one network held out",
+    NEW_ROWS: "an estimate, from {} rows that are new to the model",
+    SEEN_ROWS: "an estimate, from {} rows that the model may have learned, which flatters it",
+}
+
+
+class ShrinkWarning(UserWarning):
+    """The goal was not met, and the closest model was returned."""
+
+
+@dataclass(frozen=True, repr=False)
+class Shrinkage:
+    """Size and error before and after. `tried` has each student's (parameters, error)."""
+
+    parameters_before: int
+    parameters_after: int
+    metric: str
+    error_before: float
+    error_after: float
+    basis: str
+    n_rows: int
+    goal_met: bool
+    tried: list[list[float]]
+
+    @property
+    def is_estimate(self) -> bool:
+        return self.basis != VALIDATION
+
+    def __repr__(self) -> str:
+        before, after = self.parameters_before, self.parameters_after
+        fewer = f" ({before / after:,.1f} times fewer)" if 0 < after < before else ""
+        rise = f" ({self.error_after / self.error_before - 1:+.1%})" if self.error_before else ""
+        return (
+            f"Parameters: {before:,} -> {after:,}{fewer}\n"
+            f"Error: {self.metric} {self.error_before:.5g} -> {self.error_after:.5g}{rise}\n"
+            f"The error is {BASES[self.basis].format(format(self.n_rows, ','))}"
+        )
