@@ -65,7 +65,13 @@ def monks(folder: Path) -> None:
         best = min(nets, key=lambda net: (wrong(net, X, y), log_loss(y, net.predict(X))))
         as_good = sum(wrong(net, *test) <= wrong(best, *test) for net in nets)
         accuracies = (f"{1 - wrong(best, *rows):.1%}" for rows in ((X, y), test))
-        return [number, net.n_parameters, best.n_parameters, *accuracies, f"{as_good} of {RESTARTS}"]
+        return [
+            number,
+            net.n_parameters,
+            best.n_parameters,
+            *accuracies,
+            f"{as_good} of {RESTARTS}",
+        ]
 
     header = ["MONK's", "Parameters", "Pruned", "Training", "Test", "Restarts as good on test"]
     print_table(header, map(row, MONKS))
@@ -82,9 +88,22 @@ def boolean(_: Path) -> None:
         solved = [not wrong(net, *rows) for net, rows in zip(nets, problems, strict=True)]
         units = [net.n_hidden for net in nets]
         parity, spread = ", ".join(map(str, units[:7])), np.quantile(units[7:], [0.5, 1])
-        return [method, f"{sum(solved[:7])} of 7", parity, f"{sum(solved[7:])} of 100", *map(round, spread)]
+        return [
+            method,
+            f"{sum(solved[:7])} of 7",
+            parity,
+            f"{sum(solved[7:])} of 100",
+            *map(round, spread),
+        ]
 
-    header = ["Method", "Parity solved", "Units, N = 2 to 8", "Random solved", "Median units", "Most"]
+    header = [
+        "Method",
+        "Parity solved",
+        "Units, N = 2 to 8",
+        "Random solved",
+        "Median units",
+        "Most",
+    ]
     print_table(header, map(row, (*CONSTRUCTIVE, "cascade")))
 
 
@@ -110,7 +129,15 @@ def _pruned(method: str, X: np.ndarray, y: np.ndarray, seed: int) -> nl.Network:
     """Train 24 tanh units, and prune them for as long as the training error allows."""
     n_outputs, output = (1, "sigmoid") if y.max() == 1 else (y.max() + 1, "softmax")
     net = nl.Network([X.shape[1], 16, 8, n_outputs], "tanh", output, random_state=seed)
-    nl.train(net, X, y, optimizer="lbfgs", epochs=500, penalty=nl.Penalty("decay", 0.02 / len(X)), n_jobs=1)
+    nl.train(
+        net,
+        X,
+        y,
+        optimizer="lbfgs",
+        epochs=500,
+        penalty=nl.Penalty("decay", 0.02 / len(X)),
+        n_jobs=1,
+    )
     return nl.prune(net, X, y, method, n_jobs=1)
 
 
@@ -143,7 +170,9 @@ def compare(folder: Path) -> None:
     """Each method on its defaults: the median of three seeds, in CPU seconds of one thread."""
     warnings.simplefilter("ignore", nl.ShrinkWarning)
     readers = {"MONK's 2": partial(read_monks, folder, 2)}
-    readers |= {name: partial(read_fann, folder, name) for name in ("two-spiral", "diabetes", "thyroid")}
+    readers |= {
+        name: partial(read_fann, folder, name) for name in ("two-spiral", "diabetes", "thyroid")
+    }
     problems = []
     for read in readers.values():
         (X, y), (X_test, y_test) = read("train"), read("test")

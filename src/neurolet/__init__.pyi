@@ -6,7 +6,7 @@ from .estimators.classifier import NetClassifier as NetClassifier
 from .estimators.preparation import DataWarning as DataWarning
 from .estimators.regressor import NetRegressor as NetRegressor
 from .estimators.scale.fitting import fit_files as fit_files
-from .estimators.shrinking.shrink import ShrinkWarning as ShrinkWarning
+from .estimators.shrinking.report import ShrinkWarning as ShrinkWarning
 from .estimators.shrinking.shrink import shrink as shrink
 from .estimators.wrapping import as_estimator as as_estimator
 from .formats.checking import ExportError as ExportError

@@ -16,6 +16,7 @@ from neurolet.cli.fit import fit
 from neurolet.cli.predict import predict
 from neurolet.cli.report import report
 from neurolet.cli.review import importance, threshold
+from neurolet.cli.shrink import shrink
 from neurolet.cli.terminal import tell
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
@@ -25,6 +26,7 @@ app.command()(evaluate)
 app.command()(report)
 app.command()(importance)
 app.command()(threshold)
+app.command()(shrink)
 app.command()(export)
 
 classics = typer.Typer(help="Famous networks, rebuilt.", no_args_is_help=True)

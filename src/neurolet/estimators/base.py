@@ -27,6 +27,7 @@ from neurolet.estimators.progress import progress_bar
 from neurolet.estimators.recipe import choose_recipe
 from neurolet.estimators.scale.methods import FileFitting
 from neurolet.estimators.settings import from_plain, to_plain
+from neurolet.estimators.shrinking.report import Shrinkage
 from neurolet.estimators.targets import Classes
 from neurolet.network.inputs import Inputs
 from neurolet.network.network import Network
@@ -221,6 +222,13 @@ class NetEstimator(Explaining, FileFitting, LinearTerms, BaseEstimator, ABC):
     def n_parameters_(self) -> int:
         """Every learned number, embedding tables included."""
         return sum(net.n_parameters for net in self.networks_)
+
+    @property
+    def shrinkage_(self) -> Shrinkage:
+        """Size and error before and after `shrink`."""
+        if self._predictor and "shrinkage" not in self.metadata_:
+            raise AttributeError("only a model that shrink returned has shrinkage_")
+        return Shrinkage(**self.metadata_["shrinkage"])
 
     @property
     def n_features_in_(self) -> int:

@@ -31,7 +31,7 @@ class Rung(NamedTuple):
 class Ladder:
     def __init__(self, material: Material, trial: Trial, random: np.random.Generator) -> None:
         self.material, self.trial, self.random = material, trial, random
-        self.work = WORK*allowed_work(material)
+        self.work = WORK * allowed_work(material)
         self.lessons = self.lessons_of(trial.split.teacher, trial.split.taught)
         self.rungs: list[Rung] = []
 

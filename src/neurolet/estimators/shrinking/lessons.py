@@ -49,7 +49,7 @@ def with_variants(
     steps *= BLEND
     moved = numbers + (real.numbers[near] - numbers) * steps
     np.copyto(numbers, moved, where=np.isfinite(moved))
-    np.copyto(codes, real.codes[near], where=random.random(codes.shape, np.float32) < 0.5*BLEND)
+    np.copyto(codes, real.codes[near], where=random.random(codes.shape, np.float32) < 0.5 * BLEND)
     for part, source in ((numbers, real.numbers), (codes, real.codes)):
         cells = random.integers(part.size or 1, size=int(SWAPPED * part.size))
         i, j = np.unravel_index(cells, part.shape) if part.size else (cells, cells)

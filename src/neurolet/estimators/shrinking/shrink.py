@@ -55,7 +55,9 @@ def shrink(
             "wrap a Network with as_estimator(net, X), or use from_sklearn"
         )
     if max_parameters is None:
-        tolerance = checks.number("tolerance", DEFAULT_TOLERANCE if tolerance is None else tolerance)
+        tolerance = checks.number(
+            "tolerance", DEFAULT_TOLERANCE if tolerance is None else tolerance
+        )
     elif tolerance is None:
         max_parameters = checks.whole("max_parameters", max_parameters)
     else:
@@ -100,11 +102,19 @@ def shrink(
     return small
 
 
-def _shortfall(report: Shrinkage, tolerance: float | None, most: int, unchanged: bool) -> str | None:
+def _shortfall(
+    report: Shrinkage, tolerance: float | None, most: int, unchanged: bool
+) -> str | None:
     if tolerance is None:
         closest = f"the smallest has {report.parameters_after:,}"
-        return None if report.goal_met else f"no network was found within {most:,} parameters; {closest}"
-    goal = f"within {tolerance * 100:g}% of the model's {report.metric} of {report.error_before:.4g}"
+        return (
+            None
+            if report.goal_met
+            else f"no network was found within {most:,} parameters; {closest}"
+        )
+    goal = (
+        f"within {tolerance * 100:g}% of the model's {report.metric} of {report.error_before:.4g}"
+    )
     if unchanged:
         return f"no smaller network was found {goal}, so this is a copy of the model"
     if report.goal_met:
@@ -120,7 +130,10 @@ def _estimator(material: Material, trial: Trial, chosen: Rung, final: Rung) -> A
     model, net, n_rows = material.model, final.student.net, material.n_rows
     settings = {name: value for name, value in model.get_params().items() if name in INHERITED}
     small = type(model)(
-        **settings, hidden_layer_sizes=net.sizes[1:-1], activation=net.activations[0] if net.n_hidden else ACTIVATION, n_networks=1
+        **settings,
+        hidden_layer_sizes=net.sizes[1:-1],
+        activation=net.activations[0] if net.n_hidden else ACTIVATION,
+        n_networks=1,
     )
     encoder, rows = without_unread_columns(final.student.encoder, material.rows)
     raw = (final if trial.is_measured else chosen).student.raw(trial.rows)

@@ -19,7 +19,7 @@ from neurolet.training.schedules import linear
 
 ACTIVATION = "silu"
 RATE, DECAY, BATCH_SIZE = 0.12, 0.002, 64
-CURVE_RATE=.12
+CURVE_RATE = 0.12
 CURVE_WIDTH, EMBEDDING_WIDTH = 1, 3
 SECOND_LAYER = 0.7  # of the first's width
 SAMPLE_ROWS = 1024  # on which the worth of units is measured
@@ -32,7 +32,14 @@ class Student:
     losses: tuple[float, ...] = ()  # on the lessons, each time that it was taught
 
     @classmethod
-    def new(cls, encoder: Encoder, target: Target, size: int, prior: np.ndarray, random: np.random.Generator) -> Self:
+    def new(
+        cls,
+        encoder: Encoder,
+        target: Target,
+        size: int,
+        prior: np.ndarray,
+        random: np.random.Generator,
+    ) -> Self:
         """About `size` weights. The outputs read both hidden layers, so the second can go whole."""
         looks_up, n_outputs = encoder.n_sparse > LONG_TABLE, target.n_outputs
         stage = InputStage(
@@ -56,7 +63,9 @@ class Student:
     def size(self) -> int:
         return self.net.n_parameters
 
-    def taught(self, lessons: Lessons, n_rows: int, random: np.random.Generator, pace: float = 1) -> Self:
+    def taught(
+        self, lessons: Lessons, n_rows: int, random: np.random.Generator, pace: float = 1
+    ) -> Self:
         net, state = self.net.copy(), {"seed": int(random.integers(2**53))}
         with Engine(net, BATCH_SIZE) as engine:
             adam = Adam(pace * RATE, 0.9, 0.99, weight_decay=DECAY)

@@ -30,7 +30,9 @@ def trimmed(
         cheaper = np.flatnonzero(kept_knots & (prices < (unit.price if unit else np.inf)))
         if len(cheaper):
             cheaper = cheaper[np.argsort(prices[cheaper])]
-            kept_knots[cheaper[: np.searchsorted(widths[curves[cheaper]].cumsum(), excess - size) + 1]] = False
+            kept_knots[
+                cheaper[: np.searchsorted(widths[curves[cheaper]].cumsum(), excess - size) + 1]
+            ] = False
         elif unit:
             surgery.remove(unit)
             if unit.layer == 0:
@@ -82,14 +84,20 @@ def _on_narrower_stage(net: Network, kept_knots: np.ndarray) -> tuple[Network, n
     used, dense = used_inputs(net), net.stage.dense
     knots = iter(np.split(kept_knots, np.cumsum([n for n, _ in net.stage.curves], dtype=int)))
     tables = [
-        (group, next(knots) if group.kind == "curve" else np.ones(group.shape[0], bool), used[units])
+        (
+            group,
+            next(knots) if group.kind == "curve" else np.ones(group.shape[0], bool),
+            used[units],
+        )
         for group, units in table_units(net)
     ]
     curves, categories, sparse = (
         tuple((rows.sum(), read.sum()) for g, rows, read in tables if g.kind == kind and read.any())
         for kind in LOOKUPS
     )
-    stage = InputStage(used[:dense].sum(), curves, categories, next(iter(sparse), None), net.stage.scaled)
+    stage = InputStage(
+        used[:dense].sum(), curves, categories, next(iter(sparse), None), net.stage.scaled
+    )
     by_input = net.structure.groups[len(tables) : len(tables) + 1 + stage.scaled]
 
     def narrowed(flat: np.ndarray) -> np.ndarray:
@@ -97,6 +105,10 @@ def _on_narrower_stage(net: Network, kept_knots: np.ndarray) -> tuple[Network, n
         parts += [*(group.of(flat)[used] for group in by_input), flat[by_input[-1].stop :]]
         return np.concatenate([part.ravel() for part in parts])
 
-    changes = {"stage": vars(stage), "parameters": narrowed(net.parameters), "mask": narrowed(net.mask)}
+    changes = {
+        "stage": vars(stage),
+        "parameters": narrowed(net.parameters),
+        "mask": narrowed(net.mask),
+    }
     kept = np.append(used[:dense], [read.any() for *_, read in tables]).astype(bool)
     return Network.from_data(net.to_data() | changes), kept
