@@ -106,7 +106,9 @@ def differences(model, split, folder):
 
 def in_integers(model, split, folder):
     """Bits, flash, the share added to the test error, and the self-test's result."""
-    report = nl.export(model, folder / "m.c", *split[:2], integer=True, self_test=True)
+    report = nl.export(
+        model, folder / "m.c", *split[:2], integer=True, self_test=True, from_text=True
+    )
     found = c_answers(model, report, split.X_test, folder)
     chip = SimpleNamespace(predict=lambda _: found)
     if hasattr(model, "classes_"):

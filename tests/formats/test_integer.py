@@ -44,7 +44,7 @@ def test_an_input_stage_and_a_pruned_layer(tmp_path):
 
 def test_the_reported_error_is_that_of_the_c_called_through_its_macros(tmp_path):
     model, (X, y) = fitted("offset")[0], customers(60, seed=1)
-    loss, body = export(model, tmp_path, X, y + 1e9), ""
+    loss, body = export(model, tmp_path, X, y + 1e9, from_text=True), ""
     for row in X.fillna({"plan": ""}).itertuples():
         numbers = (
             f"M_AGE({str(row.age).upper()}), M_INCOME({row.income}), M_MEMBER({int(row.member)})"
@@ -84,6 +84,7 @@ def test_a_model_that_integers_ruin_is_refused(tmp_path):
 @needs("g++")
 def test_extreme_inputs_saturate(tmp_path):
     export(fitted("multiclass")[0], tmp_path, customers()[0])
+    assert "level_of" not in (tmp_path / "m.h").read_text()
     run("g++", *STRICT, "-fsyntax-only", "m.c", cwd=tmp_path)
     body = r"""for (int i = 0; i < 8; i++) {
         int32_t a = i & 1 ? INT32_MAX : -INT32_MAX, b = i & 2 ? a : -a, p[3];

@@ -32,6 +32,12 @@ def export(
         str | None, typer.Option(help="The start of every C name.", show_default="OUT's name")
     ] = None,
     self_test: Annotated[bool, typer.Option("--self-test", help="Add a C self-test.")] = False,
+    from_text: Annotated[
+        bool | None,
+        typer.Option(
+            help="Add C that looks up a category's text.", show_default="unless --integer"
+        ),
+    ] = None,
     check: Annotated[bool, typer.Option(help="Run the result against the model.")] = True,
     target: Target = None,
     *,
@@ -51,6 +57,7 @@ def export(
         "bits": bits,
         "prefix": prefix,
         "self_test": self_test,
+        "from_text": from_text,
         "check": check,
     }
     say(*str(neurolet.export(loaded, output, X, y, integer=integer, **options)).splitlines())

@@ -75,6 +75,7 @@ def export(
     bits: int | None = None,
     prefix: str | None = None,
     self_test: bool = False,
+    from_text: bool | None = None,
     check: bool = True,
 ) -> Export:
     """Write a `Network` or a fitted estimator as `path`: NAME.onnx, or NAME.c with NAME.h.
@@ -87,13 +88,15 @@ def export(
     bits: 8 or 16 for the integer weights; by default 8, unless that loses too much.
     prefix: what every public name starts with; by default the file's name.
     self_test: add PREFIX_self_test(), with made-up rows and their answers.
+    from_text: add functions from a category's text to its enum. The texts take room, so by default
+        the integer variant has none.
     """
     description, path = describe(model), Path(path)
     kind, integer = path.suffix.lower(), integer or bits is not None
     if kind not in (".onnx", ".c"):
         raise ValueError(f"the path must end in .onnx or .c, but it is {str(path)!r}")
-    if kind == ".onnx" and (integer or prefix is not None or self_test):
-        raise ValueError("integer, bits, prefix and self_test are for C, not ONNX")
+    if kind == ".onnx" and (integer or prefix is not None or self_test or from_text is not None):
+        raise ValueError("integer, bits, prefix, self_test and from_text are for C, not ONNX")
     if bits not in (None, 8, 16):
         raise ValueError(f"bits must be 8 or 16, not {bits!r}")
     if integer and X is None:
@@ -112,7 +115,8 @@ def export(
                 to_integers(description, X, y, bits and int(bits)) if integer else (None, None)
             )
             program = IntegerProgram(fixed, prefix) if fixed else FloatProgram(description, prefix)
-            contents, report = _c(program, path.stem, rows, self_test)
+            from_text = not integer if from_text is None else from_text
+            contents, report = _c(program, path.stem, rows, self_test, from_text)
             report = replace(report, loss=loss)
         for draft, content in zip(drafts, contents, strict=True):
             draft.write_bytes(content)
@@ -137,10 +141,10 @@ def _onnx(description: Description, rows: Rows | None) -> tuple[list[bytes], Exp
 
 
 def _c(
-    program: Program, stem: str, rows: Rows | None, self_test: bool
+    program: Program, stem: str, rows: Rows | None, self_test: bool, from_text: bool
 ) -> tuple[list[bytes], Export]:
     test_rows = checking.made_up_rows(program.description) if self_test else None
-    files, constants = writer.assemble(program, stem, test_rows)
+    files, constants = writer.assemble(program, stem, test_rows, from_text)
     report, size = Export((), program.interface.fields), None
     if rows is not None:
         if compiler := toolchain.find_compiler():

@@ -28,11 +28,14 @@ def choose_prefix(path: Path, prefix: str | None) -> str:
     return prefix.rstrip("_")
 
 
-def assemble(program: Program, stem: str, test_rows: Rows | None) -> tuple[Files, int]:
+def assemble(
+    program: Program, stem: str, test_rows: Rows | None, from_text: bool
+) -> tuple[Files, int]:
     """The files, and the bytes of the constants that a prediction reads."""
     program.write()
     interface, constants = program.interface, program.code.table_bytes
-    prototypes = extras.add_class_names(program) + extras.add_level_finders(program)
+    prototypes = extras.add_class_names(program)
+    prototypes += extras.add_level_finders(program) if from_text else []
     prototypes += [] if test_rows is None else extras.add_self_test(program, test_rows)
     header = interface.header(program.gap, program.macros(), prototypes)
     source = program.code.text(f'{interface.banner}#include "{stem}.h"\n\n{program.opening()}')
