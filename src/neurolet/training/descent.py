@@ -191,7 +191,8 @@ class Descent:
 
 
 def _paces(net: Network, pace: Pace, movable: np.ndarray) -> np.ndarray:
-    layers, lookups = np.zeros((len(net.sizes), 3, 2)), []
+    layers = np.zeros((len(net.sizes), 3, 2))
+    lookups: list[float] = []
     for group in net.structure.groups:
         multiples = pace(group) if group.of(movable).any() else (0.0, 0.0)
         if group.kind in LOOKUPS:
