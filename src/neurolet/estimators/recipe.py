@@ -94,7 +94,7 @@ def _for_numbers(n_rows: int) -> list[Recipe]:
         first_layer_pace=0.5,
         weight_decay=0.012,
         dropout=0.03,
-        underfitting=1.15,
+        underfitting=1.12 if n_rows < 20_000 else 1.3,  # a costlier sequel must promise more
     )
     longer = replace(first, dropout=0.0)
     return [

@@ -21,7 +21,7 @@ from neurolet.network.inputs import Inputs, InputStage, check_inputs
 from neurolet.network.network import Network
 from neurolet.tables.column import Column
 from neurolet.tables.encoder import Encoder, Parsed
-from neurolet.tables.features import CODE, CURVE, FEATURE, PRODUCT, SCALED, encode_rows
+from neurolet.tables.features import CODE, CURVE, FEATURE, PRODUCT, SCALED, encode_rows, plain_run
 from neurolet.tables.kinds import CATEGORY, NUMBER
 from neurolet.tables.storage import reads_codes
 
@@ -132,11 +132,12 @@ class Description:
         """What `networks` take."""
         stage, n_rows = self.networks[0].stage, len(rows.numbers)
         dense = np.empty((n_rows, stage.dense), self.dtype)
-        positions = np.empty((n_rows, len(stage.curves)), self.dtype)
+        positions = np.empty((n_rows, len(stage.curves)), np.float32)
         embedded = np.empty((n_rows, len(stage.categories)), np.int32)
         numbers, codes = np.array(self.with_cycles(rows.numbers), order="C"), rows.codes.copy()
         numbers.flags.writeable = codes.flags.writeable = False  # as the encoder compiles it
-        encode_rows(numbers, codes, self.features, self.knots, dense, positions, embedded)
+        table = self.features, plain_run(self.features), self.knots
+        encode_rows(numbers, codes, len(numbers), *table, dense, positions, embedded)
         return Inputs(dense, positions, embedded)
 
     def read(self, X: Any, most: int) -> tuple[Rows, np.ndarray, int]:

@@ -22,6 +22,18 @@ def staging_size(structure: Structure) -> int:
     return BLOCK * (structure.sizes[0] + 2 * GRAIN)
 
 
+def forward_scratch(structure: Structure, dtype: np.dtype) -> tuple[np.ndarray, ...]:
+    """The last arguments of `predict_rows`."""
+    units, staged = BLOCK * structure.n_units, staging_size(structure)
+    return np.empty(BLOCK, np.int64), allocate(units, dtype), allocate(staged, dtype)
+
+
+def threads_for(work: int, n_jobs: int | None) -> int:
+    """As many as are allowed, and have enough multiplications each."""
+    most = work // WORK_FOR_A_THREAD
+    return min(count_threads(n_jobs), most) if most > 1 else 1
+
+
 def run_forward(
     net: Net,
     structure: Structure,
@@ -34,22 +46,15 @@ def run_forward(
     """The units from `first_unit` on, as (rows, units)."""
     dtype, work = net.parameters.dtype, work_per_row(structure)
     results = np.empty((n_rows, structure.n_units - first_unit), dtype)
-    most_threads = n_rows * work // WORK_FOR_A_THREAD
-    n_threads = min(count_threads(n_jobs), most_threads) if most_threads > 1 else 1
+    n_threads = threads_for(n_rows * work, n_jobs)
     rows_in_a_call = min(WORK_IN_A_CALL // work, n_rows // n_threads) // BLOCK * BLOCK + BLOCK
     starts = list(range(0, n_rows, rows_in_a_call))
 
     def predict(_: int) -> None:
-        order = np.empty(BLOCK, np.int64)
-        units, staged = (
-            allocate(BLOCK * structure.n_units, dtype),
-            allocate(staging_size(structure), dtype),
-        )
+        scratch = forward_scratch(structure, dtype)
         for start in queue:
             stop = min(start + rows_in_a_call, n_rows)
-            predict_rows(
-                net, rows, start, stop, stop_at_sums, first_unit, results, order, units, staged
-            )
+            predict_rows(net, rows, start, stop, stop_at_sums, first_unit, results, *scratch)
 
     queue = iter(starts)
     with Team(n_threads) as team:

@@ -10,7 +10,7 @@ import numpy as np
 
 from neurolet.tables import storage
 from neurolet.tables.column import Column
-from neurolet.tables.features import CODE, CURVE, LARGEST_Z, encode_rows
+from neurolet.tables.features import CODE, CURVE, LARGEST_Z, encode_rows, plain_run
 from neurolet.tables.kinds import NUMBER, Spelling
 from neurolet.tables.parsing import Parsed, Parser, positions_in
 from neurolet.tables.recipe import Recipe, sparse_scaling
@@ -47,7 +47,7 @@ class Encoder:
     ) -> None:
         self._parser = Parser(columns, named)
         self.named, self.features, self.knots = named, features, knots
-        self.sparse_scaling = sparse_scaling
+        self.sparse_scaling, self.run = sparse_scaling, plain_run(features)
         self.number_columns = np.array(self._parser.number_positions, np.int64)
         self.code_columns = np.array(self._parser.code_positions, np.int64)
         operations, origins = features["operation"], self._origins()
@@ -117,19 +117,25 @@ class Encoder:
         return Parsed(np.empty((rows, 0)), np.empty((rows, 0), np.int32), sparse_rows(matrix))
 
     def encode(self, parsed: Parsed, dtype: Any = np.float32) -> Encoded:
-        """`dtype` is that of everything but the codes."""
-        numbers = _read_only(parsed.numbers, np.float64)
-        codes = _read_only(parsed.codes, np.int32)
+        """`dtype` is that of the dense and sparse parts."""
+        numbers = read_only_matrix(parsed.numbers, np.float64)
+        codes = read_only_matrix(parsed.codes, np.int32)
         rows = len(numbers)
         expected = (rows, len(self.number_columns)), (rows, len(self.code_columns))
         if (numbers.shape, codes.shape) != expected:
             raise ValueError(f"expected shapes {expected}, not {numbers.shape, codes.shape}")
-        dense = np.empty((rows, self.n_dense), dtype)
-        positions = np.empty((rows, len(self.n_knots)), dtype)
-        embedded = np.empty((rows, len(self.n_levels)), np.int32)
-        encode_rows(numbers, codes, self.features, self.knots, dense, positions, embedded)
+        outputs = self.allocate(rows, dtype)[:3]
+        encode_rows(numbers, codes, rows, self.features, self.run, self.knots, *outputs)
         sparse = self._encode_sparse(parsed.sparse, rows, dtype) if self.n_sparse else None
-        return Encoded(dense, positions, embedded, sparse)
+        return Encoded(outputs[0], outputs[1], outputs[2], sparse)
+
+    def allocate(self, rows: int, dtype: Any) -> Encoded:
+        """Zeros with the shapes and types that `encode` gives, but for a sparse part."""
+        return Encoded(
+            np.zeros((rows, self.n_dense), dtype),
+            np.zeros((rows, len(self.n_knots)), np.float32),
+            np.zeros((rows, len(self.n_levels)), np.int32),
+        )
 
     def transform(self, X: Any, dtype: Any = np.float32) -> Encoded:
         return self.encode(self.parse(X), dtype)
@@ -173,7 +179,7 @@ class Encoder:
         return type(matrix)((data, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
-def _read_only(array: np.ndarray, dtype: type) -> np.ndarray:
+def read_only_matrix(array: np.ndarray, dtype: type) -> np.ndarray:
     """To Numba a writable array is another type, and would cost a second compile."""
     view: np.ndarray = np.ascontiguousarray(array, dtype).view()
     view.setflags(write=False)

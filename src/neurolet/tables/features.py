@@ -19,10 +19,11 @@ import math
 
 import numpy as np
 
-from neurolet.kernels.compiler import compiled, inlined, routine
+from neurolet.kernels.compiler import compiled, inlined
 
 SCALED, WAVE, GAP, LEVEL, PRODUCT, CURVE, CODE = range(7)
 LARGEST_Z = 1e18
+ROWS_IN_CACHE = 32
 
 FEATURE = np.dtype(
     [(name, np.uint32) for name in ("operation", "source", "slot", "first", "count")]
@@ -31,70 +32,86 @@ FEATURE = np.dtype(
 )
 
 
+def plain_run(features: np.ndarray) -> np.ndarray:
+    """(3, n): the centres, scales and bends of the first n features, which scale numbers 0 to n.
+
+    Most tables start so, and laid out like this they can be computed a vector at a time.
+    """
+    order = np.arange(len(features))
+    plain = (features["operation"] == SCALED) & (features["period"] == 0)
+    plain &= (features["source"] == order) & (features["slot"] == order)
+    run = features[: np.append(plain, False).argmin()]
+    return np.array([run["centre"], run["scale"], run["bend"]])
+
+
+@inlined
+def _scaled(x: float, centre: float, scale: float, bend: float) -> float:
+    z = (x - centre) / scale if x == x else 0.0
+    z = LARGEST_Z if z > LARGEST_Z else -LARGEST_Z if z < -LARGEST_Z else z
+    return z / math.sqrt(1.0 + (bend * z) * (bend * z))
+
+
 @inlined
 def _place(x: float, knots: np.ndarray, first: int, count: int) -> float:
-    """Knot index plus fraction, in [0, count - 1].
-
-    Counting the knots below x vectorises. Bisection mispredicts, and took several times as long.
-    """
-    one, below = np.uint64(1), np.uint64(0)
-    for k in range(np.uint64(first) + one, np.uint64(first + count)):
-        below += np.uint64(knots[k] <= x)
-    low = np.uint64(first) + min(below, np.uint64(count - 2))
+    """Knot index plus fraction, in [0, count - 1], by a bisection with no branch to mispredict."""
+    one, low, span = np.uint64(1), np.uint64(first), np.uint64(count - 1)
+    while span > one:
+        half = span >> one
+        low += half & (np.uint64(0) - np.uint64(knots[low + half] <= x))
+        span -= half
     fraction = (x - knots[low]) / (knots[low + one] - knots[low])
     fraction = fraction if fraction > 0.0 else 0.0
     return np.int64(low - first) + (fraction if fraction < 1.0 else 1.0)
 
 
-@routine
-def encode_row(
-    numbers: np.ndarray,
-    codes: np.ndarray,
-    features: np.ndarray,
-    knots: np.ndarray,
-    dense: np.ndarray,
-    positions: np.ndarray,
-    embedded: np.ndarray,
-) -> None:
-    """Fill the last three from one parsed row. All arguments are 1-D."""
-    for i in range(len(features)):
-        feature = features[i]
-        operation, slot = feature.operation, feature.slot
-        if operation == LEVEL:
-            dense[slot] = codes[feature.source] == feature.first
-            continue
-        if operation == PRODUCT:
-            dense[slot] = dense[feature.first] * dense[feature.count]
-            continue
-        if operation == CODE:
-            code = codes[feature.source]
-            embedded[slot] = code if 0 <= code < feature.count else 0
-            continue
-        x = numbers[feature.source]
-        if feature.period != 0.0:
-            x -= np.floor(x / feature.period) * feature.period
-        gap = x != x
-        x = feature.centre if gap else x
-        if operation == SCALED:
-            z = min(max((x - feature.centre) / feature.scale, -LARGEST_Z), LARGEST_Z)
-            dense[slot] = z / math.sqrt(1.0 + (feature.bend * z) * (feature.bend * z))
-        elif operation == CURVE:
-            positions[slot] = _place(x, knots, feature.first, feature.count)
-        elif operation == WAVE:
-            dense[slot] = 0.0 if gap else math.cos((x - feature.centre) / feature.scale)
-        else:
-            dense[slot] = gap
-
-
-@compiled(allocates=False)
+@compiled
 def encode_rows(
     numbers: np.ndarray,
     codes: np.ndarray,
+    n_rows: int,
     features: np.ndarray,
+    run: np.ndarray,
     knots: np.ndarray,
     dense: np.ndarray,
     positions: np.ndarray,
     embedded: np.ndarray,
-) -> None:
-    for i in range(len(numbers)):
-        encode_row(numbers[i], codes[i], features, knots, dense[i], positions[i], embedded[i])
+) -> int:
+    """Fill the first rows of the last three, and count the infinite numbers on the way.
+
+    `run` is `plain_run(features)`.
+    """
+    n_infinite = 0
+    for start in range(0, n_rows, ROWS_IN_CACHE):
+        stop = min(start + ROWS_IN_CACHE, n_rows)
+        for row in range(start, stop):
+            for j in range(numbers.shape[1]):
+                n_infinite += abs(numbers[row, j]) == math.inf
+            for j in range(run.shape[1]):
+                dense[row, j] = _scaled(numbers[row, j], run[0, j], run[1, j], run[2, j])
+        for i in range(run.shape[1], len(features)):
+            feature = features[i]
+            operation, source, slot = feature.operation, feature.source, feature.slot
+            first, count = feature.first, feature.count
+            centre, scale, period = feature.centre, feature.scale, feature.period
+            for row in range(start, stop):
+                if operation == LEVEL:
+                    dense[row, slot] = codes[row, source] == first
+                elif operation == PRODUCT:
+                    dense[row, slot] = dense[row, first] * dense[row, count]
+                elif operation == CODE:
+                    embedded[row, slot] = (
+                        codes[row, source] if 0 <= codes[row, source] < count else 0
+                    )
+                else:
+                    x = numbers[row, source]
+                    if period != 0.0:
+                        x -= np.floor(x / period) * period
+                    if operation == SCALED:
+                        dense[row, slot] = _scaled(x, centre, scale, feature.bend)
+                    elif operation == CURVE:
+                        positions[row, slot] = _place(x if x == x else centre, knots, first, count)
+                    elif operation == WAVE:
+                        dense[row, slot] = math.cos((x - centre) / scale) if x == x else 0.0
+                    else:
+                        dense[row, slot] = x != x
+    return n_infinite
