@@ -1,5 +1,8 @@
 """On a real cluster: a scheduler, and two worker processes of one thread, all on loopback."""
 
+import os
+import signal
+import threading
 import time
 
 import numpy as np
@@ -7,6 +10,7 @@ import pandas as pd
 import pytest
 
 import neurolet as nl
+from neurolet.cli.main import main
 
 distributed = pytest.importorskip("distributed")
 dd = pytest.importorskip("dask.dataframe")
@@ -43,6 +47,12 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
+def training(client):
+    """The workers that are training networks right now."""
+    keys = client.run(lambda dask_worker: str(dask_worker.active_keys))
+    return [worker for worker in keys if "train" in keys[worker]]
+
+
 def test_workers_read_the_files_themselves(cluster, make_table, write_parts, monkeypatch):
     monkeypatch.chdir(write_parts(make_table(2000).drop("y"), suffix="csv"))
     local = nl.NetClassifier(**SMALL).fit_files("*.csv", "tier")
@@ -50,6 +60,43 @@ def test_workers_read_the_files_themselves(cluster, make_table, write_parts, mon
         remote = nl.NetClassifier(**SMALL).fit_files("*.csv", "tier")
     assert len(workers_that_ran(tasks, "train")) == 2
     assert_same_weights(remote.networks_, local.networks_)
+
+
+def test_the_command_takes_a_scheduler(cluster, make_table, tmp_path):
+    table, path = make_table(300).drop("tier"), tmp_path / "m.nlet"
+    table.write_parquet(data := tmp_path / "t.parquet")
+    words = ["fit", data, "--target", "y", "-o", path, "--scheduler", cluster.scheduler_address]
+    with (
+        distributed.Client(cluster, set_as_default=False) as watcher,
+        distributed.get_task_stream(watcher) as tasks,
+        pytest.raises(SystemExit, match="^0$"),
+    ):
+        main(list(map(str, words)))
+    assert len(workers_that_ran(tasks, "train")) == 2
+    local = nl.NetRegressor(random_state=0).fit(table.drop("y"), table["y"])
+    assert_same_weights(nl.load(path).networks_, local.networks_)
+
+
+def test_an_error_on_a_worker_reaches_the_user(cluster, make_table):
+    table = make_table(100)
+    with distributed.Client(cluster), pytest.raises(nl.DivergenceError):
+        nl.NetRegressor(**SMALL, learning_rate_init=1e30).fit(table["a", "b"], table["y"])
+
+
+def test_an_interrupted_fit_frees_the_workers(cluster, make_table, request):
+    table, endless = make_table(100), nl.NetRegressor(**SMALL | {"max_iter": 10**9})
+
+    def interrupt():
+        wait_until(lambda: len(training(client)) == 2)
+        signal.raise_signal(signal.SIGINT)
+
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's & turns it off
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
+    with distributed.Client(cluster) as client:
+        threading.Thread(target=interrupt).start()
+        with pytest.raises(KeyboardInterrupt):
+            endless.fit(table["a", "b"], table["y"])
+        wait_until(lambda: not training(client))
 
 
 def test_a_search_finds_the_same_front(cluster, make_table):
@@ -78,3 +125,18 @@ def test_prediction_maps_over_partitions(cluster, make_table):
     np.testing.assert_array_equal(numbers, regressor.predict(X))
     with pytest.raises(TypeError, match="fit_files"):
         regressor.fit(lazy, numbers)
+
+
+def test_a_worker_that_dies_midway_changes_nothing(cluster, make_table):
+    def die_after_an_epoch():
+        from neurolet.estimators.member import Member
+
+        Member.end_epoch = lambda *_: os._exit(1)
+
+    X, y = (table := make_table(500))["a", "b", "shop"], table["y"]
+    local = nl.NetRegressor(**SMALL).fit(X, y)
+    with distributed.Client(cluster) as client:
+        client.run(die_after_an_epoch, workers=[victim := min(client.nthreads())])
+        remote = nl.NetRegressor(**SMALL).fit(X, y)
+        assert victim not in client.nthreads()
+    assert_same_weights(remote.networks_, local.networks_)

@@ -84,9 +84,9 @@ def test_groups_and_time_order_hold_out_what_a_random_split_would_leak(write_par
         model = nl.NetRegressor(**SMALL, **settings).fit_files(folder, "y", **columns)
         return min(model.validation_curve_)
 
-    assert held_out_loss({"drop": "patient"}) < 0.05
-    assert held_out_loss({"groups": "patient"}) > 0.15
-    assert held_out_loss({"drop": "patient"}, time_ordered=True) > 0.15
+    leaked = held_out_loss({"drop": "patient"})
+    assert held_out_loss({"groups": "patient"}) > 10 * leaked
+    assert held_out_loss({"drop": "patient"}, time_ordered=True) > 10 * leaked
 
 
 def test_a_time_limit_ends_the_schedule(make_table, write_parts):

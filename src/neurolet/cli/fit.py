@@ -113,7 +113,7 @@ def fit(
     files = TableFiles(data, **reading)
     if output:
         check_output(output, files.paths)
-    stream = bool(checkpoint) or (should_stream(files, settings) if stream is None else stream)
+    stream = should_stream(files, settings) if stream is None else stream
     with connected(scheduler):
         fitted = (fit_streamed if stream else fit_in_memory)(
             files, columns, task, settings, checkpoint

@@ -15,7 +15,7 @@ from sklearn.utils import Tags
 from neurolet import checks, cluster
 from neurolet.estimators import preparation
 from neurolet.estimators.calibration import calibrate
-from neurolet.estimators.ensemble import fit_ensemble
+from neurolet.estimators.ensemble import Run, fit_ensemble, train_in_memory
 from neurolet.estimators.explain.explaining import Explaining
 from neurolet.estimators.explain.footprint import Footprint
 from neurolet.estimators.explain.review import Review
@@ -25,10 +25,12 @@ from neurolet.estimators.predictor import Predictor
 from neurolet.estimators.problem import HeldOut, Problem, Trained, held_out_outputs, take
 from neurolet.estimators.progress import progress_bar
 from neurolet.estimators.recipe import choose_recipe
+from neurolet.estimators.scale.checkpoint import Checkpoint
 from neurolet.estimators.scale.methods import FileFitting
 from neurolet.estimators.settings import from_plain, to_plain
 from neurolet.estimators.shrinking.report import Shrinkage
 from neurolet.estimators.targets import Classes
+from neurolet.files import PathLike
 from neurolet.network.inputs import Inputs
 from neurolet.network.network import Network
 from neurolet.parallel import count_threads
@@ -106,22 +108,26 @@ class NetEstimator(Explaining, FileFitting, LinearTerms, BaseEstimator, ABC):
         *,
         groups: Any = None,
         validation: Any = None,
+        checkpoint: PathLike | None = None,
     ) -> Self:
         """Learn from a table as it is: an array, a sparse matrix or any dataframe.
 
         Each network holds out a random fold to choose its epoch. With `groups`, rows that share a
         value stay in one fold; with `validation=(X, y)`, all networks are judged on that instead.
+        `checkpoint` is a file from which the same call resumes, if this one is killed.
         """
         settings, started = self.get_params(deep=False), time.monotonic()
-        limit = preparation.time_limit(settings)
-        random, n_threads = checks.generator(settings["random_state"]), count_threads(self.n_jobs)
+        deadline, plain = started + preparation.time_limit(settings), is_plain(settings)
+        if plain and checkpoint is not None:
+            raise ValueError("only the default solver, with hidden layers, keeps a checkpoint")
+        kept = Checkpoint(checkpoint, settings)
+        random, n_threads = checks.generator(kept.random_state), count_threads(self.n_jobs)
         summary = Summary.of(X, settings["categorical_features"])
         n_rows = summary.n_rows
         weights = None if sample_weight is None else checks.sample_weights(sample_weight, n_rows)
         target = self._fit_target(y, weights)
         targets = preparation.encode_targets(target, y, n_rows)
 
-        plain = is_plain(settings)
         recipe = (
             plain_recipe(settings, n_rows) if plain else choose_recipe(settings, n_rows, target)
         )
@@ -139,15 +145,15 @@ class NetEstimator(Explaining, FileFitting, LinearTerms, BaseEstimator, ABC):
         problem = Problem(
             encoder, target, inputs, targets, self._weigh_rows(target, targets, weights), folds
         )
+        kept.match_problem(problem)
 
         seed = int(random.integers(2**53))
         with progress_bar("training", settings["verbose"]) as report:
             if plain:
-                trained = fit_plain(
-                    problem, recipe, settings, seed, n_threads, started + limit, report
-                )
+                trained = fit_plain(problem, recipe, settings, seed, n_threads, deadline, report)
             else:
-                trained = fit_ensemble(problem, recipe, seed, n_threads, started + limit, report)
+                run = Run(seed, n_threads, deadline, report, kept)
+                trained = fit_ensemble(train_in_memory, problem, recipe, run)
         self._conclude(problem, trained, n_threads, folds[:n_rows])
         footprint = Footprint(n_rows).add(take(parsed, slice(n_rows)), targets[:n_rows])
         return self._summarise(parsed, targets, weights, footprint)

@@ -1,123 +1,105 @@
-"""Training an ensemble on a table in memory."""
+"""Training an ensemble: on this machine's threads, or on a cluster."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from neurolet import cluster
+from neurolet.estimators.course import Course, take_turns
 from neurolet.estimators.ladder import climb
 from neurolet.estimators.member import Member, new_member
 from neurolet.estimators.problem import Problem, Trained
 from neurolet.estimators.recipe import Recipe
-from neurolet.network.examples import Examples
-from neurolet.parallel import Team
+from neurolet.estimators.scale.checkpoint import Checkpoint
 
-STEPS_IN_A_TURN = 128
-STEPS_IN_FIRST_TURN = 6  # the average must be brought up to date often while weights move fast
 Report = Callable[[float], None]
 
 
-def fit_ensemble(
-    problem: Problem, recipe: Recipe, seed: int, n_threads: int, deadline: float, report: Report
-) -> Trained:
-    """Train each network on its own split. `deadline` is on the `time.monotonic` clock."""
+class Run(NamedTuple):
+    """How a fit goes, apart from its data and recipe. `deadline` is by `time.monotonic`."""
 
-    def train(rung: Recipe) -> Trained:
-        everyone = range(rung.n_networks)
-        return train_members(problem, rung, everyone, seed, n_threads, deadline, report)
-
-    return climb(recipe, train, deadline)
+    seed: int
+    n_threads: int
+    deadline: float
+    report: Report
+    checkpoint: Checkpoint
 
 
-def train_members(
-    problem: Problem,
+# Trains some of an ensemble's networks. Each is the same whichever others are trained beside it.
+Trainer = Callable[[Any, Recipe, Sequence[int], Run], Trained]
+
+
+def fit_ensemble(train: Trainer, data: Any, recipe: Recipe, run: Run) -> Trained:
+    if not (client := run.checkpoint.cluster_client()):
+        return climb(recipe, lambda r: train(data, r, range(r.n_networks), run), run.deadline)
+    with cluster.Workers(client, data) as workers:
+        return climb(recipe, lambda r: _share_out(workers, train, r, run), run.deadline)
+
+
+def _share_out(workers: cluster.Workers, train: Trainer, recipe: Recipe, run: Run) -> Trained:
+    threads, seconds = list(workers.threads.values()) or [1], run.deadline - time.monotonic()
+    shares = np.array_split(range(recipe.n_networks), min(len(threads), recipe.n_networks))
+    jobs = [(train, recipe, s.tolist(), run.seed, min(threads), seconds) for s in shares]
+    return Trained.joined(workers.map(_train_share, jobs, run.report))
+
+
+def _train_share(
+    data: Any,
+    train: Trainer,
     recipe: Recipe,
-    indices: Sequence[int],
+    indices: list[int],
     seed: int,
     n_threads: int,
-    deadline: float,
-    report: Report,
+    seconds: float,
 ) -> Trained:
-    """Some of an ensemble's networks. Each is the same whichever others are trained beside it."""
-    n_jobs = max(1, n_threads // len(indices))
-    members = [new_member(problem, recipe, seed, index, n_jobs) for index in indices]
-    examples = problem.examples(members[0].net, recipe.smoothing)
-    courses = [
-        course(member, examples, *problem.split(index), recipe, deadline)
-        for index, member in zip(indices, members, strict=True)
-    ]
+    run = Run(seed, n_threads, time.monotonic() + seconds, cluster.stop_if_cancelled, Checkpoint())
+    return train(data, recipe, indices, run)
+
+
+def train_in_memory(problem: Problem, recipe: Recipe, indices: Sequence[int], run: Run) -> Trained:
+    """Each network learns from its own split."""
+
+    def epochs(index: int, member: Member) -> Iterator[None]:
+        course, (rows, held_out) = Course(member, recipe.epochs, run.deadline), problem.split(index)
+        while member.progress < 1:
+            yield from course.lesson(examples, rows)
+            member.end_epoch(examples, held_out)
+            run.checkpoint.offer(recipe, {index: member})
+
+    with enrolled(problem, recipe, indices, run) as members:
+        examples = problem.examples(members[indices[0]].net, recipe.smoothing)
+        advance(members, [epochs(*pair) for pair in members.items()], run)
+    return finished(members)
+
+
+@contextmanager
+def enrolled(
+    problem: Problem, recipe: Recipe, indices: Sequence[int], run: Run
+) -> Iterator[dict[int, Member]]:
+    """The members by index, new or from the checkpoint, with their threads at the ready."""
+    n_jobs = max(1, run.n_threads // len(indices))
+    members = {
+        index: run.checkpoint.restore(recipe, index, n_jobs)
+        or new_member(problem, recipe, run.seed, index, n_jobs)
+        for index in indices
+    }
     with ExitStack() as engines:
-        for member in members:
+        for member in members.values():
             engines.enter_context(member.engine)
-        take_turns(
-            courses, n_threads, lambda: report(sum(m.progress for m in members) / len(members))
-        )
-    return Trained([member.net for member in members], [member.history for member in members])
+        yield members
 
 
-def course(
-    member: Member,
-    examples: Examples,
-    rows: np.ndarray,
-    held_out: np.ndarray,
-    recipe: Recipe,
-    deadline: float,
-) -> Iterator[None]:
-    """A member's whole training, pausing after each short turn.
+def advance(members: dict[int, Member], work: list[Iterator[None]], run: Run) -> None:
+    def report() -> None:
+        run.report(sum(member.progress for member in members.values()) / len(members))
 
-    If the deadline would be missed, the schedule is hurried so that it still ends properly.
-    """
-    rows_done, all_rows = 0, recipe.epochs * len(rows)
-    clock = _Clock(deadline)
-    while member.progress < 1:
-        order = member.descent.shuffled(rows, len(member.history.loss))
-        while len(order) and member.progress < 1:
-            n_steps = rows_done // recipe.batch_size // 16
-            turn = min(max(n_steps, STEPS_IN_FIRST_TURN), STEPS_IN_A_TURN) * recipe.batch_size
-            part, order = order[:turn], order[turn:]
-            share = max(len(part) / (all_rows - rows_done), clock.share_of_time_left(len(part)))
-            member.learn(examples, part, 1 - (1 - member.progress) * max(0, 1 - share))
-            rows_done += len(part)
-            yield
-        member.end_epoch(examples, held_out)
-    member.finish()
+    take_turns(work, run.n_threads, report)
 
 
-class _Clock:
-    """Measures a course's pace, from the second turn on, since the first may have to compile."""
-
-    def __init__(self, deadline: float) -> None:
-        self._deadline, self._times, self._n_rows = deadline, list[float](), 0
-
-    def share_of_time_left(self, n_rows: int) -> float:
-        """How much of the time before the deadline a turn of this many rows will take."""
-        now = time.monotonic()
-        if len(self._times) < 2:
-            self._times.append(now)
-            self._n_rows = 0
-        seconds = (now - self._times[-1]) * n_rows / max(self._n_rows, 1)
-        self._n_rows += n_rows
-        return seconds / max(self._deadline - now, 1e-9)
-
-
-def take_turns(
-    courses: list[Iterator[None]], n_threads: int, after_turn: Callable[[], None]
-) -> None:
-    """Advance the courses in rotation, so that they keep all the threads busy to the end."""
-    waiting, stopped = deque(courses), []
-
-    def work(thread: int) -> None:
-        while not stopped:
-            try:
-                current = waiting.popleft()
-            except IndexError:
-                return
-            if next(current, "finished") is None:
-                waiting.append(current)
-            if thread == 0:
-                after_turn()
-
-    with Team(min(n_threads, len(courses))) as team:
-        team.run(work, abort=lambda: stopped.append(True))
+def finished(members: dict[int, Member]) -> Trained:
+    for member in members.values():
+        member.finish()
+    return Trained([m.net for m in members.values()], [m.history for m in members.values()])

@@ -30,6 +30,7 @@ class Member:
 
     def __init__(self, net: Network, recipe: Recipe, n_jobs: int = 1) -> None:
         self.net, self.history, self.progress = net, History(), 0.0
+        self.lessons = self.rows_learned = 0
         self.average = net.parameters.copy()
         self.best: np.ndarray | None = None
         self.engine = Engine(net, recipe.batch_size, n_jobs)
@@ -50,6 +51,7 @@ class Member:
         """Learn from rows `order`, while progress goes on to `until`."""
         self._loss_sum += len(order) * self.descent.sweep(examples, order, self.progress, until)
         self._n_rows += len(order)
+        self.rows_learned += len(order)
         # Near the end the falling rate does the averaging.
         share = 4 * (1 - self.progress / until) + until**8
         self.average += min(share, 1) * (self.net.parameters - self.average)

@@ -14,6 +14,7 @@ import numpy as np
 
 from neurolet import checks, cluster
 from neurolet.estimators.member import Member
+from neurolet.estimators.problem import Problem
 from neurolet.estimators.recipe import Recipe
 from neurolet.estimators.settings import to_plain
 from neurolet.files import PathLike
@@ -58,21 +59,29 @@ class Checkpoint:
     def match_data(self, checksum: int) -> None:
         self._match("the data", checksum)
 
-    def restore(self, index: int, recipe: Recipe, n_jobs: int) -> Member | None:
-        if (state := self._data["members"].get(str(index))) is None:
+    def match_problem(self, problem: Problem) -> None:
+        if self.path is not None:
+            *arrays, matrix = problem.inputs
+            arrays += [] if matrix is None else [matrix.data, matrix.indices, matrix.indptr]
+            arrays += [problem.targets, problem.weights, problem.folds]
+            self.match_data(checksum_of(array for array in arrays if array is not None))
+
+    def restore(self, recipe: Recipe, index: int, n_jobs: int) -> Member | None:
+        if (state := self._data["members"].get(_key(recipe, index))) is None:
             return None
+        state = copy.deepcopy(state)
         member = Member(Network.from_data(state["net"]), recipe, n_jobs)
         member.history = History(**state["history"])
-        vars(member).update(copy.deepcopy(state["rest"]))
+        vars(member).update(state["rest"])
         return member
 
-    def offer(self, members: Mapping[int, Member]) -> None:
+    def offer(self, recipe: Recipe, members: Mapping[int, Member]) -> None:
         """Save these members, which are at rest, unless they were saved a moment ago."""
         started = time.monotonic()
         if self.path is None or started < self._due.get(min(members), 0):
             return
         with self._lock:
-            self._data["members"] |= {str(i): _state(member) for i, member in members.items()}
+            self._data["members"] |= {_key(recipe, i): _state(m) for i, m in members.items()}
             write_data(KIND, self._data, self.path)
         now = time.monotonic()
         self._due[min(members)] = now + max(LEAST_SECONDS, WORK_PER_SAVE * (now - started))
@@ -89,6 +98,11 @@ def checksum_of(arrays: Iterable[np.ndarray], earlier: int = 0) -> int:
     for array in arrays:
         earlier = zlib.crc32(np.ascontiguousarray(array).ravel().view(np.uint8).data, earlier)
     return earlier
+
+
+def _key(recipe: Recipe, index: int) -> str:
+    """A fit may train a second ensemble, by another recipe."""
+    return f"{zlib.crc32(repr(recipe).encode())}-{index}"
 
 
 def _state(member: Member) -> dict[str, Any]:

@@ -87,7 +87,7 @@ def fit_in_memory(
     model = estimator_for(y, len(y), task, settings | marks)
     y = answers(model, y)
     try:
-        model.fit(X, y, weights, groups=groups)
+        model.fit(X, y, weights, groups=groups, checkpoint=checkpoint)
     except ValueError as error:
         if skipped and " row " in str(error):
             raise ValueError(f"{error} (rows with no target are not counted)") from error

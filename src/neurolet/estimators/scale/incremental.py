@@ -9,7 +9,7 @@ import numpy as np
 
 from neurolet import checks
 from neurolet.estimators import preparation
-from neurolet.estimators.ensemble import STEPS_IN_A_TURN, take_turns
+from neurolet.estimators.course import STEPS_IN_A_TURN, take_turns
 from neurolet.estimators.folds import NEVER
 from neurolet.estimators.member import Member, new_member
 from neurolet.estimators.plain import is_plain, one_more_epoch, plain_recipe

@@ -6,8 +6,9 @@ even if that was sorted. The time is linear in the rows, and the memory constant
 """
 
 import tempfile
+from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -22,15 +23,16 @@ class Spool:
 
     def __init__(self) -> None:
         self.n_rows = self._row_bytes = 0
-        self._files: dict[str, Any] = {}
+        self._files: dict[str, Any] = defaultdict(tempfile.TemporaryFile)
         self._rows: dict[str, np.ndarray] = {}  # one of each array, for its type and shape
 
     def __enter__(self) -> Self:
-        self._open = ExitStack()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._open.close()
+        for file in self._files.values():
+            with suppress(OSError):  # a full disk has been reported already
+                file.close()
 
     def append(self, arrays: Mapping[str, np.ndarray], order: np.ndarray) -> None:
         """Write the rows `order` of the arrays."""
@@ -38,8 +40,6 @@ class Spool:
         self._row_bytes = sum(row.nbytes for row in self._rows.values())
         try:
             for name, array in arrays.items():
-                if name not in self._files:
-                    self._files[name] = self._open.enter_context(tempfile.TemporaryFile())
                 self._files[name].write(_bytes_of(array.take(order, axis=0)))
                 self._files[name].flush()
         except OSError as error:
