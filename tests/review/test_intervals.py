@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import polars as pl
 import pytest
@@ -85,8 +87,8 @@ def test_with_no_held_out_rows_it_says_what_to_do(train, fresh, small):
     assert 0.87 < covered(model.predict_interval(fresh.X[2000:]), fresh.y[2000:]).mean() < 0.93
 
 
-def test_a_coverage_that_the_rows_cannot_support_is_refused(train, small):
-    model = nl.NetRegressor(**small).fit(train.X[:19], train.y[:19])
+def test_a_coverage_that_the_rows_cannot_support_is_refused(regressor, train, fresh):
+    model = copy.copy(regressor).assess(fresh.X[:19], fresh.y[:19])
     assert np.isfinite(model.predict_interval(train.X, 0.9)).all()
     with pytest.raises(ValueError, match=r"too few rows.*0\.9000"):
         model.predict_interval(train.X, 0.95)

@@ -87,7 +87,7 @@ class Chart:
 
     def columns(self, xs: Any, heights: Any, width: float) -> "Chart":
         for x, height in zip(xs, heights, strict=True):
-            left, right, top = *self.x([x - width * 0.45, x + width * 0.45]), self.y(height)
+            left, right, top = self.x(x - width * 0.45), self.x(x + width * 0.45), self.y(height)
             size = {"width": right - left, "height": self.y(0) - top}
             self._add("rect", x=left, y=top, **size, fill=COLOURS[0])
         return self

@@ -102,9 +102,9 @@ def _calibration(outcomes: Outcomes, pooled: str) -> Element:
     # Half by rank and half by probability, so that a rare class still gets several points.
     places = (weights.cumsum() / weights.sum() + chances / chances[-1]) / 2
     bins = np.minimum(places * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
-    totals, said, found = (np.bincount(bins, w) for w in (weights, weights * chances, yes))
+    totals, expected, observed = (np.bincount(bins, w) for w in (weights, weights * chances, yes))
     used = totals > 0
-    said, found = said[used] / totals[used], found[used] / totals[used]
+    said, found = expected[used] / totals[used], observed[used] / totals[used]
     ends = [0, max(said.max(), found.max())]
     chart = Chart(ends, ends, "predicted probability", "observed share").guide(ends, ends)
     chart.line(said, found).dots(said, found, 1.5 + 3.5 * np.sqrt(totals[used] / totals.max()))

@@ -125,7 +125,7 @@ def _diagram(net: Network) -> Element:
         reads, first, largest = structure.reads(i), structure.first_units[i + 1], abs(weights).max()
         for source in (unit for unit in places if reads.start <= unit < reads.stop):
             row = weights[source - reads.start, :MOST_UNITS].astype(float)
-            for j in np.flatnonzero(row):
+            for j in np.flatnonzero(row).tolist():
                 (x1, y1), (x2, y2) = places[source], places[first + j]
                 pen = {
                     "stroke": COLOURS[int(row[j] < 0)],

@@ -71,7 +71,7 @@ class Explaining:
 
         The loss is the log loss, or the squared error of the standardised target. Without y, the
         model's own predictions stand for it; without X, rows are drawn from the training columns'
-        distributions. `n_rows` are shuffled: by default 128 to 4,096, fewer for a wide table.
+        distributions. `n_rows` are shuffled: by default 16 to 4,096, fewer for a wide table.
         """
         rises, columns = self._rises(X, y, n_rows), self._predictor.encoder.columns
         return {columns[j].name: float(rises[j]) for j in np.argsort(-rises, kind="stable")}

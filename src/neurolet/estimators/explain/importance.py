@@ -15,7 +15,8 @@ EFFECT_ROWS = 256
 
 def rows_to_shuffle(cells_in_a_row: int) -> int:
     """Each cell costs a prediction, so a wide table gets fewer rows."""
-    return int(np.clip(2**16 // max(cells_in_a_row, 1), 128, 4096))
+    affordable = 2**16 // max(cells_in_a_row, 1)
+    return int(np.clip(affordable, np.clip(4 * affordable, 16, 128), 4096))
 
 
 def expected(target: Target, raw: np.ndarray) -> np.ndarray:

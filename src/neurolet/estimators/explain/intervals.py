@@ -60,7 +60,8 @@ class Intervals:
         residuals = targets - predicted
         unit = np.maximum(abs(residuals).mean(axis=0), 1e-12)
         knots = np.quantile(predicted[:, :MOST_CURVES], np.linspace(0, 1, N_KNOTS), axis=0).T
-        networks, logs = [], np.zeros_like(residuals)
+        networks: list[Network] = []
+        logs = np.zeros_like(residuals)
         if len(raw) >= FEWEST_TO_SCALE:
             inputs = _inputs(predictor, parsed, predicted, knots)
             sizes = np.log(abs(residuals) / unit + FLOOR)

@@ -34,7 +34,7 @@ class Remarks:
         """`predictions` are those for the rows of `frame`."""
         if self == Remarks(self.model):
             return predictions
-        parsed, columns = self.model.encoder_.parse(frame), {}
+        parsed, columns = self.model.encoder_.parse(frame), dict[str, Any]()
         if self.recall is not None or self.miss_cost is not None:
             columns |= self._decisions(parsed)
         if self.interval is not None:

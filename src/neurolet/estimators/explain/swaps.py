@@ -37,7 +37,7 @@ def parts(count: int, cells_each: int) -> Iterator[slice]:
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
-def differences(first: Any, second: Any) -> tuple[np.ndarray, np.ndarray]:
+def differences(first: Any, second: Any) -> tuple[np.ndarray, ...]:
     """The rows and columns of the cells that differ, row by row."""
     if sparse.issparse(first):
         return (first != second).nonzero()
