@@ -79,10 +79,7 @@ def test_two_first_compiles_at_once_leave_one_sound_cache(start, tmp_path):
     assert len(list((tmp_path / "cache" / "neurolet").iterdir())) == 1
 
 
-@pytest.mark.parametrize(
-    "running",
-    [False, True],
-)
+@pytest.mark.parametrize("running", [False, True])
 def test_an_upgrade_never_runs_stale_code(start, package, running):
     """With `running`, the old version is imported before the upgrade, and compiles after it."""
     old, source = start(LEAK), package / "kernels" / "layout.py"

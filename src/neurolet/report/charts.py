@@ -37,9 +37,8 @@ class Axis:
             return [
                 (value, f"{value:z.{max(0, -math.floor(math.log10(step)))}f}") for value in values
             ]
-        size, suffix = next(
-            (u for u in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if u[0] <= step * 10), (1, "")
-        )
+        units = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
+        size, suffix = next((unit for unit in units if unit[0] <= step * 10 < 1e13), (1, ""))
         return [(v, f"{v / size:z.9g}{suffix}" if v else "0") for v in values]
 
 

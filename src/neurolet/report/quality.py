@@ -55,6 +55,7 @@ def _confusion(outcomes: Outcomes, target: Classes) -> Element:
         places = np.arange(len(labels))
         if len(labels) > MOST_CLASSES:
             common = np.argsort(-np.bincount(truth, weights, len(labels)))[: MOST_CLASSES - 1]
+            common.sort()
             places[:], places[common] = len(common), np.arange(len(common))
             labels = [*(labels[i] for i in common), "(all others)"]
         counts = np.zeros((len(labels), len(labels)))
