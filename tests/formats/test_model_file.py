@@ -193,8 +193,8 @@ def uses(model, X, y):
         yield lambda: model.predict_interval(X, 0.5)
     else:
         yield lambda: model.choose_threshold(recall=0.5)
-    if hasattr(model, "partial_fit"):
-        yield lambda: model.partial_fit(X, y)
+    # Parameters are checked when they are used, as if they had been given to the constructor.
+    yield lambda: model.set_params(**type(model)(**TINY).get_params()).partial_fit(X, y)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -24,8 +24,9 @@ from neurolet.training.loop import train
 
 MOST_ROWS = 2**15
 FEWEST_TO_SCALE = 60  # with fewer rows, all intervals have one width
-FLOOR = 0.1  # of the mean residual, added before taking logs
+FLOOR = 0.02  # of the mean residual, added before taking logs
 LARGEST_LOG = 4.0
+POWERS = np.linspace(0.5, 1.5, 9)
 N_KNOTS, MOST_CURVES = 9, 8
 SPREAD_ROWS = 256
 LEVELS = (1 - np.cos(np.linspace(0, np.pi, 201))) / 2  # closer together in the tails
@@ -66,6 +67,11 @@ class Intervals:
             inputs = _inputs(predictor, parsed, predicted, knots)
             sizes = np.log(abs(residuals) / unit + FLOOR)
             networks, logs = _learn_sizes(predictor, inputs, sizes - sizes.mean(axis=0))
+            powers = _likeliest_powers(abs(residuals) / unit, logs, weights)
+            for net in networks:
+                net.weights[-1][...] *= powers
+                net.biases[-1][...] *= powers
+            logs = (logs * powers).clip(-LARGEST_LOG, LARGEST_LOG)
         scales = unit * np.exp(logs)
         levels, quantiles = _conformal_quantiles(residuals / scales, weights)
         intervals = cls(networks, knots, unit, levels, quantiles)
@@ -203,6 +209,19 @@ def _learn_sizes(
         net.training_state = {}
         networks.append(net)
     return networks, np.vstack([_log_scales(networks[1 - i], halves[i][0]) for i in (0, 1)])
+
+
+def _likeliest_powers(sizes: np.ndarray, logs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each output, the power of the scales under which Laplace residuals are likeliest.
+
+    The FLOOR and early stopping flatten the learned scales, and noise in them calls for less trust.
+    """
+    shares = weights / weights.sum()
+    losses = [
+        np.log(shares @ (sizes * np.exp(-power * logs)) + 1e-300) + power * (shares @ logs)
+        for power in POWERS
+    ]
+    return POWERS[np.argmin(losses, axis=0)]
 
 
 def _log_scales(net: Network, inputs: Inputs) -> np.ndarray:
