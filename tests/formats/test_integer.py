@@ -5,6 +5,7 @@ import pytest
 from exported import KINDS, STRICT, customers, every_activation, fitted, needs, run, run_c, staged
 
 import neurolet as nl
+from neurolet.formats.c.fixed_point import pack_widths, round_knots
 
 pytestmark = needs("gcc")
 
@@ -60,7 +61,7 @@ def test_the_reported_error_is_that_of_the_c_called_through_its_macros(tmp_path)
 def test_16_bits_where_8_lose_too_much(tmp_path):
     net, X = nl.Network([20, 1], random_state=0), np.random.default_rng(0).normal(size=(500, 20))
     y = net.predict(X)[:, 0] + np.random.default_rng(1).normal(0, 0.01, 500)
-    assert export(net, tmp_path, X, y, bits=8).added_error > 0.01
+    assert export(net, tmp_path, X, y, bits=8).added_error > 0.02
     loss = export(net, tmp_path, X, y)
     assert loss.bits == 16 and loss.added_error < 0.01
 
@@ -95,3 +96,12 @@ def test_extreme_inputs_saturate(tmp_path):
         abs(int(total) - 65536) < 4
         for total in run_c(tmp_path, body, "m", compiler=checked).split()
     ] == [True] * 8
+
+
+def test_packed_knots_stay_in_place_beside_outliers():
+    knots = np.array([-(2**31) + 1, 0, 3, 10, 5001, 5003, 10**6 + 1, 2**31 - 1])
+    rounded = round_knots(knots)
+    packed = pack_widths(np.diff(rounded)).astype(np.int64)
+    assert ((packed >> 5) << (packed & 31)).tolist() == np.diff(rounded).tolist()
+    assert rounded[1:4].tolist() == [0, 3, 10] and (np.diff(rounded) > 0).all()
+    assert (abs(rounded - knots)[1:] <= np.diff(knots) / 1024).all()

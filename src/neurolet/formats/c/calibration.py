@@ -18,6 +18,7 @@ from neurolet.formats.c.fixed_point import (
     FixedNetwork,
     Ratio,
     Units,
+    round_knots,
 )
 from neurolet.formats.description import Description, Rows
 from neurolet.network.network import Network
@@ -109,7 +110,7 @@ def _encoder(
     knots = every.take(np.repeat(curves["source"], curves["count"])).to_integers(description.knots)
     for curve in curves:  # rounding must not merge two
         own, rise = knots[curve["first"] :][: curve["count"]], np.arange(curve["count"])
-        own[:] = np.maximum.accumulate(np.minimum(own - rise, 2**31 - len(own))) + rise
+        own[:] = round_knots(np.maximum.accumulate(np.minimum(own - rise, 2**31 - len(own))) + rise)
     encoder = FixedEncoder(
         description,
         units,

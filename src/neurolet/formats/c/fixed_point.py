@@ -18,6 +18,7 @@ ONE = 65536  # in probabilities, and in the sums and outputs of curved activatio
 FLAG = 4096  # a unit's value for 1 in a one-hot code, a gap's flag or a wave
 LIMIT = 2**29
 MISSING = -(2**31)
+WIDTH_BITS = 11  # of the distance between two knots
 TABLE_SHIFTS = {8: 6, 16: 0}  # from a look-up table's entries to units
 
 LEAK, LOG2_E = round(layout.LEAK * 2**22), round(2**15 / math.log(2))
@@ -84,6 +85,26 @@ def cosine(turns: np.ndarray) -> np.ndarray:
     s = np.minimum(half, 32768 - half) ** 2 >> 14
     c = 4096 - ((5053 - ((1035 - (79 * s >> 14)) * s >> 14)) * s >> 14)
     return np.where(half > 16384, c, -c)
+
+
+def pack_widths(widths: np.ndarray) -> np.ndarray:
+    """Each as 11 bits and a shift of 5, which is exact for those of `round_knots`."""
+    shifts = _bits_beyond(widths, WIDTH_BITS)
+    return (widths >> shifts << 5 | shifts).astype(np.uint16)
+
+
+def round_knots(knots: np.ndarray) -> np.ndarray:
+    """Rising knots whose distances can be packed. An outlying first knot moves no other."""
+
+    def packable(width: int) -> int:
+        shift = max(width.bit_length() - WIDTH_BITS, 0)
+        return width >> shift << shift
+
+    first, second, *others = knots.tolist()
+    rounded = [second - packable(second - first), second]
+    for knot in others:
+        rounded.append(rounded[-1] + packable(knot - rounded[-1]))
+    return np.array(rounded)
 
 
 def place(x: np.ndarray, knots: np.ndarray) -> np.ndarray:

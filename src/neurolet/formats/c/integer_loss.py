@@ -13,7 +13,7 @@ from neurolet.formats.checking import ExportError, affordable, yardstick
 from neurolet.formats.description import Answers, Description, Rows
 
 MOST_ROWS = 10_000
-ADDED_ERROR_OF_8_BITS = 0.01
+ADDED_ERROR_OF_8_BITS = 0.02
 DIFFERENCE_OF_8_BITS = 0.005  # the test where there are no targets
 HOPELESS_DIFFERENCE = 0.05
 

@@ -4,7 +4,15 @@ import numpy as np
 
 from neurolet.estimators.targets import Classes
 from neurolet.formats.c.code import loop, plus
-from neurolet.formats.c.fixed_point import FLAG, LIMIT, ONE, TABLE_SHIFTS, FixedModel, Ratio
+from neurolet.formats.c.fixed_point import (
+    FLAG,
+    LIMIT,
+    ONE,
+    TABLE_SHIFTS,
+    FixedModel,
+    Ratio,
+    pack_widths,
+)
 from neurolet.formats.c.integer_routines import ROUTINES
 from neurolet.formats.c.interface import Interface
 from neurolet.formats.c.program import Program, is_worth_packing, sparse_sum
@@ -71,8 +79,11 @@ class IntegerProgram(Program):
         stem = {SCALED: "scaled", WAVE: "wave", CURVE: "curve"}[operation]
         centre = code.each(f"{stem}_centre", encoder.centres[operation])
         if operation == CURVE:
-            knots = self.knots(code.table("curve_knots", encoder.knots, np.int32))
-            return f"place({x}, {centre}, {knots})"
+            firsts = self.description.select(CURVE)["first"]
+            widths = [np.diff(own, append=own[-1]) for own in np.split(encoder.knots, firsts[1:])]
+            table = code.table("curve_widths", pack_widths(np.concatenate(widths)), np.uint16)
+            first = code.each("curve_least", encoder.knots[firsts])
+            return f"place({x}, {centre}, {first}, {self.knots(table)})"
         arguments = f"{x}, {centre}, {self._ratio(stem, encoder.ratios[operation])}"
         if operation == WAVE:
             return f"wave({arguments})"

@@ -67,20 +67,22 @@ static int16_t wave(int32_t x, int32_t centre, int32_t multiplier, int shift)
 }
 """,
     "place": """
-/* The knot below x, times 4096, plus how far it is to the next. */
-static int32_t place(int32_t x, int32_t centre, TABLE int32_t *knots, int count)
+/* The knot below x, times 4096, plus how far it is to the next.
+   Each piece's width is packed as 11 bits and a shift of 5. */
+static int32_t place(int32_t x, int32_t centre, int32_t first, TABLE uint16_t *widths, int count)
 {
-    int32_t low = 0;
-    x = x == INT32_MIN ? centre : x < knots[0] ? knots[0] : x;
-    while (low < count - 2 && knots[low + 1] <= x)
-        low++;
-    if (x >= knots[low + 1])
-        return low * 4096 + 4095;
-    uint32_t past = (uint32_t)x - (uint32_t)knots[low];
-    uint32_t width = (uint32_t)knots[low + 1] - (uint32_t)knots[low];
-    for (; width >> 19; width >>= 1)
-        past >>= 1;
-    return low * 4096 + (int32_t)((past << 12) / (width + 1));
+    x = x == INT32_MIN ? centre : x;
+    uint32_t past = x < first ? 0 : (uint32_t)x - (uint32_t)first;
+    for (int low = 0; low < count - 1; low++) {
+        uint32_t width = (uint32_t)(widths[low] >> 5) << (widths[low] & 31);
+        if (past < width) {
+            for (; width >> 19; width >>= 1)
+                past >>= 1;
+            return (int32_t)low * 4096 + (int32_t)((past << 12) / (width + 1));
+        }
+        past -= width;
+    }
+    return (int32_t)(count - 1) * 4096 - 1;
 }
 """,
     "interpolate": """
