@@ -78,7 +78,7 @@ class Rprop(Optimizer):
     def fit(self, run: Run) -> None:
         with Objective(run, "Rprop") as objective:
             point, stop = objective.point, False
-            steps = remembered(run.state, "steps", np.full_like(point, self.learning_rate))
+            steps = remembered(run.state, "step_sizes", np.full_like(point, self.learning_rate))
             signs = remembered(run.state, "signs", np.zeros_like(point))
             gradient = objective.value_and_gradient(point)[1]
             while not stop:
