@@ -2,17 +2,21 @@
 
 python benchmarks/streaming.py FOLDER speed --rows 20000000 --small
 python benchmarks/streaming.py FOLDER sorted --rows 400000
+python benchmarks/streaming.py FOLDER sorted --tables TABLES [--names letter diamonds]
 """
 
 import argparse
 import resource
 import sys
 import time
+from collections.abc import Iterable, Iterator
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from common import in_own_process, print_table
+from tables import Split, evaluate, load_tables
 
 FILE_ROWS = 1_000_000
 SMALL = {"hidden_layer_sizes": (64,), "n_networks": 2}
@@ -90,29 +94,28 @@ def speed(folder: Path, n_rows: int, settings: dict, cases: list[str]) -> None:
     print_table(["", "rows", "whole fit, s", "training, s", *rates, "peak MB"], map(row, cases))
 
 
-def sorted_by_target(folder: Path, n_rows: int, settings: dict) -> None:
-    from sklearn.metrics import log_loss, root_mean_squared_error
+def synthetic_splits(n_rows: int) -> Iterator[tuple[str, bool, Split]]:
+    train, test = make_table(n_rows, 0).to_pandas(), make_table(100_000, 1).to_pandas()
+    y_train, y_test = train.pop("y").to_numpy(), test.pop("y").to_numpy()
+    yield "synthetic numbers", True, Split(train, y_train, test, y_test)
+    y_train, y_test = np.digitize(y_train, [-1, 3]), np.digitize(y_test, [-1, 3])
+    yield "synthetic classes", False, Split(train, y_train, test, y_test)
 
+
+def sorted_by_target(folder: Path, splits: Iterable[tuple], settings: dict) -> None:
     import neurolet as nl
 
-    def row(task: str) -> list:
-        train, test = make_table(n_rows, 0), make_table(100_000, 1)
-        if task == "three classes":
-            classes = pl.sum_horizontal(pl.col("y") > -1, pl.col("y") > 3).alias("y")
-            train, test = train.with_columns(classes), test.with_columns(classes)
-        train.sort("y").write_parquet(path := folder / "sorted.parquet")
-        errors = []
-        for streamed in (False, True):
-            if task == "regression":
-                model = fit(nl.NetRegressor(**settings), [path], streamed)
-                errors.append(root_mean_squared_error(test["y"], model.predict(test)))
-            else:
-                model = fit(nl.NetClassifier(**settings), [path], streamed)
-                errors.append(log_loss(test["y"], model.predict_proba(test)))
-        return [task, *(f"{figure:.4f}" for figure in (*errors, errors[1] / errors[0]))]
+    def row(name: str, is_regression: bool, split: Split) -> list:
+        table = pl.from_pandas(split.X_train).with_columns(target=pl.Series(split.y_train.tolist()))
+        table.sort("target").write_parquet(path := folder / "sorted.parquet")
+        kind = nl.NetRegressor if is_regression else nl.NetClassifier
+        models = (fit(kind(**settings), [path], streamed, "target") for streamed in (False, True))
+        errors = [evaluate(model, split.X_test, split.y_test)[0] for model in models]
+        return [name, len(table), *(f"{x:.5g}" for x in errors), f"{errors[1] / errors[0]:.3f}"]
 
-    header = ["RMSE or log loss", "in memory", "streamed", "ratio"]
-    print_table(header, map(row, ["regression", "three classes"]))
+    print_table(
+        ["RMSE or log loss", "rows", "in memory", "streamed", "ratio"], starmap(row, splits)
+    )
 
 
 if __name__ == "__main__":
@@ -123,10 +126,16 @@ if __name__ == "__main__":
     parser.add_argument("--small", action="store_true", help="two networks of 64 hidden units")
     parser.add_argument("--epochs", type=int, help="by default 1 for speed, else the recipe's")
     parser.add_argument("--cases", nargs="*", choices=CASES, default=list(CASES)[:3])
+    parser.add_argument("--tables", help="for `sorted`: a folder of real tables (see tables.py)")
+    parser.add_argument("--names", nargs="*", help="some of those tables")
     given = parser.parse_args()
     given.folder.mkdir(parents=True, exist_ok=True)
     chosen = {"random_state": 0, "max_iter": given.epochs} | (SMALL if given.small else {})
     if given.measure == "speed":
         speed(given.folder, given.rows, chosen | {"max_iter": given.epochs or 1}, given.cases)
+    elif given.tables:
+        tables = load_tables(given.tables, given.names)
+        splits = ((table.name, table.is_regression, next(table.splits())) for table in tables)
+        sorted_by_target(given.folder, splits, chosen)
     else:
-        sorted_by_target(given.folder, given.rows, chosen)
+        sorted_by_target(given.folder, synthetic_splits(given.rows), chosen)

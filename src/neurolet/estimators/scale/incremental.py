@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 EXPECTED_ROWS = 10_000  # the size of table whose recipe is followed
 BATCH_SIZE = 64
 # The rate, as a share of the recipe's peak, falls as 1 / √steps down to a floor.
-FIRST_RATE, LEAST_RATE, SETTLING_STEPS, WARM_UP_STEPS = 1.0, 0.03, 20, 10
+FIRST_RATE, LEAST_RATE, SETTLING_STEPS, WARM_UP_STEPS = 0.5, 0.03, 20, 10
 MOST_HISTORY = 10_000  # calls whose losses are remembered
 
 
