@@ -12,10 +12,10 @@ from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
 from neurolet.network.inputs import Inputs
 from neurolet.network.network import Network
-from neurolet.network.structure import LOOKUPS
 from neurolet.training.gauss_newton import GaussNewton
 
 SAMPLE = 4096  # rows enough to estimate the units' covariance
+WIDE = 512  # a layer wider than this, and than half the sample, has its units judged one by one
 RIDGE = 1e-5  # keeps a matrix of float32 sums invertible
 
 
@@ -44,6 +44,21 @@ class Surgeon:
         dger(-1 / column[entry], column, column, a=self._inverse, overwrite_a=True)
         self.present[entry] = False
         self.values[entry] = self._inverse[entry] = self._inverse[:, entry] = 0
+
+
+class DiagonalSurgeon(Surgeon):
+    """For so many entries that their covariance can be neither measured nor stored."""
+
+    def __init__(self, curvatures: np.ndarray, values: np.ndarray) -> None:
+        self._curvatures = curvatures
+        self.values, self.present = values.astype(float), np.ones(len(values), bool)
+
+    def costs(self, column_weights: np.ndarray) -> np.ndarray:
+        costs = self.values**2 @ column_weights * self._curvatures / 2
+        return np.where(self.present, costs, np.inf)
+
+    def remove(self, entry: int) -> None:
+        self.present[entry], self.values[entry] = False, 0
 
 
 def smallest_weights(net: Network, count: int) -> Network:
@@ -81,7 +96,7 @@ def least_salient_weights(
 class Removal(NamedTuple):
     price: float  # the cost for each parameter
     layer: int
-    unit: int
+    units: np.ndarray
     size: int
 
 
@@ -102,8 +117,11 @@ class UnitSurgery:
         pieces = np.split(rows, range(PIECE, len(rows), PIECE))
         felt = sum(np.square(engine.deltas(examples, p), dtype=float).sum(0) for p in pieces)
         self._felt = np.maximum(felt, 1e-30) / len(rows)
-        self._means, self._surgeons, self._felt_by = {}, {}, {}
-        self._parts = {layer: list(self._masks_of(layer)) for layer in layers}
+        self._surgeons: dict[int, Surgeon] = {}
+        self._means, self._felt_by = {}, {}
+        self._links = {layer: list(self._links_of(layer)) for layer in layers}
+        self._n_own = {layer: self._count_own(layer) for layer in layers}
+        self.n_parameters = net.n_parameters
         for layer in layers:
             values = units[:, units_of(net, layer)].astype(float)
             self._means[layer] = np.average(values, axis=0, weights=shares + 1e-30)
@@ -111,7 +129,10 @@ class UnitSurgery:
             live = used_inputs(net) if layer == 0 else np.ones(net.sizes[layer], bool)
             readers = list(self._readers(layer))
             outgoing = np.hstack([net.weights[i][part] for i, part in readers])
-            self._surgeons[layer] = Surgeon((values * live).T @ (values * live), outgoing)
+            if len(live) > max(WIDE, len(rows) // 2):
+                self._surgeons[layer] = DiagonalSurgeon(np.square(values).sum(axis=0), outgoing)
+            else:
+                self._surgeons[layer] = Surgeon((values * live).T @ (values * live), outgoing)
             self._surgeons[layer].present &= live
             self._felt_by[layer] = np.hstack([self._felt[units_of(net, i + 1)] for i, _ in readers])
 
@@ -123,8 +144,8 @@ class UnitSurgery:
                 first = structure.reads(i).start
                 yield i, slice(own.start - first, own.stop - first)
 
-    def cheapest(self, spare_last: bool = True) -> Removal | None:
-        """The unit that costs least for each parameter that goes with it.
+    def cheapest(self, spare_last: bool = True, share: float = 0.0) -> Removal | None:
+        """The unit that costs least for each parameter it has, or that `share` of its layer.
 
         With `spare_last`, a layer that nothing bypasses keeps a unit, so there may be none.
         """
@@ -132,41 +153,48 @@ class UnitSurgery:
         for layer, surgeon in self._surgeons.items():
             needed = spare_last and (layer == 0 or min(sources[layer:]) == layer)
             if surgeon.present.sum() > needed:
-                sizes = np.zeros(self.net.sizes[layer], int)
-                for units, mask in self._parts[layer]:
-                    sizes[units] += mask.sum(axis=0)
+                sizes = self._n_own[layer] + sum(m.sum(axis=0) for m in self._links[layer])
                 prices = surgeon.costs(self._felt_by[layer]) / sizes.clip(1)
-                unit = int(prices.argmin())
-                choices.append(Removal(prices[unit], layer, unit, max(int(sizes[unit]), 1)))
-        return min(choices, default=None)
+                units = prices.argsort()[: max(1, int(share * surgeon.present.sum()))]
+                choices.append(Removal(prices[units[-1]], layer, units, int(sizes[units].sum())))
+        return min(choices, key=lambda choice: choice.price, default=None)
 
     def remove(self, removal: Removal) -> None:
-        _, layer, unit, _ = removal
-        self._surgeons[layer].remove(unit)
-        for units, mask in self._parts[layer]:
-            if units.start <= unit < units.stop:
-                mask[:, unit - units.start] = False
+        """Cut the units' weights. `compact` takes the rest of them out later."""
+        for unit in removal.units:
+            self._surgeons[removal.layer].remove(unit)
+        for mask in self._links[removal.layer]:
+            mask[:, removal.units] = False
+        self.n_parameters -= removal.size
+
+    def present(self, layer: int) -> np.ndarray:
+        return self._surgeons[layer].present
 
     def remove_cheapest(self, spare_last: bool = True) -> int:
         """Cut one unit off, and return how many parameters it had; 0 if none can go."""
         if removal := self.cheapest(spare_last):
             self.remove(removal)
-        return removal.size if removal else 0
+        return max(removal.size, 1) if removal else 0
 
     def sensitivities(self, layer: int) -> np.ndarray:
         """What it costs if each of a layer's units is off by 1 in one row, in units of price."""
         return self._surgeons[layer].values ** 2 @ self._felt_by[layer] / 2
 
-    def _masks_of(self, layer: int) -> Iterator[tuple[slice, np.ndarray]]:
-        """Views of the mask in which each column belongs to one of some units of the layer."""
-        net, whole = self.net, slice(0, self.net.sizes[layer])
-        for i, part in self._readers(layer):
-            yield whole, net.views("weights", net.mask)[i][part].T
+    def _links_of(self, layer: int) -> Iterator[np.ndarray]:
+        """The masks of the weights into and out of a layer, with a column for each of its units."""
+        masks = self.net.views("weights", self.net.mask)
+        yield from (masks[i][part].T for i, part in self._readers(layer))
+        yield from masks[layer - 1 : layer] if layer else ()
+
+    def _count_own(self, layer: int) -> np.ndarray:
+        """How many biases, gains and cells of tables each of a layer's units has."""
+        net, counts = self.net, np.zeros(self.net.sizes[layer], int)
         for group, units in table_units(net) if layer == 0 else ():
-            yield units, group.of(net.mask)
+            counts[units] += group.of(net.mask).sum(axis=0)
         for group in net.structure.groups:
-            if group.layer == layer and group.kind not in LOOKUPS:
-                yield whole, np.atleast_2d(group.of(net.mask))
+            if group.layer == layer and group.kind in ("biases", "gains"):
+                counts += group.of(net.mask)
+        return counts
 
     def finish(self) -> Network:
         """The network with the removed units cut off, and the rest making up for them."""

@@ -55,8 +55,12 @@ class Measure:
             cells = (truth - raw) ** 2 if name == "squared_error" else abs(truth - raw)
         return cells.mean(axis=1)
 
-    def distances(self, raw: np.ndarray, reference: np.ndarray) -> np.ndarray:
-        """The loss that `raw` would add, if the `reference` sums told the truth."""
+    def distances(self, raw: np.ndarray, reference: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """The loss that `raw` would add, if the `reference` sums were the best there are."""
+        if self.target.loss.name in ("absolute_error", "huber", "quantile"):
+            # That depends on the noise around them. A step and its opposite cancel the luck in it.
+            both = self.losses(raw, targets) + self.losses(2 * reference - raw, targets)
+            return both / 2 - self.losses(reference, targets)
         truth = outputs(self.target, reference)
         return self.losses(raw, truth) - self.losses(reference, truth)
 

@@ -1,4 +1,4 @@
-"""Students of falling size, each pruned from the one before and judged on held-out rows."""
+"""Students of falling size, each pruned from a larger one and judged on held-out rows."""
 
 from typing import NamedTuple
 
@@ -11,12 +11,14 @@ from neurolet.estimators.shrinking.report import SEEN_ROWS
 from neurolet.estimators.shrinking.student import Student
 from neurolet.estimators.shrinking.trial import Trial
 
-FIRST_SIZE = 2500
-LONG_STEP, STEP = 0.5, 0.7
-OVERHEAD = 1500  # what a row costs besides its multiplications, in weights
-FIRST, RUNG, LAST = 0.3, 0.1, 0.4  # shares of the work
-MADE_UP = 0.3
-WORK = 1
+LONG_STEP, SHORT_STEP = 0.4, 0.8  # the share of its parameters that a student keeps
+NEW_SIZES = 2_000, 50_000  # the fewest and most weights in a student that starts from nothing
+CLOSE = 0.01  # where the goal is out of reach, errors within this share count as equal
+
+# Work is rows times weights. The fit's own is shared out, so the time keeps in step with the fit's.
+LEAST_WORK, MOST_WORK, WORK_FOR_A_ROW = 1e9, 4e11, 8e5
+ROW_OVERHEAD = 1500  # what a row costs besides its multiplications, in weights
+FOR_LESSONS, FOR_START, FOR_RUNG, FOR_FINISH = 0.2, 0.5, 0.1, 0.35
 
 
 class Rung(NamedTuple):
@@ -25,77 +27,92 @@ class Rung(NamedTuple):
 
     @property
     def size(self) -> int:
-        return self.student.size
+        return self.student.net.n_parameters
 
 
 class Ladder:
     def __init__(self, material: Material, trial: Trial, random: np.random.Generator) -> None:
         self.material, self.trial, self.random = material, trial, random
-        self.work = WORK * allowed_work(material)
-        self.lessons = self.lessons_of(trial.split.teacher, trial.split.taught)
+        self.work = _allowed_work(material)
+        self.lessons = self._lessons(trial.split.teacher, trial.split.taught)
         self.rungs: list[Rung] = []
 
     def smallest_within(self, tolerance: float) -> Rung:
-        """Grow until the error is within the tolerance, then prune until it is clearly not."""
-        limit, model = (1 + tolerance) * self.trial.reference, self.material.model
-        most = max(net.n_weights for net in model.networks_)
-        rung = self.start(size := min(FIRST_SIZE, 2 * most))
-        if rung.error > limit and 2 * size < most:
-            rung = min(rung, self.start(most), key=lambda rung: rung.error)
-        misses = 0
-        while misses < 2 and (smaller := self.below(rung, int(STEP * rung.size))):
-            rung = smaller
-            misses = misses + 1 if rung.error > self._reachable(limit, tolerance) else 0
-        limit = self._reachable(limit, tolerance)
-        return min((rung for rung in self.rungs if rung.error <= limit), key=lambda rung: rung.size)
-
-    def _reachable(self, limit: float, tolerance: float) -> float:
-        """The limit or, if no student meets it, one that the closest do."""
-        least = min(rung.error for rung in self.rungs)
-        if self.trial.basis == SEEN_ROWS and least > limit:
-            return (1 + tolerance) * least
-        return max(limit, least)
+        """Go down in long steps; after a miss, go on from the last hit in shorter ones."""
+        rung, step = self._top(np.inf), LONG_STEP
+        while step < SHORT_STEP:
+            smaller = self._below(rung, int(step * rung.size))
+            if smaller and smaller.error <= self._limit(tolerance):
+                rung = smaller
+            else:
+                step **= 0.5
+        hits = (rung for rung in self.rungs if rung.error <= self._limit(tolerance))
+        return min(hits, key=lambda rung: rung.size)
 
     def best_of_size(self, size: int) -> Rung:
-        most = max(FIRST_SIZE, *(net.n_weights for net in self.material.model.networks_))
-        rung = self.start(min(3 * size, most))
-        while rung.size > size and (smaller := self.below(rung, max(size, int(STEP * rung.size)))):
+        rung = self._top(4 * size)
+        while rung.size > size:
+            n_steps = np.ceil(np.log2(rung.size / size))
+            wanted = round(size * (rung.size / size) ** (1 - 1 / n_steps))
+            if not (smaller := self._below(rung, wanted)):
+                break
             rung = smaller
         return rung
 
     def finished(self, rung: Rung) -> Rung:
-        """After a longer course with the whole model, on every row but the user's validation set."""
+        """After a longer course with the whole model, on all rows but the user's validation set."""
+        share = max(FOR_FINISH, 1 - FOR_RUNG * len(self.rungs))
         if self.trial.is_measured:
-            longer = self.judged(self.taught(rung.student, self.lessons, LAST))
+            longer = self._judged(self._taught(rung.student, self.lessons, share))
             return min(longer, rung, key=lambda rung: rung.error)
-        lessons = self.lessons_of(self.material.model.predictor_, self.material.training)
-        return Rung(self.taught(rung.student, lessons, LAST), rung.error)
+        lessons = self._lessons(self.material.model.predictor_, self.material.training)
+        return Rung(self._taught(rung.student, lessons, share), rung.error)
 
-    def start(self, size: int) -> Rung:
-        material, rows = self.material, self.trial.split.taught
-        prior = material.target.prior(material.targets[rows], material.weights[rows])
+    def _limit(self, tolerance: float) -> float:
+        """The error allowed or, if no student has come that close, about the least of theirs."""
+        limit, least = (1 + tolerance) * self.trial.reference, min(r.error for r in self.rungs)
+        if least <= limit:
+            return limit
+        return least * (1 + (max(tolerance, CLOSE) if self.trial.basis == SEEN_ROWS else CLOSE))
+
+    def _top(self, most: float) -> Rung:
+        """One of the teacher's own networks if it can serve, or else a new one."""
+        material, split = self.material, self.trial.split
+        member = split.teacher.networks[0]
+        if material.members_can_serve:
+            student = Student.of_member(material.encoder, member, *material.conversion)
+            alone = len(split.teacher.networks) == 1
+            return self._judged(student if alone else self._taught(student, self.lessons, FOR_RUNG))
+        size = int(np.clip(min(most, 2 * member.n_weights), *NEW_SIZES))
+        prior = material.target.prior(material.targets[split.taught], None)
         student = Student.new(material.encoder, material.target, size, prior, self.random)
-        return self.judged(self.taught(student, self.lessons, FIRST))
+        return self._judged(self._taught(student, self.lessons, FOR_START))
 
-    def below(self, rung: Rung, size: int) -> Rung | None:
+    def _below(self, rung: Rung, size: int) -> Rung | None:
         smaller = rung.student.pruned(size, self.lessons, self.random)
-        if smaller.size >= rung.size:
+        if smaller.net.n_parameters >= rung.size:
             return None
-        return self.judged(self.taught(smaller, self.lessons, RUNG))
+        return self._judged(self._taught(smaller, self.lessons, FOR_RUNG))
 
-    def lessons_of(self, teacher: Predictor, real: np.ndarray) -> Lessons:
-        cost = sum(net.n_weights for net in self.material.model.networks_) / 3 + 4 * OVERHEAD
-        return self.material.lessons(teacher, real, int(MADE_UP * self.work / cost), self.random)
+    def _lessons(self, teacher: Predictor, real: np.ndarray) -> Lessons:
+        forward = sum(net.n_weights for net in self.material.model.networks_) / 3
+        n_made_up = int(FOR_LESSONS * self.work / (forward + 6 * ROW_OVERHEAD))
+        return self.material.lessons(teacher, real, n_made_up, self.random)
 
-    def taught(self, student: Student, lessons: Lessons, share: float, pace=1) -> Student:
-        n_rows = int(share * self.work / (student.net.n_weights + OVERHEAD))
-        return student.taught(lessons, n_rows, self.random, pace)
+    def _taught(self, student: Student, lessons: Lessons, share: float) -> Student:
+        n_rows = share * self.work / (student.net.n_weights + ROW_OVERHEAD)
+        return student.taught(lessons, int(n_rows) + 1, self.random)
 
-    def judged(self, student: Student) -> Rung:
+    def _judged(self, student: Student) -> Rung:
         self.rungs.append(Rung(student, self.trial.error(student.raw(self.trial.rows))))
         return self.rungs[-1]
 
 
-def allowed_work(material: Material) -> float:
+def _allowed_work(material: Material) -> float:
+    """What the fit took, but no less than a quick default fit; more if students start anew."""
     model = material.model
-    return 2e8 * max(material.n_rows, 300) ** 0.5
+    fitted = zip(model.histories_, model.networks_, strict=False)
+    for_a_row = sum(len(history.loss) * net.n_weights for history, net in fitted)
+    least = max(LEAST_WORK, WORK_FOR_A_ROW * material.n_rows)
+    least *= 1 if material.members_can_serve else 4
+    return min(max(for_a_row * material.n_rows, least), MOST_WORK)

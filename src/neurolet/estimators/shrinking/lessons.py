@@ -8,10 +8,9 @@ from scipy import sparse
 from neurolet.estimators.problem import take
 from neurolet.tables.encoder import Encoder, Parsed
 
-SWAPPED = 0.1  # the share of a made-up row's cells that come from other rows
-REAL = 0.25  # the least share of real rows in what a student sees
-BEYOND = 0.5  # how far a number may move away from its neighbour's, as a share of their distance
-BLEND = 1
+SWAPPED = 0.03  # the share of a made-up row's cells that come from other rows
+REAL_EVERY = 3  # one in so many of the rows that a student sees is real for certain
+BEYOND = 0.3  # how far a number may move away from its neighbour's, as a share of their distance
 BLOCK, POOL = 1024, 256
 
 
@@ -25,7 +24,7 @@ class Lessons(NamedTuple):
 
     def draw(self, count: int, random: np.random.Generator) -> np.ndarray:
         order = random.integers(len(self.answers), size=count)
-        order[:: round(1 / REAL)] %= self.n_real
+        order[::REAL_EVERY] %= self.n_real
         return order
 
     def some(self, which: np.ndarray) -> "Lessons":
@@ -46,10 +45,9 @@ def with_variants(
     numbers, codes = rows.numbers[n_real:], rows.codes[n_real:]
     near = _neighbours(encoder.encode(real).dense, origins[n_real:], random)
     steps = random.random(numbers.shape, np.float32) * (1 + BEYOND) - BEYOND
-    steps *= BLEND
     moved = numbers + (real.numbers[near] - numbers) * steps
     np.copyto(numbers, moved, where=np.isfinite(moved))
-    np.copyto(codes, real.codes[near], where=random.random(codes.shape, np.float32) < 0.5 * BLEND)
+    np.copyto(codes, real.codes[near], where=random.random(codes.shape, np.float32) < 0.5)
     for part, source in ((numbers, real.numbers), (codes, real.codes)):
         cells = random.integers(part.size or 1, size=int(SWAPPED * part.size))
         i, j = np.unravel_index(cells, part.shape) if part.size else (cells, cells)

@@ -15,6 +15,7 @@ from neurolet.estimators.shrinking.errors import outputs
 from neurolet.estimators.shrinking.lessons import Lessons, with_variants
 from neurolet.estimators.targets import Numbers
 from neurolet.tables.encoder import Parsed
+from neurolet.tables.features import PRODUCT
 
 FEWEST_ROWS = 10
 MOST_ROWS = 400_000  # real or made up, in one set of lessons
@@ -50,14 +51,26 @@ class Material:
             raise ValueError(f"shrink needs {FEWEST_ROWS} rows or more, not {len(self.training)}")
         if validation is not None and not self.weights[n_rows:].any():
             raise ValueError("validation has no row that counts")
-        self.encoder = student_encoder(model.encoder_, take(rows, self.training))
+        self.encoder = model.encoder_
+        if not self.members_can_serve:
+            self.encoder = student_encoder(model.encoder_, take(rows, self.training))
+
+    @property
+    def members_can_serve(self) -> bool:
+        """Whether a student can start as one of the model's networks: the default recipe's can."""
+        net, operations = self.model.networks_[0], self.model.encoder_.features["operation"]
+        plain_layers = net.n_hidden > 0 and not net.structure.has_shortcuts
+        return net.stage.scaled and plain_layers and PRODUCT not in operations
+
+    @property
+    def conversion(self) -> tuple[Any, Any]:
+        """The gain and shift that turn the model's sums into a student's."""
+        return (1, np.log(self._gain)) if self.target.output == "exp" else (self._gain, self._shift)
 
     def raw(self, teacher: Predictor, rows: Parsed) -> np.ndarray:
         """The sums that a student would need, to answer as `teacher` does."""
-        raw = teacher.raw(rows, self.model.n_jobs)
-        if self.target.output == "exp":
-            return raw + np.log(self._gain)
-        return raw * self._gain + self._shift
+        gain, shift = self.conversion
+        return teacher.raw(rows, self.model.n_jobs) * gain + shift
 
     def lessons(
         self, teacher: Predictor, real: np.ndarray, n_made_up: int, random: np.random.Generator

@@ -1,7 +1,7 @@
 """One small network with its encoder, which learns a teacher's answers."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,14 +15,13 @@ from neurolet.network.network import Network
 from neurolet.network.structure import Group
 from neurolet.tables.encoder import Encoder, Parsed
 from neurolet.training.descent import Adam, Descent
-from neurolet.training.schedules import linear
+from neurolet.training.schedules import WARM_UP
 
 ACTIVATION = "silu"
-RATE, DECAY, BATCH_SIZE = 0.12, 0.002, 64
-CURVE_RATE = 0.12
-CURVE_WIDTH, EMBEDDING_WIDTH = 1, 3
+EMBEDDING_WIDTH = 3
 SECOND_LAYER = 0.7  # of the first's width
-SAMPLE_ROWS = 1024  # on which the worth of units is measured
+RATE_FOR_NUMBERS, RATE_FOR_CLASSES, DECAY, BATCH_SIZE = 0.1, 0.05, 0.001, 96
+FEWEST_TO_PRICE, MOST_TO_PRICE = 1024, 4096  # rows on which the worth of units is measured
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Student:
         looks_up, n_outputs = encoder.n_sparse > LONG_TABLE, target.n_outputs
         stage = InputStage(
             encoder.n_dense + (0 if looks_up else encoder.n_sparse),
-            tuple((knots, CURVE_WIDTH) for knots in encoder.n_knots),
+            tuple((knots, 1) for knots in encoder.n_knots),
             tuple((levels, EMBEDDING_WIDTH) for levels in encoder.n_levels),
             (encoder.n_sparse, min(n_outputs + 3, 16)) if looks_up else None,
         )
@@ -59,22 +58,30 @@ class Student:
         net.biases[-1][...] = prior
         return cls(encoder, net)
 
-    @property
-    def size(self) -> int:
-        return self.net.n_parameters
+    @classmethod
+    def of_member(cls, encoder: Encoder, member: Network, gain: Any, shift: Any) -> Self:
+        """One of the model's own networks, with its inputs' gains folded into the weights."""
+        member = member.copy(np.float32)
+        member.weights[0][...] *= member.gains[0][:, None]
+        member.weights[-1][...] *= gain
+        member.biases[-1][...] = member.biases[-1] * gain + shift
+        gains = next(group for group in member.structure.groups if group.kind == "gains")
+        stage, gone = replace(member.stage, scaled=False), slice(gains.start, gains.stop)
+        flat = {name: np.delete(getattr(member, name), gone) for name in ("parameters", "mask")}
+        return cls(encoder, Network.from_data(member.to_data() | flat | {"stage": vars(stage)}))
 
-    def taught(
-        self, lessons: Lessons, n_rows: int, random: np.random.Generator, pace: float = 1
-    ) -> Self:
+    def taught(self, lessons: Lessons, n_rows: int, random: np.random.Generator) -> Self:
         net, state = self.net.copy(), {"seed": int(random.integers(2**53))}
+        rate = RATE_FOR_NUMBERS if net.output == "linear" else RATE_FOR_CLASSES
+        adam, order = Adam(rate, 0.9, 0.99, weight_decay=DECAY), lessons.draw(n_rows, random)
         with Engine(net, BATCH_SIZE) as engine:
-            adam = Adam(pace * RATE, 0.9, 0.99, weight_decay=DECAY)
-            descent = Descent(engine, adam, state, BATCH_SIZE, schedule=linear, pace=_pace)
-            loss = descent.sweep(self._examples(lessons), lessons.draw(n_rows, random))
+            descent = Descent(engine, adam, state, BATCH_SIZE, schedule=_schedule, pace=_pace)
+            loss = descent.sweep(self._examples(lessons), order)
         return replace(self, net=net, losses=(*self.losses, loss))
 
     def pruned(self, size: int, lessons: Lessons, random: np.random.Generator) -> Self:
-        sample = self._examples(lessons.some(lessons.draw(SAMPLE_ROWS, random)))
+        n_rows = min(max(lessons.n_real, FEWEST_TO_PRICE), MOST_TO_PRICE)
+        sample = self._examples(lessons.some(lessons.draw(n_rows, random)))
         encoder, net = trimmed(self.encoder, self.net, sample, size, random)
         return replace(self, encoder=encoder, net=net)
 
@@ -86,10 +93,15 @@ class Student:
         return Examples(self.net, inputs, lessons.answers, None, lessons.weights)
 
 
+def _schedule(progress: np.ndarray) -> np.ndarray:
+    """The rate rises first, since Adam's first steps are blind and would undo what was learned."""
+    return np.minimum(progress / WARM_UP, 1 - progress)
+
+
 def _pace(group: Group) -> tuple[float, float]:
     """Each group's multiples of the learning rate and of the decay."""
     if group.kind == "weights":
         return max(group.shape[0], 8) ** -0.5, 1.0
     if group.kind == "curve":  # a step moves every rise, so a fine curve moves further
-        return CURVE_RATE * min(1, 16 / group.shape[0]) ** 0.5, 0.0
+        return 0.12 * min(1, 16 / group.shape[0]) ** 0.5, 0.0
     return 0.1, 0.0

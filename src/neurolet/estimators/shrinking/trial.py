@@ -1,15 +1,22 @@
 """How students are judged: who teaches them, on which rows, and what they have to match."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
 
 from neurolet.estimators.folds import deal_folds
 from neurolet.estimators.predictor import Predictor
+from neurolet.estimators.preparation import DataWarning
 from neurolet.estimators.problem import held_out_by, take
 from neurolet.estimators.shrinking.errors import Measure
 from neurolet.estimators.shrinking.material import Material
 from neurolet.estimators.shrinking.report import FOLD, NEW_ROWS, SEEN_ROWS, VALIDATION
+
+MOST_JUDGED = 50_000  # rows of a fold
+# Found on the tuning tables: a student's rise in loss, and its spread, as shares of its distance
+# from the teacher; and the share of the ensemble's gain over one member that a student misses.
+RISE, RISE_SPREAD, GAIN_MISSED = 0.7, 0.3, 0.3
 
 
 class Split(NamedTuple):
@@ -25,17 +32,23 @@ def choose_split(material: Material, random: np.random.Generator) -> Split:
     model, rows, n_rows = material.model, material.training, material.n_rows
     whole, footprint, folds = model.predictor_, model.review_.footprint, model.folds_
     if n_rows < len(material.targets):
+        given = take(material.rows, slice(n_rows, None)), material.own_targets[n_rows:]
+        if footprint and footprint.share_seen(*given):
+            problem = "the model was trained on some of the validation rows, which flatters it"
+            warnings.warn(problem, DataWarning, 3)
         return Split(VALIDATION, whole, rows, n_rows + np.flatnonzero(material.weights[n_rows:]))
     table = material.rows, material.own_targets
     if folds is not None and len(folds) == n_rows and footprint and footprint.in_order(*table):
         fold = held_out_by(int(whole.mixing.argmax()), folds)
         if 0 < fold[rows].sum() < len(rows):
             members = [m for m in range(len(whole.mixing)) if (held_out_by(m, folds) == fold).all()]
-            return Split(FOLD, part_of(whole, members), rows[~fold[rows]], rows[fold[rows]])
+            return Split(
+                FOLD, part_of(whole, members), rows[~fold[rows]], rows[fold[rows]][:MOST_JUDGED]
+            )
     fold = deal_folds(material.target, material.targets[rows], 5, random) == 0
     fold[random.integers(len(rows))] |= not fold.any()
     new = footprint and not footprint.share_seen(*table)
-    return Split(NEW_ROWS if new else SEEN_ROWS, whole, rows[~fold], rows[fold])
+    return Split(NEW_ROWS if new else SEEN_ROWS, whole, rows[~fold], rows[fold][:MOST_JUDGED])
 
 
 def part_of(whole: Predictor, members: list[int]) -> Predictor:
@@ -44,16 +57,54 @@ def part_of(whole: Predictor, members: list[int]) -> Predictor:
 
 
 class Trial:
+    """Gives the model's error, `reference`, and a student's: measured, or else estimated.
+
+    An estimate is of the error that the student will have once the whole model has taught it.
+    """
+
     def __init__(self, material: Material, split: Split) -> None:
         self.split, self.measure = split, Measure(material.target)
+        self.basis, self.is_measured = split.basis, split.basis == VALIDATION
         self.rows = take(material.rows, split.judged)
         self.targets, self.weights = material.targets[split.judged], material.weights[split.judged]
-        self.raw = material.raw(split.teacher, self.rows)
-        self.basis, self.is_measured = split.basis, split.basis == VALIDATION
-        self.reference = self.measure.error(self._mean(self.measure.losses(self.raw, self.targets)))
+        self._raw = material.raw(split.teacher, self.rows)
+        self._losses = self.measure.losses(self._raw, self.targets)
+        self._loss, self._gain = self._mean(self._losses), 0.0
+        if split.basis == FOLD and len(split.teacher.networks) < len(material.model.networks_):
+            self._loss, self._gain = self._ensemble_loss_and_gain(material)
+        self.reference = self.measure.error(self._loss)
 
     def error(self, raw: np.ndarray) -> float:
-        return self.measure.error(self._mean(self.measure.losses(raw, self.targets)))
+        """A few rows measure a rise in loss badly, but the distance from the teacher well.
+
+        So the rise that the distance predicts is mixed with the measured one, each by how sure it is.
+        """
+        rises = self.measure.losses(raw, self.targets) - self._losses
+        rise = self._mean(rises)
+        if not self.is_measured:
+            distance = self._mean(self.measure.distances(raw, self._raw, self.targets))
+            noise = np.square(self.weights * (rises - rise)).sum() / self.weights.sum() ** 2
+            doubt = (RISE_SPREAD * distance) ** 2
+            trust = doubt / (doubt + noise or 1)
+            rise = trust * rise + (1 - trust) * RISE * distance + GAIN_MISSED * self._gain
+        return self.measure.error(self._loss + rise)
+
+    def _ensemble_loss_and_gain(self, material: Material) -> tuple[float, float]:
+        """An ensemble's loss is its members' mean loss, less their mean distance from it."""
+        whole, rows = material.model.predictor_, material.training
+        members = [part_of(whole, [m]) for m in range(len(whole.networks))]
+        losses, weights = [], []
+        for m, member in enumerate(members):
+            fold = rows[held_out_by(m, material.model.folds_)[rows]][:MOST_JUDGED]
+            raw = material.raw(member, take(material.rows, fold))
+            losses.append(self.measure.losses(raw, material.targets[fold]))
+            weights.append(material.weights[fold])
+        loss = float(np.average(np.concatenate(losses), weights=np.concatenate(weights)))
+        raws = [material.raw(member, self.rows) for member in members]
+        together = np.average(raws, axis=0, weights=whole.mixing)
+        distances = [self.measure.distances(raw, together, self.targets) for raw in raws]
+        gain = min(self._mean(np.mean(distances, axis=0)), loss / 2)
+        return loss - gain, gain
 
     def _mean(self, values: np.ndarray) -> float:
         return float(np.average(values, weights=self.weights))

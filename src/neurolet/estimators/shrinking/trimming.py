@@ -5,6 +5,7 @@ import numpy as np
 from neurolet.architecture.saliency import UnitSurgery
 from neurolet.architecture.surgery import compact, table_units, used_inputs
 from neurolet.estimators.shrinking.encoders import narrower
+from neurolet.estimators.shrinking.knots import Knots
 from neurolet.network.examples import Examples
 from neurolet.network.inputs import Inputs, InputStage
 from neurolet.network.network import Network
@@ -12,61 +13,34 @@ from neurolet.network.structure import LOOKUPS
 from neurolet.tables.encoder import Encoder
 
 LONG_TABLE = 256  # rows; a longer look-up table loses its least useful rows too
-KNOT_PRICE = 1.0
+AT_ONCE = 0.04  # the share of a layer that may go before prices are worked out again
 
 
 def trimmed(
     encoder: Encoder, net: Network, examples: Examples, size: int, random: np.random.Generator
 ) -> tuple[Encoder, Network]:
     """Remove what costs least for each parameter saved, until `size` are left or nothing can go."""
-    surgery = UnitSurgery(net, examples, range(len(net.sizes) - 1), random)
-    _shorten_tables(surgery.net, examples.X, size / net.n_parameters)
-    prices = _knot_prices(encoder, net, examples.X.positions, surgery.sensitivities(0))
-    curve_masks, kept_knots = surgery.net.views("curve", surgery.net.mask), prices >= 0
-    curves = np.repeat(np.arange(len(curve_masks)), encoder.n_knots)
-    widths, gone = np.array([width for _, width in net.stage.curves], int), 0
-    while (excess := surgery.net.n_parameters - gone) > size:
-        unit = surgery.cheapest()
-        cheaper = np.flatnonzero(kept_knots & (prices < (unit.price if unit else np.inf)))
-        if len(cheaper):
-            cheaper = cheaper[np.argsort(prices[cheaper])]
-            kept_knots[
-                cheaper[: np.searchsorted(widths[curves[cheaper]].cumsum(), excess - size) + 1]
-            ] = False
-        elif unit:
+    shorter = _with_shorter_tables(net, examples.X, size / net.n_parameters)
+    surgery = UnitSurgery(shorter, examples, range(len(net.sizes) - 1), random)
+    knots = Knots(encoder, surgery, examples.X.positions)
+    while (excess := surgery.n_parameters - knots.n_saved() - size) > 0:
+        unit = surgery.cheapest(share=min(AT_ONCE, excess / net.n_parameters))
+        if not knots.remove(unit.price if unit else np.inf, excess):
+            if unit is None:
+                break
             surgery.remove(unit)
-            if unit.layer == 0:
-                widths = np.array([mask[0].sum() for mask in curve_masks], int)
-        else:
-            break
-        gone = widths[curves[~kept_knots]].sum()
     net = compact(surgery.finish())
     if encoder.n_sparse and not net.stage.sparse:  # a matrix's columns cannot be left out
         return encoder, net
-    net, kept = _on_narrower_stage(net, kept_knots)
-    return encoder if encoder.n_sparse else narrower(encoder, kept, kept_knots), net
+    net, kept = _on_narrower_stage(net, knots.kept)
+    return encoder if encoder.n_sparse else narrower(encoder, kept, knots.kept), net
 
 
-def _knot_prices(
-    encoder: Encoder, net: Network, positions: np.ndarray, sensitivities: np.ndarray
-) -> np.ndarray:
-    """The cost of a straight line past each knot. It is infinite beside a cheaper one."""
-    prices, first = np.full(len(encoder.knots), np.inf), 0
-    for (group, units), places in zip(table_units(net), positions.T, strict=False):
-        values, n = group.of(net.parameters), group.shape[0]
-        knots = encoder.knots[first : first + n, None] / 2  # halved, so differences are finite
-        along = (knots[1:-1] - knots[:-2]) / (knots[2:] - knots[:-2])
-        bulges = values[1:-1] - values[:-2] - along * (values[2:] - values[:-2])
-        below, part = places.astype(int), places % 1
-        reach = np.bincount(below, (1 - part) ** 2, n) + np.bincount(below + 1, part**2, n + 1)[:n]
-        costs = bulges**2 @ sensitivities[units] * (reach[1:-1] + 0.3) / group.shape[1]
-        prices[first + 1 : first + n - 1], first = KNOT_PRICE * costs, first + n
-    padded = np.pad(prices, 1, constant_values=np.inf)
-    return np.where((prices < padded[:-2]) & (prices <= padded[2:]), prices, np.inf)
-
-
-def _shorten_tables(net: Network, inputs: Inputs, share: float) -> None:
-    """Cut all but the most useful `share` of the rows of each long table."""
+def _with_shorter_tables(net: Network, inputs: Inputs, share: float) -> Network:
+    """With only the most useful `share` of the rows of each long table."""
+    if max(shape[0] for shape in (*net.stage.categories, net.stage.sparse or (0,))) <= LONG_TABLE:
+        return net
+    net = net.copy()
     codes = iter(inputs.codes.T)
     for group, units in table_units(net):
         column = next(codes) if group.kind == "category" else None
@@ -77,6 +51,8 @@ def _shorten_tables(net: Network, inputs: Inputs, share: float) -> None:
         effects = np.square(group.of(net.parameters) @ net.weights[0][units]).sum(axis=1)
         worth = np.where(mask.any(axis=1), (np.bincount(*reads, len(mask)) + 0.1) * effects, -1)
         mask[np.argsort(-worth)[max(1, int(share * mask.any(axis=1).sum())) :]] = False
+    net.cut(~net.mask)
+    return net
 
 
 def _on_narrower_stage(net: Network, kept_knots: np.ndarray) -> tuple[Network, np.ndarray]:
@@ -95,14 +71,12 @@ def _on_narrower_stage(net: Network, kept_knots: np.ndarray) -> tuple[Network, n
         tuple((rows.sum(), read.sum()) for g, rows, read in tables if g.kind == kind and read.any())
         for kind in LOOKUPS
     )
-    stage = InputStage(
-        used[:dense].sum(), curves, categories, next(iter(sparse), None), net.stage.scaled
-    )
-    by_input = net.structure.groups[len(tables) : len(tables) + 1 + stage.scaled]
+    stage = InputStage(used[:dense].sum(), curves, categories, next(iter(sparse), None))
+    first = net.structure.groups[len(tables)]
 
     def narrowed(flat: np.ndarray) -> np.ndarray:
         parts = [group.of(flat)[rows][:, read] for group, rows, read in tables]
-        parts += [*(group.of(flat)[used] for group in by_input), flat[by_input[-1].stop :]]
+        parts += [first.of(flat)[used], flat[first.stop :]]
         return np.concatenate([part.ravel() for part in parts])
 
     changes = {
