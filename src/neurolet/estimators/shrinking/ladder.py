@@ -13,6 +13,8 @@ from neurolet.estimators.shrinking.trial import Trial
 
 LONG_STEP, SHORT_STEP = 0.4, 0.8  # the share of its parameters that a student keeps
 NEW_SIZES = 2_000, 50_000  # the fewest and most weights in a student that starts from nothing
+ROOMY = 10_000  # weights
+SWAPPED = 0.03
 CLOSE = 0.01  # where the goal is out of reach, errors within this share count as equal
 
 # Work is rows times weights. The fit's own is shared out, so the time keeps in step with the fit's.
@@ -61,12 +63,15 @@ class Ladder:
 
     def finished(self, rung: Rung) -> Rung:
         """After a longer course with the whole model, on all rows but the user's validation set."""
-        share = max(FOR_FINISH, 1 - FOR_RUNG * len(self.rungs))
+        roomy = rung.student.net.n_weights > ROOMY
+        share = max(FOR_FINISH, (1.5 if roomy else 1) - FOR_RUNG * len(self.rungs))
+        lessons = self.lessons
+        if roomy or not self.trial.is_measured:
+            lessons = self._lessons(self.material.model.predictor_, self.material.training, roomy)
+        student = self._taught(rung.student, lessons, share)
         if self.trial.is_measured:
-            longer = self._judged(self._taught(rung.student, self.lessons, share))
-            return min(longer, rung, key=lambda rung: rung.error)
-        lessons = self._lessons(self.material.model.predictor_, self.material.training)
-        return Rung(self._taught(rung.student, lessons, share), rung.error)
+            return min(self._judged(student), rung, key=lambda rung: rung.error)
+        return Rung(student, rung.error)
 
     def _limit(self, tolerance: float) -> float:
         """The error allowed or, if no student has come that close, about the least of theirs."""
@@ -94,10 +99,14 @@ class Ladder:
             return None
         return self._judged(self._taught(smaller, self.lessons, FOR_RUNG))
 
-    def _lessons(self, teacher: Predictor, real: np.ndarray) -> Lessons:
-        forward = sum(net.n_weights for net in self.material.model.networks_) / 3
-        n_made_up = int(FOR_LESSONS * self.work / (forward + 6 * ROW_OVERHEAD))
-        return self.material.lessons(teacher, real, n_made_up, self.random)
+    def _lessons(self, teacher: Predictor, real: np.ndarray, roomy: bool = False) -> Lessons:
+        """A small student is best kept near the real rows. A roomy one gains by more, further out."""
+        forward, more = (
+            sum(net.n_weights for net in self.material.model.networks_) / 3,
+            1 + 2 * roomy,
+        )
+        n_made_up = int(more * FOR_LESSONS * self.work / (forward + 6 * ROW_OVERHEAD))
+        return self.material.lessons(teacher, real, n_made_up, more * SWAPPED, self.random)
 
     def _taught(self, student: Student, lessons: Lessons, share: float) -> Student:
         n_rows = share * self.work / (student.net.n_weights + ROW_OVERHEAD)

@@ -8,7 +8,6 @@ from scipy import sparse
 from neurolet.estimators.problem import take
 from neurolet.tables.encoder import Encoder, Parsed
 
-SWAPPED = 0.03  # the share of a made-up row's cells that come from other rows
 REAL_EVERY = 3  # one in so many of the rows that a student sees is real for certain
 BEYOND = 0.3  # how far a number may move away from its neighbour's, as a share of their distance
 BLOCK, POOL = 1024, 256
@@ -33,14 +32,18 @@ class Lessons(NamedTuple):
 
 
 def with_variants(
-    real: Parsed, count: int, encoder: Encoder, random: np.random.Generator
+    real: Parsed, count: int, swapped: float, encoder: Encoder, random: np.random.Generator
 ) -> tuple[Parsed, np.ndarray]:
-    """The real rows and then `count` made-up ones, and which real row each started as."""
+    """The real rows and then `count` made-up ones, and which real row each started as.
+
+    A made-up row moves towards a neighbour or away, and takes a share of its cells, `swapped`, from
+    any other rows.
+    """
     n_real = len(real.numbers)
     origins = np.append(np.arange(n_real), np.resize(random.permutation(n_real), count))
     rows = take(real, origins)
     if real.sparse is not None:
-        made_up = _sparse_variants(rows.sparse[n_real:], real.sparse, random)
+        made_up = _sparse_variants(rows.sparse[n_real:], real.sparse, swapped, random)
         return rows._replace(sparse=sparse.vstack([real.sparse, made_up], "csr")), origins
     numbers, codes = rows.numbers[n_real:], rows.codes[n_real:]
     near = _neighbours(encoder.encode(real).dense, origins[n_real:], random)
@@ -49,7 +52,7 @@ def with_variants(
     np.copyto(numbers, moved, where=np.isfinite(moved))
     np.copyto(codes, real.codes[near], where=random.random(codes.shape, np.float32) < 0.5)
     for part, source in ((numbers, real.numbers), (codes, real.codes)):
-        cells = random.integers(part.size or 1, size=int(SWAPPED * part.size))
+        cells = random.integers(part.size or 1, size=int(swapped * part.size))
         i, j = np.unravel_index(cells, part.shape) if part.size else (cells, cells)
         part[i, j] = source[random.integers(n_real, size=len(i)), j]
     return rows, origins
@@ -66,9 +69,9 @@ def _neighbours(points: np.ndarray, origins: np.ndarray, random: np.random.Gener
     return near
 
 
-def _sparse_variants(rows: Any, real: Any, random: np.random.Generator) -> Any:
+def _sparse_variants(rows: Any, real: Any, swapped: float, random: np.random.Generator) -> Any:
     """Each row loses some of its entries, and gains some of another row's."""
     others = real[random.integers(real.shape[0], size=rows.shape[0])]
-    rows.data *= random.random(rows.nnz) >= SWAPPED
-    others.data *= random.random(others.nnz) < SWAPPED
+    rows.data *= random.random(rows.nnz) >= swapped
+    others.data *= random.random(others.nnz) < swapped
     return rows + (others - others.multiply(rows != 0))

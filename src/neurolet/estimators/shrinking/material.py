@@ -73,13 +73,18 @@ class Material:
         return teacher.raw(rows, self.model.n_jobs) * gain + shift
 
     def lessons(
-        self, teacher: Predictor, real: np.ndarray, n_made_up: int, random: np.random.Generator
+        self,
+        teacher: Predictor,
+        real: np.ndarray,
+        n_made_up: int,
+        swapped: float,
+        random: np.random.Generator,
     ) -> Lessons:
         real, matrix = random.permutation(real)[:MOST_ROWS], self.rows.sparse
         cells = self.encoder.n_columns if matrix is None else matrix.nnz // matrix.shape[0]
         room = min(MOST_ROWS - len(real), MOST_CELLS // (cells + self.target.n_outputs))
         rows, origins = with_variants(
-            take(self.rows, real), min(n_made_up, room), self.encoder, random
+            take(self.rows, real), min(n_made_up, room), swapped, self.encoder, random
         )
         answers = outputs(self.target, self.raw(teacher, rows)).astype(np.float32)
         weights = self.weights[real[origins]] if np.ptp(self.weights[real]) else None

@@ -121,7 +121,7 @@ def _shortfall(
         return None
     problem = f"no network was found {goal}; this one has {report.error_after:.4g}"
     if report.basis == SEEN_ROWS:
-        return f"{problem}. The model may have learned these rows: give validation rows for a fair test"
+        return f"{problem}. The model may have learned these rows: give validation for a fair test"
     return problem
 
 

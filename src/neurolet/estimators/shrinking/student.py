@@ -21,6 +21,7 @@ ACTIVATION = "silu"
 EMBEDDING_WIDTH = 3
 SECOND_LAYER = 0.7  # of the first's width
 RATE_FOR_NUMBERS, RATE_FOR_CLASSES, DECAY, BATCH_SIZE = 0.1, 0.05, 0.001, 96
+FULL_RATE_WEIGHTS = 4000  # a larger student has more to lose by long steps
 FEWEST_TO_PRICE, MOST_TO_PRICE = 1024, 4096  # rows on which the worth of units is measured
 
 
@@ -73,6 +74,7 @@ class Student:
     def taught(self, lessons: Lessons, n_rows: int, random: np.random.Generator) -> Self:
         net, state = self.net.copy(), {"seed": int(random.integers(2**53))}
         rate = RATE_FOR_NUMBERS if net.output == "linear" else RATE_FOR_CLASSES
+        rate *= min(1, FULL_RATE_WEIGHTS / net.n_weights) ** 0.4
         adam, order = Adam(rate, 0.9, 0.99, weight_decay=DECAY), lessons.draw(n_rows, random)
         with Engine(net, BATCH_SIZE) as engine:
             descent = Descent(engine, adam, state, BATCH_SIZE, schedule=_schedule, pace=_pace)

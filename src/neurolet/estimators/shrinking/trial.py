@@ -14,9 +14,9 @@ from neurolet.estimators.shrinking.material import Material
 from neurolet.estimators.shrinking.report import FOLD, NEW_ROWS, SEEN_ROWS, VALIDATION
 
 MOST_JUDGED = 50_000  # rows of a fold
-# Found on the tuning tables: a student's rise in loss, and its spread, as shares of its distance
-# from the teacher; and the share of the ensemble's gain over one member that a student misses.
-RISE, RISE_SPREAD, GAIN_MISSED = 0.7, 0.3, 0.3
+# Found on the tuning tables. A student's rise in loss is less than its distance from the teacher,
+# as some of that is the teacher's own noise; and it misses some of the ensemble's gain over a member.
+RISE, RISE_SPREAD, GAIN_MISSED = 0.7, 0.3, 0.25
 
 
 class Split(NamedTuple):
@@ -77,7 +77,8 @@ class Trial:
     def error(self, raw: np.ndarray) -> float:
         """A few rows measure a rise in loss badly, but the distance from the teacher well.
 
-        So the rise that the distance predicts is mixed with the measured one, each by how sure it is.
+        So the rise that the distance predicts is mixed with the measured one, each by how sure it
+        is. The estimate is one standard error high, as the smallest to pass tends to be a lucky one.
         """
         rises = self.measure.losses(raw, self.targets) - self._losses
         rise = self._mean(rises)
@@ -86,7 +87,9 @@ class Trial:
             noise = np.square(self.weights * (rises - rise)).sum() / self.weights.sum() ** 2
             doubt = (RISE_SPREAD * distance) ** 2
             trust = doubt / (doubt + noise or 1)
-            rise = trust * rise + (1 - trust) * RISE * distance + GAIN_MISSED * self._gain
+            predicted = max(RISE * distance, distance - self._gain / 2)
+            rise = trust * rise + (1 - trust) * predicted + (trust * noise) ** 0.5
+            rise += GAIN_MISSED * self._gain
         return self.measure.error(self._loss + rise)
 
     def _ensemble_loss_and_gain(self, material: Material) -> tuple[float, float]:
