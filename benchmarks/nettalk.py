@@ -1,10 +1,10 @@
 """NETtalk's figures, beside the published ones and espeak-ng's spelling rules.
 
     python benchmarks/nettalk.py faithful FOLDER [--picture FILE]
-    python benchmarks/nettalk.py default FOLDER
-    python benchmarks/nettalk.py cmudict
+    python benchmarks/nettalk.py espeak
 
-FOLDER holds nettalk.data and nettalk.list.
+FOLDER holds nettalk.data and nettalk.list. espeak-ng reads the CMUdict words on which
+`neurolet classics nettalk train --held-out 5000` scores our network.
 """
 
 import argparse
@@ -34,9 +34,9 @@ def espeak_words_right(lexicon):
     return n_right / len(lexicon)
 
 
-def timed(name, train, lexicon, test, **options):
+def timed(name, lexicon, test, **options):
     start = time.process_time()
-    reader = nettalk.Reader(train(lexicon, **options))
+    reader = nettalk.Reader(nettalk.train_faithful(lexicon, **options))
     seconds = time.process_time() - start
     print(f"{name}: {reader.network.n_parameters:,} parameters, {seconds:.0f} CPU s")
     print(f"  {len(test):,} held-out words: {reader.score(test)}")
@@ -53,7 +53,7 @@ def faithful(arguments):
         reader = nettalk.Reader(network)
         curve.append((epoch, reader.score(common).phonemes, reader.score(sample).phonemes))
 
-    reader = timed("faithful", nettalk.train_faithful, common, others, on_epoch=record)
+    reader = timed("faithful", common, others, on_epoch=record)
     print(f"  {len(common):,} training words: {reader.score(common)}")
     for epoch, trained, new in curve:
         if epoch in (1, 2, 5) or epoch % 10 == 0:
@@ -61,7 +61,7 @@ def faithful(arguments):
     if arguments.picture:
         draw(curve, arguments.picture)
     test, rest = corpus.sample(len(corpus) - 18_000)
-    timed("11 letters", nettalk.train_faithful, rest, test, window=11, n_hidden=120, epochs=30)
+    timed("11 letters", rest, test, window=11, n_hidden=120, epochs=30)
 
 
 def draw(curve, path):
@@ -79,27 +79,19 @@ def draw(curve, path):
     figure.savefig(path, dpi=100)
 
 
-def default(arguments):
-    test, rest = nettalk.read_corpus(arguments.folder / "nettalk.data").sample(1000)
-    timed("default", nettalk.train, rest, test)
-
-
-def cmudict(_):
-    test, rest = nettalk.load_cmudict().sample(5000)
-    print(f"espeak-ng: {espeak_words_right(test):.1%} of whole words")
-    timed("default", nettalk.train, rest, test)
+def espeak(_):
+    _, test = nettalk.divide(nettalk.load_cmudict(), n_held_out=5000)
+    print(f"espeak-ng, {len(test):,} words: {espeak_words_right(test):.1%} of whole words")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
-    for run in faithful, default, cmudict:
-        command = commands.add_parser(run.__name__)
-        command.set_defaults(run=run)
-        if run is not cmudict:
-            command.add_argument("folder", type=Path)
-        if run is faithful:
-            command.add_argument("--picture", type=Path)
+    commands.add_parser("espeak").set_defaults(run=espeak)
+    command = commands.add_parser("faithful")
+    command.add_argument("folder", type=Path)
+    command.add_argument("--picture", type=Path)
+    command.set_defaults(run=faithful)
     arguments = parser.parse_args()
     arguments.run(arguments)
 
