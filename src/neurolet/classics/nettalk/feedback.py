@@ -31,7 +31,7 @@ def train(
     sounds = lexicon.sounds(rarest=2e-5)
     codes, labels = _examples(lexicon, sounds)
     if epochs is None:
-        epochs = min(max(round(3.4e6 / len(labels)), 6), 40)
+        epochs = min(max(round(6.6e6 / len(labels)), 6), 40)
     plenty = max(len(labels) / 3e5, 1) ** 0.5  # more examples need less regularising
     network = nl.Network(
         [input_stage(sounds), 384, 384, 384, len(sounds)],
@@ -49,7 +49,7 @@ def train(
         nl.Inputs(codes=codes),
         labels,
         loss="cross_entropy",
-        optimizer=nl.Adam(learning_rate=5e-3, weight_decay=0.03 / plenty),
+        optimizer=nl.Adam(learning_rate=5e-3, weight_decay=0.08 / plenty**2),
         schedule="warm_cosine",
         batch_size=256 * round(plenty),
         epochs=epochs,
