@@ -99,7 +99,7 @@ def draw(rows: list[Row], path: Path) -> None:
     axes.axvline(50, color="0.8", zorder=0)
     axes.set_xlabel("games won (%), with 95% intervals")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="lower right", frameon=False)
+    figure.legend(loc="outside upper right", ncols=2, frameon=False)
     figure.savefig(path, dpi=100)
 
 
@@ -109,8 +109,11 @@ def main() -> None:
     parser.add_argument("--games", type=int, default=20_000)
     parser.add_argument("--seeds", type=int, default=10, help="networks of each faithful variant")
     parser.add_argument("--picture", type=Path)
+    parser.add_argument("--speed", action="store_true", help="time the moves, and play no match")
     arguments = parser.parse_args()
-    print_table(["µs a position", "neurolet", "gnubg-nn"], speed())
+    if arguments.speed:
+        print_table(["µs a position", "neurolet", "gnubg-nn"], speed())
+        return
     rows = list(strength(arguments.model, arguments.games, arguments.seeds))
     print_table(["Player", "Won, %", "From", "To", "Points a game", "Training, CPU s"], rows)
     if arguments.picture:

@@ -8,9 +8,10 @@ from typing import Annotated
 
 import typer
 
+from neurolet.cli.options import Model
+
 app = typer.Typer(help="Neurogammon: a network that plays backgammon.", no_args_is_help=True)
 
-Model = Annotated[Path, typer.Argument(help="A model that `gammon train` wrote.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed for the random numbers.")]
 
 
@@ -46,7 +47,9 @@ def train(
     else:
         total = games or gammon.self_play.GAMES
         learn = partial(gammon.train, total)
-    with replacing(output) as draft, Progress(console=Console(stderr=True), transient=True) as bar:
+    console = Console(stderr=True)
+    bar = Progress(console=console, transient=True, disable=not console.is_terminal)
+    with replacing(output) as draft, bar:
         draft.touch()  # find out before training whether the model can be written
         advance = partial(bar.advance, bar.add_task("Training", total=total))
         learn(random_state=seed, progress=advance).save(draft)
