@@ -51,7 +51,7 @@ def measure(case: str, table, epochs: int, kill_after: float) -> list:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("--epochs", type=int, default=50)
+    parser.add_argument("--epochs", type=int, default=100)
     parser.add_argument("--kill-after", type=float, default=15)
     cases = ["one", "two", "killed", "local"]
     parser.add_argument("--cases", nargs="*", choices=cases, default=cases)
