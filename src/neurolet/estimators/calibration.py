@@ -8,7 +8,7 @@ from neurolet.estimators.problem import HeldOut
 from neurolet.estimators.targets import Classes
 from neurolet.network.network import Network
 
-CAUTION = 2.0  # a pull towards no change, which a few dozen rows outweigh
+CAUTION = 10.0  # a pull towards no change, lest a few lucky rows make the model too sure
 MOST_CELLS = 200_000  # rows × outputs; more would only take longer
 
 

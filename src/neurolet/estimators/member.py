@@ -36,7 +36,7 @@ class Member:
         self.engine = Engine(net, recipe.batch_size, n_jobs)
         self.descent = Descent(
             self.engine,
-            Adam(recipe.rate, 0.9, 0.98, weight_decay=recipe.weight_decay),
+            Adam(recipe.rate, 0.9, 0.985, weight_decay=recipe.weight_decay),
             net.training_state,
             recipe.batch_size,
             schedule=warm_cosine,

@@ -10,7 +10,7 @@ from neurolet import checks
 from neurolet.estimators.targets import Classes, Target
 
 EFFORTS = ("fast", "default", "best")
-FEW_ROWS = 400  # below this, networks are cheap and held-out rows are scarce
+MANY_CLASSES = 5
 MOST_SMOOTHED_CLASSES = 100  # smoothed targets take a number for each row and class
 
 
@@ -39,21 +39,21 @@ class Recipe:
 def choose_recipe(settings: dict[str, Any], n_rows: int, target: Target) -> Recipe:
     """The recipe for a table of this size and task, under an estimator's parameters."""
     effort, chosen = checks.one_of("effort", settings["effort"], EFFORTS), chosen_by_user(settings)
-    if isinstance(target, Classes):
-        ladder = _for_classes(n_rows, target.n_outputs)
-    else:
-        ladder = _for_numbers(n_rows)
+    is_classes = isinstance(target, Classes)
+    ladder = _for_classes(n_rows, target.n_outputs) if is_classes else _for_numbers(n_rows)
+    # Averaging gains most where networks disagree: on small tables, and among many classes.
+    disagree = n_rows < 5_000 or (target.output == "softmax" and n_rows < 100_000)
     shared: dict[str, Any] = {
-        "batch_size": int(np.clip(2 ** round(math.log2(n_rows / 24)), 32, 256))
+        "n_networks": 8 if disagree else 4,
+        "validation_fraction": 1 / 8 if n_rows < 500 else 0.1 if n_rows < 10_000 else 0.05,
+        "batch_size": int(np.clip(2 ** round(math.log2(n_rows / 24)), 32, 256)),
     }
     if effort == "fast":
-        ladder, shared["n_networks"] = [replace(ladder[0], epochs=-(-ladder[0].epochs // 2))], 2
+        ladder, shared["n_networks"] = [replace(ladder[0], epochs=-(-ladder[0].epochs * 2 // 3))], 2
     elif effort == "best":
-        shared |= {"n_networks": 10, "underfitting": 1.0}
+        shared |= {"n_networks": 2 * shared["n_networks"], "underfitting": 1.0}
     else:
         ladder = ladder[:2]
-        if n_rows < FEW_ROWS:
-            shared |= {"n_networks": 6, "validation_fraction": 1 / 6}
     if chosen.get("validation_fraction") == 0:
         shared["smoothing"] = 0.0  # undoing it takes held-out rows
     recipe = None
@@ -66,41 +66,43 @@ def choose_recipe(settings: dict[str, Any], n_rows: int, target: Target) -> Reci
 def _for_classes(n_rows: int, n_outputs: int) -> list[Recipe]:
     """A first try, which is all that a noisy table needs, and then ever longer ones."""
     first = Recipe(
-        (128, 128),
-        _epochs(48, n_rows),
+        (96, 96),
+        _epochs(30, n_rows),
         bins=24,
-        rate=0.12,
-        weight_decay=0.025,
+        rate=0.14,
+        weight_decay=0.022,
         dropout=0.15,
         input_noise=0.05,
         smoothing=0.05 if n_outputs <= MOST_SMOOTHED_CLASSES else 0.0,
         overfitting=1.015,
         underfitting=1.02,
     )
-    longer = replace(first, rate=0.08, weight_decay=0.06, dropout=0.05, input_noise=0.0)
-    return [
-        first,
-        replace(longer, hidden=(128, 128, 128), epochs=_epochs(120, n_rows)),
-        replace(longer, hidden=(256, 256, 256), epochs=_epochs(300, n_rows)),
-    ]
+    longer = replace(
+        first, rate=0.1, weight_decay=0.045, dropout=0.1, input_noise=0.0, overfitting=1.04
+    )
+    if n_outputs >= MANY_CLASSES:  # these gain from width, and few classes from depth
+        second = replace(longer, hidden=(256, 128), epochs=min(45, _epochs(80, n_rows)))
+        return [first, second, replace(longer, hidden=(512, 256), epochs=_epochs(120, n_rows))]
+    second = replace(longer, hidden=(128, 128, 96), epochs=_epochs(100, n_rows))
+    return [first, second, replace(longer, hidden=(256, 256, 256), epochs=_epochs(250, n_rows))]
 
 
 def _for_numbers(n_rows: int) -> list[Recipe]:
     first = Recipe(
         (64, 64, 64),
-        _epochs(64, n_rows),
+        _epochs(48, n_rows),
         bins=192,
-        rate=0.22,
+        rate=0.2,
         first_layer_pace=0.5,
         weight_decay=0.012,
         dropout=0.03,
-        underfitting=1.12 if n_rows < 20_000 else 1.3,  # a costlier sequel must promise more
+        underfitting=1.16 if n_rows < 20_000 else 1.35,  # a costlier sequel must promise more
     )
     longer = replace(first, dropout=0.0)
     return [
         first,
-        replace(longer, hidden=(128, 128, 64), epochs=_epochs(160, n_rows)),
-        replace(longer, hidden=(256, 256, 128), epochs=_epochs(400, n_rows)),
+        replace(longer, hidden=(128, 96, 64), epochs=_epochs(140, n_rows)),
+        replace(longer, hidden=(256, 256, 128), epochs=_epochs(350, n_rows)),
     ]
 
 

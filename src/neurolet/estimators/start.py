@@ -10,21 +10,25 @@ from neurolet.network.structure import Group
 from neurolet.tables.encoder import Encoder
 
 SAMPLE_ROWS = 256
-EMBEDDING_WIDTH = 8
-CURVE_UNITS = 40  # shared among the columns, each getting 3 to 8
+CURVE_UNITS, EMBEDDING_UNITS = 36, 96  # shared among the columns, each getting 3 to 8
 WIDE_SPARSE = 256  # more sparse columns go through a table, whose cost follows the non-zeros
 
 
 def input_stage(encoder: Encoder, recipe: Recipe) -> InputStage:
     if encoder.n_sparse > WIDE_SPARSE:
         return InputStage(sparse=(encoder.n_sparse, recipe.hidden[0]))
-    curve_width = int(np.clip(CURVE_UNITS // max(1, len(encoder.n_knots)), 3, 8))
+    curve_width = _share(CURVE_UNITS, len(encoder.n_knots))
+    embedding_width = _share(EMBEDDING_UNITS, len(encoder.n_levels))
     return InputStage(
         encoder.n_dense + encoder.n_sparse,
         tuple((knots, curve_width) for knots in encoder.n_knots),
-        tuple((levels, min(levels, EMBEDDING_WIDTH)) for levels in encoder.n_levels),
+        tuple((levels, min(levels, embedding_width)) for levels in encoder.n_levels),
         scaled=recipe.bins > 0,
     )
+
+
+def _share(n_units: int, n_columns: int) -> int:
+    return min(max(n_units // max(1, n_columns), 3), 8)
 
 
 def new_network(
@@ -57,7 +61,7 @@ def new_network(
 def _wave(n_knots: int, width: int, random: np.random.Generator) -> np.ndarray:
     """Curves that start as unlike waves tell apart more parts of a column than flat ones do."""
     along = np.linspace(0, np.pi, n_knots)[:, None]
-    return 0.5 * np.cos(along * random.uniform(0.5, 4, width) + random.uniform(0, 2 * np.pi, width))
+    return 0.3 * np.cos(along * random.uniform(0.5, 4, width) + random.uniform(0, 2 * np.pi, width))
 
 
 def pace(recipe: Recipe, group: Group) -> tuple[float, float]:
@@ -70,4 +74,4 @@ def pace(recipe: Recipe, group: Group) -> tuple[float, float]:
         return 0.1 * min(1, 32 / group.shape[0]) ** 0.35, 1
     if group.kind in ("category", "sparse"):
         return 0.3, 1
-    return 0.1, 0
+    return 0.3 if group.kind == "gains" else 0.15, 0
