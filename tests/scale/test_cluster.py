@@ -13,6 +13,7 @@ import neurolet as nl
 from neurolet.cli.main import main
 
 distributed = pytest.importorskip("distributed")
+psutil = pytest.importorskip("psutil")
 dd = pytest.importorskip("dask.dataframe")
 
 SMALL = {"hidden_layer_sizes": (16,), "n_networks": 3, "max_iter": 4, "random_state": 0}
@@ -51,6 +52,15 @@ def training(client):
     """The workers that are training networks right now."""
     keys = client.run(lambda dask_worker: str(dask_worker.active_keys))
     return [worker for worker in keys if "train" in keys[worker]]
+
+
+def test_without_a_client_no_port_is_opened(make_table, write_parts):
+    def listening():
+        return {c.laddr for c in psutil.Process().net_connections() if c.status == "LISTEN"}
+
+    before = listening()
+    nl.NetRegressor(**SMALL).fit_files(write_parts(make_table(100)), "y", drop="tier")
+    assert listening() <= before
 
 
 def test_workers_read_the_files_themselves(cluster, make_table, write_parts, monkeypatch):

@@ -60,7 +60,7 @@ def take_turns(
     courses: list[Iterator[None]], n_threads: int, after_turn: Callable[[], None]
 ) -> None:
     """Advance the courses in rotation, so that they keep all the threads busy to the end."""
-    waiting, stopped = deque(courses), []
+    waiting, stopped = deque(courses), list[bool]()
 
     def work(thread: int) -> None:
         while not stopped:
