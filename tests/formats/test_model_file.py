@@ -14,6 +14,7 @@ from scipy import sparse
 
 import neurolet as nl
 from neurolet.storage import read_data, write_data
+from neurolet.training.optimizers import OPTIMIZERS
 
 TINY = {"hidden_layer_sizes": (3,), "curves": True, "n_networks": 2, "max_iter": 2}
 KINDS = ["regressor", "binary", "multiclass", "multilabel", "sparse", "batches", "network"]
@@ -70,6 +71,29 @@ def test_a_loaded_model_gives_the_same_bits_and_saves_the_same_contents(kind, pa
     before = read_data(path)
     nl.save(loaded, path)
     np.testing.assert_equal(read_data(path), before)
+
+
+@pytest.mark.parametrize("name", ["regressor", "binary", "multiclass", "network"])
+def test_files_of_format_version_1_still_give_their_answers(name):
+    """Never write these files again: users have others like them. Their data is made up.
+
+    Each holds some rows, and what its methods returned for them on the day it was saved.
+    """
+    model = nl.load(Path(__file__).with_name("version_1") / f"{name}.nlet")
+    then = model.metadata if name == "network" else model.metadata_
+    for method, answers in then["answers"].items():
+        now = getattr(model, method)(then["rows"])
+        assert now.ravel().tolist() == pytest.approx(answers, abs=1e-4), method
+    assert "predict" in then["answers"]
+
+
+@pytest.mark.parametrize("rule", OPTIMIZERS)
+def test_every_rules_training_state_comes_back(rule, path):
+    perceptron = rule in ("perceptron", "pocket", "thermal")
+    net, X = nl.Network([2, 1], output="step" if perceptron else "linear"), np.eye(8, 2)
+    nl.train(net, X, X[:, 0], optimizer=rule, epochs=2)
+    nl.save(net, path)
+    np.testing.assert_equal(nl.load(path).training_state, net.training_state)
 
 
 def test_parameters_and_metadata_come_back(path):

@@ -42,8 +42,6 @@ def load(path: PathLike) -> Any:
 
 def _check_records(model: Any) -> None:
     """The parts that prediction does not read, so that nothing fails long after loading."""
-    if len({net.dtype for net in model.networks_}) > 1:
-        raise ValueError("the networks differ in precision")
     for net in model.networks_:
         _check_training_state(net)
     for history in model.histories_:
