@@ -74,10 +74,14 @@ def step_times(name: str, cases: list[Case]) -> list[float]:
 
 
 def product_gflops(size: int = 2048) -> float:
-    """Return the two-thread rate of a large float32 matrix product in NumPy's BLAS."""
+    """Return the two-thread rate of a large float32 matrix product: NumPy's or JAX's, if higher."""
+    import jax.numpy as jnp
+
     threadpool_limits(2)
     a, b, product = np.random.default_rng(0).random((3, size, size), dtype=np.float32)
-    return 2e-9 * size**3 / best_seconds(lambda: np.matmul(a, b, out=product), repeats=10)
+    x, y = jnp.array(a), jnp.array(b)
+    products = [lambda: (x @ y).block_until_ready(), lambda: np.matmul(a, b, out=product)]
+    return 2e-9 * size**3 / min(best_seconds(one, repeats=10) for one in products)
 
 
 def wide_fit_seconds(start_line: Any) -> float:

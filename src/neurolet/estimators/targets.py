@@ -74,6 +74,9 @@ class Numbers:
         )
 
     def decode(self, raw: np.ndarray) -> np.ndarray:
+        if self.flat and len(raw) == 1 and self.loss.name != "poisson":
+            # For a service's single row, NumPy's arithmetic would take longer than the network.
+            return np.array([raw.item() * self.scale.item() + self.centre.item()])
         values = (np.exp(raw) if self.output == "exp" else raw) * self.scale + self.centre
         return values[:, 0] if self.flat else values
 

@@ -25,7 +25,8 @@ from neurolet.network.network import Network
 from neurolet.network.prediction import WORK_IN_A_CALL, staging_size, work_per_row
 from neurolet.parallel import Team, count_threads
 
-WORK_TO_SHARE = 1_500_000  # multiplications in a forward pass that make another thread pay
+WORK_TO_SHARE = 500_000  # multiplications in a forward pass that make another thread pay
+WORK_TO_WAKE = 8_000_000  # and those in a whole sweep that pay for waking it
 
 
 def new_clock() -> np.ndarray:
@@ -48,6 +49,7 @@ class Engine:
         most_threads = min(n_blocks, self._piece * work // WORK_TO_SHARE)
         self._team = Team(min(count_threads(n_jobs), most_threads) if most_threads > 1 else 1)
         self._rows_in_a_call = max(1, WORK_IN_A_CALL // (work * (16 if batch_size < 16 else 2)))
+        self._rows_for_a_team = WORK_TO_WAKE // work
         self._work = _workspace(net, n_blocks, input_deltas)
         self._scratch = [_scratch(net) for _ in range(self._team.size)]
         self._nothing = np.empty(0, net.dtype)
@@ -131,7 +133,8 @@ class Engine:
         self, examples: Examples, rule: Rule, plan: Plan, done: int = 0, goal: Goal | None = None
     ) -> float:
         """Carry out a plan from row `done` of its order, and return the mean loss of those rows."""
-        order, work, team = plan.order, self._work, self._team
+        order, work = plan.order, self._work
+        team = self._team if len(order) > self._rows_for_a_team else Team(1)
         if examples.fits != self._fits:
             raise ValueError("these examples were prepared for a network of another shape")
         if min(plan.batch_size, PIECE) > len(work.losses) // GRAIN * BLOCK:
