@@ -126,7 +126,7 @@ def _seeds(name: str, nets: list[nl.Network], X: np.ndarray, y: np.ndarray) -> N
 
 
 def _pruned(method: str, X: np.ndarray, y: np.ndarray, seed: int) -> nl.Network:
-    """Train 24 tanh units, and prune them for as long as the training error allows."""
+    """Train layers of 16 and 8 tanh units, and prune for as long as the training error allows."""
     n_outputs, output = (1, "sigmoid") if y.max() == 1 else (y.max() + 1, "softmax")
     net = nl.Network([X.shape[1], 16, 8, n_outputs], "tanh", output, random_state=seed)
     nl.train(

@@ -156,6 +156,16 @@ def test_sparse_columns(width):
     assert small.score(X[1000:], y[1000:]) > model.score(X[1000:], y[1000:]) - 0.03
 
 
+def test_a_long_table_keeps_the_levels_that_matter():
+    random = np.random.default_rng(0)
+    shop = random.integers(300, size=4000)
+    X = pd.DataFrame({"shop": shop.astype(str).astype(object) + "s", "x": random.normal(size=4000)})
+    y = 3 * (shop < 30) + X.x.to_numpy()
+    model = nl.NetRegressor(**QUICK | {"max_iter": 6, "n_networks": 2}).fit(X[:3000], y[:3000])
+    small = nl.shrink(model, X[:3000], y[:3000], max_parameters=150)
+    assert small.n_parameters_ <= 150 and small.score(X[3000:], y[3000:]) > 0.9
+
+
 def test_many_columns():
     X = np.random.default_rng(0).normal(size=(900, 200))
     y = X[:, 7] - X[:, 150]

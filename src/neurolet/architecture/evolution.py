@@ -62,12 +62,8 @@ def search(
     parts = _split(problem, random) if validation is None else (problem, problem.like(*validation))
     scale = Standardiser(problem)
     space = _space(scale, activations, max_layers, max_width)
-    trial = _Trial(
-        space,
-        *(tuple(a.astype(np.float32) for a in scale(part)) for part in parts),
-        scale.targets.spread,
-        deadline,
-    )
+    X_train, Y_train, X_held, Y_held = (a.astype(np.float32) for p in parts for a in scale(p))
+    trial = _Trial(space, (X_train, Y_train), (X_held, Y_held), scale.targets.spread, deadline)
     front: list[Candidate] = []
     tried: list[tuple[int, float]] = []
     with cluster.mapping(_Trial.run, trial, count_threads(n_jobs)) as run, one_blas_thread():

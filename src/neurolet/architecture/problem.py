@@ -102,7 +102,8 @@ class Standardiser:
 
     def fold(self, trained: Network) -> Network:
         """A network that takes and gives the user's own units."""
-        data = trained.to_data() | {"training_state": {}}
+        data = trained.to_data()
+        data["training_state"] = {}
         data["activations"][-1] = self.problem.output
         # Far from zero, float32 could not tell the unscaled inputs apart.
         precise = (abs(self.inputs.centre) > 100 * self.inputs.spread).any()

@@ -58,7 +58,8 @@ class Retrainer:
     def error(self, net: Network) -> float:
         examples = self.examples
         if self.validation:
-            examples = Examples(net, *self.validation[:2], examples.loss, *self.validation[2:])
+            X, y, *weights = self.validation
+            examples = Examples(net, X, y, examples.loss, *weights)
         targets = examples.targets
         if not _classifies(net, examples):
             return Engine(net).loss(examples)

@@ -10,16 +10,17 @@ from neurolet.estimators.shrinking.material import Material
 from neurolet.estimators.shrinking.report import SEEN_ROWS
 from neurolet.estimators.shrinking.student import Student
 from neurolet.estimators.shrinking.trial import Trial
+from neurolet.tables.features import PRODUCT
 
 LONG_STEP, SHORT_STEP = 0.4, 0.8  # the share of its parameters that a student keeps
 NEW_SIZES = 2_000, 50_000  # the fewest and most weights in a student that starts from nothing
 ROOMY = 10_000  # weights
-SWAPPED = 0.03
+SWAPPED, SWAPPED_IF_ROOMY = 0.03, 0.1  # the share of a made-up row's cells that are others'
 CLOSE = 0.01  # where the goal is out of reach, errors within this share count as equal
 
 # Work is rows times weights. The fit's own is shared out, so the time keeps in step with the fit's.
 LEAST_WORK, MOST_WORK, WORK_FOR_A_ROW = 1e9, 4e11, 8e5
-ROW_OVERHEAD = 1500  # what a row costs besides its multiplications, in weights
+ROW_OVERHEAD, TABLE_OVERHEAD = 1200, 80  # what a row costs besides its multiplications, in weights
 FOR_LESSONS, FOR_START, FOR_RUNG, FOR_FINISH = 0.2, 0.5, 0.1, 0.35
 
 
@@ -35,7 +36,8 @@ class Rung(NamedTuple):
 class Ladder:
     def __init__(self, material: Material, trial: Trial, random: np.random.Generator) -> None:
         self.material, self.trial, self.random = material, trial, random
-        self.work = _allowed_work(material)
+        self.inherits = _can_inherit(trial)
+        self.work = _allowed_work(material, self.inherits)
         self.lessons = self._lessons(trial.split.teacher, trial.split.taught)
         self.rungs: list[Rung] = []
 
@@ -64,7 +66,7 @@ class Ladder:
     def finished(self, rung: Rung) -> Rung:
         """After a longer course with the whole model, on all rows but the user's validation set."""
         roomy = rung.student.net.n_weights > ROOMY
-        share = max(FOR_FINISH, (1.5 if roomy else 1) - FOR_RUNG * len(self.rungs))
+        share = max(FOR_FINISH, (1.3 if roomy else 1) - FOR_RUNG * len(self.rungs))
         lessons = self.lessons
         if roomy or not self.trial.is_measured:
             lessons = self._lessons(self.material.model.predictor_, self.material.training, roomy)
@@ -84,8 +86,8 @@ class Ladder:
         """One of the teacher's own networks if it can serve, or else a new one."""
         material, split = self.material, self.trial.split
         member = split.teacher.networks[0]
-        if material.members_can_serve:
-            student = Student.of_member(material.encoder, member, *material.conversion)
+        if self.inherits:
+            student = Student.of_member(split.teacher.encoder, member, *material.conversion)
             alone = len(split.teacher.networks) == 1
             return self._judged(student if alone else self._taught(student, self.lessons, FOR_RUNG))
         size = int(np.clip(min(most, 2 * member.n_weights), *NEW_SIZES))
@@ -100,28 +102,35 @@ class Ladder:
         return self._judged(self._taught(smaller, self.lessons, FOR_RUNG))
 
     def _lessons(self, teacher: Predictor, real: np.ndarray, roomy: bool = False) -> Lessons:
-        """A small student is best kept near the real rows. A roomy one gains by more, further out."""
-        forward, more = (
-            sum(net.n_weights for net in self.material.model.networks_) / 3,
-            1 + 2 * roomy,
-        )
-        n_made_up = int(more * FOR_LESSONS * self.work / (forward + 6 * ROW_OVERHEAD))
-        return self.material.lessons(teacher, real, n_made_up, more * SWAPPED, self.random)
+        """A small student is best kept near the real rows. A roomy one gains by going further."""
+        forward = sum(net.n_weights for net in self.material.model.networks_) / 3
+        count = int(FOR_LESSONS * self.work / (forward + 6 * ROW_OVERHEAD))
+        count, swapped = (2 * count, SWAPPED_IF_ROOMY) if roomy else (count, SWAPPED)
+        return self.material.lessons(teacher, real, count, swapped, self.random)
 
     def _taught(self, student: Student, lessons: Lessons, share: float) -> Student:
-        n_rows = share * self.work / (student.net.n_weights + ROW_OVERHEAD)
-        return student.taught(lessons, int(n_rows) + 1, self.random)
+        net = student.net
+        cost = net.n_weights + ROW_OVERHEAD + TABLE_OVERHEAD * len(net.tables)
+        n_rows = int(share * self.work / cost) + 1
+        return student.taught(lessons, n_rows, self.random, self.material.model.n_jobs)
 
     def _judged(self, student: Student) -> Rung:
         self.rungs.append(Rung(student, self.trial.error(student.raw(self.trial.rows))))
         return self.rungs[-1]
 
 
-def _allowed_work(material: Material) -> float:
+def _can_inherit(trial: Trial) -> bool:
+    """A student can start as a network of the default recipe, unless that saw the judged rows."""
+    teacher = trial.split.teacher
+    net, has_products = teacher.networks[0], PRODUCT in teacher.encoder.features["operation"]
+    return net.stage.scaled and net.n_hidden > 0 and not has_products and trial.basis != SEEN_ROWS
+
+
+def _allowed_work(material: Material, inherits: bool) -> float:
     """What the fit took, but no less than a quick default fit; more if students start anew."""
     model = material.model
     fitted = zip(model.histories_, model.networks_, strict=False)
     for_a_row = sum(len(history.loss) * net.n_weights for history, net in fitted)
     least = max(LEAST_WORK, WORK_FOR_A_ROW * material.n_rows)
-    least *= 1 if material.members_can_serve else 4
+    least *= 1 if inherits else 4
     return min(max(for_a_row * material.n_rows, least), MOST_WORK)

@@ -15,7 +15,6 @@ from neurolet.estimators.shrinking.errors import outputs
 from neurolet.estimators.shrinking.lessons import Lessons, with_variants
 from neurolet.estimators.targets import Numbers
 from neurolet.tables.encoder import Parsed
-from neurolet.tables.features import PRODUCT
 
 FEWEST_ROWS = 10
 MOST_ROWS = 400_000  # real or made up, in one set of lessons
@@ -51,16 +50,7 @@ class Material:
             raise ValueError(f"shrink needs {FEWEST_ROWS} rows or more, not {len(self.training)}")
         if validation is not None and not self.weights[n_rows:].any():
             raise ValueError("validation has no row that counts")
-        self.encoder = model.encoder_
-        if not self.members_can_serve:
-            self.encoder = student_encoder(model.encoder_, take(rows, self.training))
-
-    @property
-    def members_can_serve(self) -> bool:
-        """Whether a student can start as one of the model's networks: the default recipe's can."""
-        net, operations = self.model.networks_[0], self.model.encoder_.features["operation"]
-        plain_layers = net.n_hidden > 0 and not net.structure.has_shortcuts
-        return net.stage.scaled and plain_layers and PRODUCT not in operations
+        self.encoder = student_encoder(model.encoder_, take(rows, self.training))
 
     @property
     def conversion(self) -> tuple[Any, Any]:

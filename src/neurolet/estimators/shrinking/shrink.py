@@ -5,24 +5,22 @@ import warnings
 from dataclasses import asdict
 from typing import Any, TypeVar
 
-import numpy as np
-
 from neurolet import checks
 from neurolet.estimators.base import NetEstimator
 from neurolet.estimators.explain.footprint import Footprint
 from neurolet.estimators.predictor import Predictor
 from neurolet.estimators.problem import HeldOut, take
 from neurolet.estimators.shrinking.encoders import without_unread_columns
+from neurolet.estimators.shrinking.goals import choose_goal
 from neurolet.estimators.shrinking.ladder import Ladder, Rung
 from neurolet.estimators.shrinking.material import Material
-from neurolet.estimators.shrinking.report import SEEN_ROWS, Shrinkage, ShrinkWarning
+from neurolet.estimators.shrinking.report import Shrinkage, ShrinkWarning
 from neurolet.estimators.shrinking.student import ACTIVATION
 from neurolet.estimators.shrinking.trial import Trial, choose_split
 from neurolet.training.blas import one_blas_thread
 from neurolet.training.history import History
 
 Model = TypeVar("Model", bound=NetEstimator)
-DEFAULT_TOLERANCE = 0.05
 INHERITED = ("class_weight", "loss", "categorical_features", "random_state", "n_jobs")
 
 
@@ -54,75 +52,34 @@ def shrink(
             f"shrink takes a fitted NetClassifier or NetRegressor, not {type(model).__name__}; "
             "wrap a Network with as_estimator(net, X), or use from_sklearn"
         )
-    if max_parameters is None:
-        tolerance = checks.number(
-            "tolerance", DEFAULT_TOLERANCE if tolerance is None else tolerance
-        )
-    elif tolerance is None:
-        max_parameters = checks.whole("max_parameters", max_parameters)
-    else:
-        raise ValueError("give shrink a tolerance or max_parameters, not both")
-    random = checks.generator(random_state)
+    goal, random = choose_goal(tolerance, max_parameters), checks.generator(random_state)
     material = Material(model, X, y, sample_weight, validation)
     with one_blas_thread():
         trial = Trial(material, choose_split(material, random))
         ladder = Ladder(material, trial, random)
-        if tolerance is None:
-            limit, most = np.inf, max_parameters
-            chosen = ladder.best_of_size(most)
-        else:
-            limit, most = (1 + tolerance) * trial.reference, model.n_parameters_
-            chosen = ladder.smallest_within(tolerance)
+        chosen = goal.pursue(ladder)
         final = ladder.finished(chosen)
-
-    # A model of one network is a candidate too, and may be the better one.
-    if tolerance is None:
-        beaten = final.size > most or (final.error > trial.reference and trial.basis != SEEN_ROWS)
-        unchanged = beaten and model.n_parameters_ <= max(most, final.size)
-    else:
-        unchanged = final.size >= most or (final.error > limit and trial.basis != SEEN_ROWS)
-    if unchanged := unchanged and len(model.networks_) == 1:
+    if is_copy := len(model.networks_) == 1 and goal.prefers_model(
+        model.n_parameters_, final, trial
+    ):
         small, error = copy.deepcopy(model), trial.reference
     else:
         small, error = _estimator(material, trial, chosen, final), final.error
     report = Shrinkage(
-        model.n_parameters_,
-        small.n_parameters_,
-        trial.measure.name,
-        trial.reference,
-        error,
-        trial.basis,
-        len(trial.targets),
-        bool(error <= limit and small.n_parameters_ <= most),
-        [[rung.size, rung.error] for rung in ladder.rungs],
+        parameters_before=model.n_parameters_,
+        parameters_after=small.n_parameters_,
+        metric=trial.measure.name,
+        error_before=trial.reference,
+        error_after=error,
+        basis=trial.basis,
+        n_rows=len(trial.targets),
+        goal_met=goal.is_met(small.n_parameters_, error, trial),
+        tried=[[rung.size, rung.error] for rung in ladder.rungs],
     )
     small.metadata_ = copy.deepcopy(model.metadata_) | {"shrinkage": asdict(report)}
-    if problem := _shortfall(report, tolerance, most, unchanged):
+    if problem := goal.shortfall(report, is_copy):
         warnings.warn(problem, ShrinkWarning, 2)
     return small
-
-
-def _shortfall(
-    report: Shrinkage, tolerance: float | None, most: int, unchanged: bool
-) -> str | None:
-    if tolerance is None:
-        closest = f"the smallest has {report.parameters_after:,}"
-        return (
-            None
-            if report.goal_met
-            else f"no network was found within {most:,} parameters; {closest}"
-        )
-    goal = (
-        f"within {tolerance * 100:g}% of the model's {report.metric} of {report.error_before:.4g}"
-    )
-    if unchanged:
-        return f"no smaller network was found {goal}, so this is a copy of the model"
-    if report.goal_met:
-        return None
-    problem = f"no network was found {goal}; this one has {report.error_after:.4g}"
-    if report.basis == SEEN_ROWS:
-        return f"{problem}. The model may have learned these rows: give validation for a fair test"
-    return problem
 
 
 def _estimator(material: Material, trial: Trial, chosen: Rung, final: Rung) -> Any:

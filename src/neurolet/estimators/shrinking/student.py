@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from neurolet.estimators.shrinking.lessons import Lessons
-from neurolet.estimators.shrinking.trimming import LONG_TABLE, trimmed
+from neurolet.estimators.shrinking.table_rows import LONG_TABLE
+from neurolet.estimators.shrinking.trimming import trimmed
 from neurolet.estimators.targets import Target
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
@@ -71,12 +72,14 @@ class Student:
         flat = {name: np.delete(getattr(member, name), gone) for name in ("parameters", "mask")}
         return cls(encoder, Network.from_data(member.to_data() | flat | {"stage": vars(stage)}))
 
-    def taught(self, lessons: Lessons, n_rows: int, random: np.random.Generator) -> Self:
+    def taught(
+        self, lessons: Lessons, n_rows: int, random: np.random.Generator, n_jobs: int | None
+    ) -> Self:
         net, state = self.net.copy(), {"seed": int(random.integers(2**53))}
         rate = RATE_FOR_NUMBERS if net.output == "linear" else RATE_FOR_CLASSES
         rate *= min(1, FULL_RATE_WEIGHTS / net.n_weights) ** 0.4
         adam, order = Adam(rate, 0.9, 0.99, weight_decay=DECAY), lessons.draw(n_rows, random)
-        with Engine(net, BATCH_SIZE) as engine:
+        with Engine(net, BATCH_SIZE, n_jobs) as engine:
             descent = Descent(engine, adam, state, BATCH_SIZE, schedule=_schedule, pace=_pace)
             loss = descent.sweep(self._examples(lessons), order)
         return replace(self, net=net, losses=(*self.losses, loss))

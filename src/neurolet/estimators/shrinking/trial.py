@@ -15,7 +15,7 @@ from neurolet.estimators.shrinking.report import FOLD, NEW_ROWS, SEEN_ROWS, VALI
 
 MOST_JUDGED = 50_000  # rows of a fold
 # Found on the tuning tables. A student's rise in loss is less than its distance from the teacher,
-# as some of that is the teacher's own noise; and it misses some of the ensemble's gain over a member.
+# as some of that is the teacher's own noise; and it misses part of the ensemble's gain.
 RISE, RISE_SPREAD, GAIN_MISSED = 0.7, 0.3, 0.25
 
 
@@ -78,7 +78,7 @@ class Trial:
         """A few rows measure a rise in loss badly, but the distance from the teacher well.
 
         So the rise that the distance predicts is mixed with the measured one, each by how sure it
-        is. The estimate is one standard error high, as the smallest to pass tends to be a lucky one.
+        is. A standard error is added, since the smallest student to pass tends to be a lucky one.
         """
         rises = self.measure.losses(raw, self.targets) - self._losses
         rise = self._mean(rises)
@@ -96,9 +96,9 @@ class Trial:
         """An ensemble's loss is its members' mean loss, less their mean distance from it."""
         whole, rows = material.model.predictor_, material.training
         members = [part_of(whole, [m]) for m in range(len(whole.networks))]
-        losses, weights = [], []
+        losses, weights, folds = [], [], np.asarray(material.model.folds_)
         for m, member in enumerate(members):
-            fold = rows[held_out_by(m, material.model.folds_)[rows]][:MOST_JUDGED]
+            fold = rows[held_out_by(m, folds)[rows]][:MOST_JUDGED]
             raw = material.raw(member, take(material.rows, fold))
             losses.append(self.measure.losses(raw, material.targets[fold]))
             weights.append(material.weights[fold])
