@@ -15,8 +15,8 @@ from neurolet.estimators.shrinking.report import FOLD, NEW_ROWS, SEEN_ROWS, VALI
 
 MOST_JUDGED = 50_000  # rows of a fold
 # Found on the tuning tables. A student's rise in loss is less than its distance from the teacher,
-# as some of that is the teacher's own noise; and it misses part of the ensemble's gain.
-RISE, RISE_SPREAD, GAIN_MISSED = 0.7, 0.3, 0.25
+# as some of that is the teacher's own noise. It also misses part of what the teacher lacks.
+RISE, RISE_SPREAD, MISSED = 0.7, 0.3, 0.16
 
 
 class Split(NamedTuple):
@@ -69,9 +69,9 @@ class Trial:
         self.targets, self.weights = material.targets[split.judged], material.weights[split.judged]
         self._raw = material.raw(split.teacher, self.rows)
         self._losses = self.measure.losses(self._raw, self.targets)
-        self._loss, self._gain = self._mean(self._losses), 0.0
+        self._loss, self._gain, self._lack = self._mean(self._losses), 0.0, 0.0
         if split.basis == FOLD and len(split.teacher.networks) < len(material.model.networks_):
-            self._loss, self._gain = self._ensemble_loss_and_gain(material)
+            self._allow_for_ensemble(material)
         self.reference = self.measure.error(self._loss)
 
     def error(self, raw: np.ndarray) -> float:
@@ -89,11 +89,15 @@ class Trial:
             trust = doubt / (doubt + noise or 1)
             predicted = max(RISE * distance, distance - self._gain / 2)
             rise = trust * rise + (1 - trust) * predicted + (trust * noise) ** 0.5
-            rise += GAIN_MISSED * self._gain
+            rise += MISSED * self._lack
         return self.measure.error(self._loss + rise)
 
-    def _ensemble_loss_and_gain(self, material: Material) -> tuple[float, float]:
-        """An ensemble's loss is its members' mean loss, less their mean distance from it."""
+    def _allow_for_ensemble(self, material: Material) -> None:
+        """An ensemble's loss is its members' mean loss, less their mean distance from it.
+
+        No row is new to all members. On the judged rows, those that learned them agree too well,
+        and the teacher differs too much; the truth was found to lie near the geometric mean.
+        """
         whole, rows = material.model.predictor_, material.training
         members = [part_of(whole, [m]) for m in range(len(whole.networks))]
         losses, weights, folds = [], [], np.asarray(material.model.folds_)
@@ -105,9 +109,12 @@ class Trial:
         loss = float(np.average(np.concatenate(losses), weights=np.concatenate(weights)))
         raws = [material.raw(member, self.rows) for member in members]
         together = np.average(raws, axis=0, weights=whole.mixing)
-        distances = [self.measure.distances(raw, together, self.targets) for raw in raws]
-        gain = min(self._mean(np.mean(distances, axis=0)), loss / 2)
-        return loss - gain, gain
+        lack, *distances = (
+            self._mean(self.measure.distances(raw, together, self.targets).clip(0))
+            for raw in (self._raw, *raws)
+        )
+        self._gain = min(float(np.sqrt(lack * np.mean(distances))), loss / 2)
+        self._loss, self._lack = loss - self._gain, min(lack, 2 * loss)
 
     def _mean(self, values: np.ndarray) -> float:
         return float(np.average(values, weights=self.weights))
