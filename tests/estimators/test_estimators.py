@@ -86,8 +86,8 @@ def test_a_wide_sparse_matrix():
 
 
 def test_weights_count():
-    X = np.tile([[0.0], [1.0]], (200, 1))
-    y = np.arange(400) // 2 % 2
+    X = np.tile([[0.0], [1.0]], (2000, 1))
+    y = np.arange(4000) // 2 % 2
     regressor = nl.NetRegressor(**SMALL).fit(X, y, sample_weight=1 + 2 * y)
     classifier = nl.NetClassifier(class_weight={1: 3}, **SMALL).fit(X, y)
     assert_allclose([regressor.predict(X), classifier.predict_proba(X)[:, 1]], 0.75, atol=0.05)
@@ -127,6 +127,49 @@ def test_a_time_limit_ends_a_long_schedule():
     X, y = table()
     model = nl.NetRegressor(max_iter=10**9, time_limit=0.3, n_networks=2).fit(X, y)
     assert 1 <= model.n_iter_ < 10**5
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_few_distinct_rows_do_not_diverge(seed):
+    X, y = np.array([[0.0, 1], [1, 0], [1, 0]]), [1.0, 2, 2]
+    assert_allclose(nl.NetRegressor(random_state=seed).fit(X, y).predict(X), y, atol=0.6)
+
+
+def test_a_clean_table_gets_a_second_run_and_a_noisy_one_stops_early():
+    random = np.random.default_rng(0)
+    X = random.uniform(-2, 2, (600, 4))
+    signal = np.sin(X[:, 0] * X[:, 1]) + X[:, 2] * X[:, 3]
+    clean = nl.NetRegressor(n_networks=2, random_state=0).fit(X, signal)
+    first = nl.NetRegressor(n_networks=2, effort="fast", random_state=0).fit(X, signal)
+    assert clean.n_parameters_ > first.n_parameters_
+    assert min(clean.validation_curve_) < min(first.validation_curve_) / 2
+    noisy = nl.NetClassifier(max_iter=200, random_state=0).fit(X, random.random(600) < 0.5)
+    assert np.median([len(history.loss) for history in noisy.histories_]) < 100
+
+
+def test_probabilities_are_calibrated():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(4000, 2))
+    truth = 1 / (1 + np.exp(1 - 4 * X[:, 0]))
+    model = nl.NetClassifier(n_networks=4, random_state=0).fit(X, random.random(4000) < truth)
+    said = model.predict_proba(X)[:, 1]
+    assert abs(said - truth).mean() < 0.025
+    assert said[truth < 0.002].mean() < 0.012  # smoothing alone would leave 0.02
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_prediction_is_the_mean_of_the_networks_however_rows_come(dtype):
+    X = np.random.default_rng(0).normal(size=(5000, 3))
+    model = nl.NetRegressor(dtype=dtype, **SMALL).fit(X[:200], X[:200].sum(axis=1))
+    inputs = model.encoder_.transform(X, dtype)
+    mean = np.mean([net.predict(inputs) for net in model.networks_], axis=0, dtype=float)
+    whole = model.predict(X)
+    assert_allclose(whole, model.target_.decode(mean), rtol=1e-12, atol=1e-12)
+    for rows in (slice(1), slice(7, 71), slice(1, None, 3)):
+        assert_array_equal(model.predict(X[rows]), whole[rows])
+    X[4321, 2] = np.inf
+    with pytest.raises(ValueError, match="'x2' has an infinite value in row 4321"):
+        model.predict(X)
 
 
 def test_a_diverged_fit_raises_and_leaves_no_model():

@@ -10,6 +10,7 @@ from neurolet import checks
 from neurolet.estimators.targets import Classes, Target
 
 EFFORTS = ("fast", "default", "best")
+TINY = 300  # rows
 MANY_CLASSES = 5
 MOST_SMOOTHED_CLASSES = 100  # smoothed targets take a number for each row and class
 
@@ -48,6 +49,9 @@ def choose_recipe(settings: dict[str, Any], n_rows: int, target: Target) -> Reci
         "validation_fraction": 1 / 8 if n_rows < 500 else 0.1 if n_rows < 10_000 else 0.05,
         "batch_size": int(np.clip(2 ** round(math.log2(n_rows / 24)), 32, 256)),
     }
+    if n_rows < TINY:  # with a step or two an epoch, the usual rate would never settle
+        shared["batch_size"] = 16
+        ladder = [replace(rung, rate=rung.rate * (n_rows / TINY) ** 0.75) for rung in ladder]
     if effort == "fast":
         ladder, shared["n_networks"] = [replace(ladder[0], epochs=-(-ladder[0].epochs * 2 // 3))], 2
     elif effort == "best":

@@ -33,7 +33,7 @@ def from_plain(value: Any) -> Any:
         return {key: from_plain(item) for key, item in value["items"]}
     if "tuple" in value:
         return tuple(from_plain(value["tuple"]))
-    kind: Any = getattr(neurolet, value["class"]) if value["class"] in neurolet.__all__ else None
+    kind: Any = getattr(neurolet, value["class"]) if value["class"] in dir(neurolet) else None
     if not is_dataclass(kind) or not isinstance(kind, type):
         raise ValueError(f"{value['class']!r} is not one of neurolet's settings")
     return kind(**from_plain(value["fields"]))

@@ -49,6 +49,8 @@ def new_network(
         layer = Network(weights.shape, bias=False, dtype=net.dtype, random_state=random)
         sums = layer.predict(net.units(sample, n_jobs=1)[:, net.structure.reads(i)], n_jobs=1)
         spread = sums.std(axis=0)
+        # Among few distinct rows a unit's sum may hardly vary by chance; that must not be blown up.
+        spread = np.maximum(spread, 0.2 * spread.mean())
         spread[spread < 1e-4] = 1
         weights[...] = layer.weights[0] / spread
         picks = random.integers(SAMPLE_ROWS, size=(3, len(biases)))

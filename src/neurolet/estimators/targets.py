@@ -30,8 +30,9 @@ class Numbers:
     @classmethod
     def fit(cls, y: Any, loss: Loss, weights: np.ndarray | None = None) -> Self:
         values = _numbers(y)
-        weighted = weights is not None and len(weights) == len(values)
-        counted = np.flatnonzero(weights if weighted else np.ones(len(values)))
+        if weights is None or len(weights) != len(values):  # a mismatch is reported later
+            weights = np.ones(len(values))
+        counted = np.flatnonzero(weights)
         values, flat = values[counted], _array(y).ndim == 1
         if loss.name == "poisson":
             centre, scale = np.zeros(values.shape[1]), abs(values).mean(axis=0)

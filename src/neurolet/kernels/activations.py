@@ -1,5 +1,7 @@
 """From a unit's weighted sum to its output and slope, and dropout."""
 
+from typing import Any
+
 from numpy import ndarray
 
 from neurolet.kernels import layout
@@ -20,7 +22,7 @@ from neurolet.kernels.vectors import (
 
 
 @inlined
-def _respond(kind: int, z: Vector, gain: Vector, one: Vector) -> tuple[Vector, Vector, Vector]:
+def _respond(kind: int, z: Vector, gain: Vector, one: Vector) -> tuple[Any, Any, Vector]:
     """A unit's output f(z), its slope ∂f/∂z and its bend ∂f/∂gain."""
     if kind == layout.RELU:
         return where(z < 0, 0, z), z > 0, z

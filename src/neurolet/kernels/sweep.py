@@ -123,7 +123,7 @@ def scramble(number: int) -> int:
     x = np.uint64(number)
     for odd in (0x3C79AC492BA7B653, 0x1C69B3F74AC4AE35):
         x = (x ^ (x >> np.uint64(29))) * np.uint64(odd)
-    return np.int64((x ^ (x >> np.uint64(32))) >> np.uint64(2))
+    return np.int64((x ^ (x >> np.uint64(32))) >> np.uint64(2))  # type: ignore[return-value]
 
 
 @compiled(allocates=False)

@@ -1,5 +1,7 @@
 """The bridge to the compiled training loop: working memory, threads, and short calls."""
 
+import time
+from collections import defaultdict
 from typing import Self
 
 import numpy as np
@@ -23,10 +25,13 @@ from neurolet.network.examples import Examples, signature
 from neurolet.network.memory import allocate, read_only
 from neurolet.network.network import Network
 from neurolet.network.prediction import WORK_IN_A_CALL, staging_size, work_per_row
+from neurolet.network.sharing import Sharing
 from neurolet.parallel import Team, count_threads
 
-WORK_TO_SHARE = 500_000  # multiplications in a forward pass that make another thread pay
-WORK_TO_WAKE = 8_000_000  # and those in a whole sweep that pay for waking it
+# Multiplications in a batch's forward pass for each thread: it may pay, and it surely does.
+WORK_TO_SHARE, WORK_SURE_TO_SHARE = 500_000, 16_000_000
+WORK_IN_A_TRIAL = 16_000_000
+ALONE = Team(1)
 
 
 def new_clock() -> np.ndarray:
@@ -49,7 +54,9 @@ class Engine:
         most_threads = min(n_blocks, self._piece * work // WORK_TO_SHARE)
         self._team = Team(min(count_threads(n_jobs), most_threads) if most_threads > 1 else 1)
         self._rows_in_a_call = max(1, WORK_IN_A_CALL // (work * (16 if batch_size < 16 else 2)))
-        self._rows_for_a_team = WORK_TO_WAKE // work
+        self._in_doubt = 1 < self._team.size > self._piece * work // WORK_SURE_TO_SHARE
+        self._sharing: dict[int, Sharing] = defaultdict(Sharing)  # by the kind of rule
+        self._rows_in_a_trial = max(1, WORK_IN_A_TRIAL // work)
         self._work = _workspace(net, n_blocks, input_deltas)
         self._scratch = [_scratch(net) for _ in range(self._team.size)]
         self._nothing = np.empty(0, net.dtype)
@@ -134,7 +141,6 @@ class Engine:
     ) -> float:
         """Carry out a plan from row `done` of its order, and return the mean loss of those rows."""
         order, work = plan.order, self._work
-        team = self._team if len(order) > self._rows_for_a_team else Team(1)
         if examples.fits != self._fits:
             raise ValueError("these examples were prepared for a network of another shape")
         if min(plan.batch_size, PIECE) > len(work.losses) // GRAIN * BLOCK:
@@ -149,10 +155,15 @@ class Engine:
                 return sweep_patterns(job, self._scratch[0], done, stop)
             return sweep_batches(job, self._scratch[thread], done, stop, thread, team.size)
 
-        n_rows = len(order) - done
+        n_rows, sharing = len(order) - done, self._sharing[rule.kind] if self._in_doubt else None
         while done < len(order):
-            stop = min(done + self._rows_in_a_call, len(order))
-            done = team.run(work_on, abort=lambda: work.barrier.fill(1))
+            team = ALONE if sharing and not sharing.shares else self._team
+            most = self._rows_in_a_trial if sharing and sharing.on_trial else self._rows_in_a_call
+            stop, started = min(done + most, len(order)), time.perf_counter()
+            reached = team.run(work_on, abort=lambda: work.barrier.fill(1))
+            if sharing:
+                sharing.record(reached - done, time.perf_counter() - started)
+            done = reached
         return float(work.losses.sum()) / n_rows
 
 
