@@ -15,7 +15,7 @@ from neurolet.estimators.targets import Classes, Numbers
 from neurolet.network.examples import Examples
 from neurolet.tables.encoder import Encoder, Summary
 
-QUICK = {"max_iter": 20, "random_state": 0, "n_jobs": 1}
+QUICK = {"max_iter": 20, "n_networks": 3, "random_state": 0, "n_jobs": 1}
 pytestmark = pytest.mark.filterwarnings("error")
 
 
@@ -128,7 +128,10 @@ def test_classifiers(kind):
 @pytest.mark.parametrize(
     ("settings", "answers"),
     [
-        ({"loss": "poisson"}, lambda y: np.round(np.exp((y - 100) / 2))),
+        (
+            {"loss": "poisson", "learning_rate_init": 0.05},
+            lambda y: np.round(np.exp((y - 100) / 2)),
+        ),
         ({"loss": nl.Loss("quantile", quantile=0.9)}, lambda y: y),
         ({"dtype": "float64", "n_networks": 1}, lambda y: np.column_stack([y, -1e-3 * y])),
         ({"time_ordered": True, "quadratic": True}, lambda y: y),
@@ -137,7 +140,7 @@ def test_classifiers(kind):
 )
 def test_other_regressors(settings, answers):
     X, y = TRAIN[0], answers(TRAIN[1])
-    model = nl.NetRegressor(**QUICK, **settings).fit(X, y)
+    model = nl.NetRegressor(**QUICK | settings).fit(X, y)
     small = nl.shrink(model, X, y, max_parameters=150)
     theirs, ours = model.predict(TEST[0]), small.predict(TEST[0])
     assert small.n_parameters_ <= 150 and ours.shape == theirs.shape

@@ -82,6 +82,8 @@ class Student:
         with Engine(net, BATCH_SIZE, n_jobs) as engine:
             descent = Descent(engine, adam, state, BATCH_SIZE, schedule=_schedule, pace=_pace)
             loss = descent.sweep(self._examples(lessons), order)
+        if not (np.isfinite(loss) and np.isfinite(net.parameters).all()):
+            return self  # an exponential output overflowed; the trial judges what there was
         return replace(self, net=net, losses=(*self.losses, loss))
 
     def pruned(self, size: int, lessons: Lessons, random: np.random.Generator) -> Self:
