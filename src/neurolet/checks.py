@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
@@ -28,6 +29,13 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
+
+
+def precision(name: str, value: Any) -> str:
+    """The name of a dtype that networks compute in."""
+    with suppress(TypeError):
+        value = np.dtype(value).name
+    return one_of(name, value, ("float32", "float64"))
 
 
 def finite(name: str, values: Any, dtype: DTypeLike) -> np.ndarray:

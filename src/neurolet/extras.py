@@ -1,15 +1,28 @@
 """Importing the libraries that are not installed by default."""
 
 import importlib
+import re
 from types import ModuleType
 
 
 def require(module: str, extra: str) -> ModuleType:
-    """Import `module`, or say which of neurolet's extras provides it."""
+    """Import `module`, or say how to install the extra that provides it."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            f"this needs {module.partition('.')[0]}, which comes with the '{extra}' extra: "
-            f'run pip install ".[{extra}]" in the neurolet folder'
+            f"this needs {module.partition('.')[0]}, from the '{extra}' extra "
+            f"(neurolet[{extra}]): run pip install {_packages(extra)}"
         ) from error
+
+
+def _packages(extra: str) -> str:
+    """Naming these works whether neurolet came from a folder, a wheel or a git address."""
+    from importlib import metadata
+
+    try:
+        needs = [need.partition(";") for need in metadata.requires("neurolet") or ()]
+    except metadata.PackageNotFoundError:  # it is run from its folder, without being installed
+        needs = []
+    packages = [name.strip() for name, _, marker in needs if re.search(rf"\b{extra}\b", marker)]
+    return " ".join(f'"{package}"' for package in packages or [f".[{extra}]"])

@@ -196,6 +196,7 @@ X, Y = np.arange(8.0).reshape(4, 2) % 3, [0, 1, 0, 1]
         (nl.NetClassifier(), (X, ["a", "b", float("nan"), "a"]), "missing .* row 2"),
         (nl.NetClassifier(), (X, ["a"] * 4), "one class"),
         (nl.NetClassifier(), (X, [0.5, 1, 2, 3]), "NetRegressor"),
+        (nl.NetClassifier(dtype="flaot32"), (X, Y), "dtype must be one of.*'flaot32'"),
         (nl.NetClassifier(effort="high"), (X, Y), "effort"),
         (nl.NetClassifier(activation="rleu"), (X, Y), "activation"),
         (nl.NetClassifier(hidden_layer_sizes=(4, 0)), (X, Y), "hidden_layer_sizes"),

@@ -137,6 +137,13 @@ def test_words_among_numbers_are_never_silent():
         assert fitted({"a": ["0", "1", "2", "3+"] * 5}).columns[0].kind == "category"
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("zeros", [5, 500])
+def test_bands_are_categories_even_if_most_rows_are_in_one_that_is_a_number(zeros):
+    bands = ["0%"] * zeros + ["1 - 10%", "11 - 50%", "51 - 99%", "100%"]
+    assert fitted({"a": bands}).columns[0].kind == "category"
+
+
 def test_chunks_give_the_same_encoder_as_the_whole():
     random = np.random.default_rng(0)
     frame = pl.DataFrame({"x": np.sort(random.normal(size=50_000))}).with_columns(

@@ -18,6 +18,8 @@ def leaking_columns(
     )
     y, positions = targets[rows, 0].astype(float), [*encoder.number_columns, *encoder.code_columns]
     classes = isinstance(target, Classes)
+    if not classes:  # ranks, or any column that picks out a few outliers would seem to tell all
+        y = np.searchsorted(np.sort(y), y).astype(float)
 
     def gaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return a != b if classes else (a - b) ** 2

@@ -134,10 +134,7 @@ def chosen_by_user(settings: dict[str, Any]) -> dict[str, Any]:
         "weight_decay": ("weight_decay", checks.number),
         "dropout": ("dropout", share),
         "input_noise": ("input_noise", checks.number),
-        "dtype": (
-            "dtype",
-            lambda name, value: checks.one_of(name, np.dtype(value).name, ("float32", "float64")),
-        ),
+        "dtype": ("dtype", checks.precision),
     }
     chosen = {
         field: check(name, settings[name])

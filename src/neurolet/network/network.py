@@ -79,9 +79,8 @@ class Network:
         self.cut(~self.mask)
 
     def _allocate(self, structure: Structure, dtype: DTypeLike) -> None:
-        checks.one_of("dtype", np.dtype(dtype).name, ("float32", "float64"))
         self.structure = structure
-        storage = allocate(structure.size, np.dtype(dtype).name)
+        storage = allocate(structure.size, checks.precision("dtype", dtype))
         self.compiled = Net(storage, structure.layer_records, structure.lookup_records)
         self.mask = np.ones(structure.size, bool)
         self.metadata: dict[str, Any] = {}

@@ -92,6 +92,8 @@ def kind_of(counts: Mapping[str, int], missing: Collection[str] = (), name: str 
     for kind in (NUMBER, DATE):
         fits = [_reads_as(kind, cell) for cell in cells]
         fitting = list(compress(repeats, fits))
+        if len(fitting) <= 2 and len(cells) > 2 * len(fitting):
+            continue  # bands such as 0%, 1-10% and 11-20%: levels keep all that two numbers say
         if _rest_are_strays(fitting, repeats):
             return CATEGORY if kind == NUMBER and _are_codes(counts, missing) else kind
         if name and 2 * sum(fitting) > sum(repeats):
