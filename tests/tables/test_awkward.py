@@ -67,6 +67,13 @@ def test_a_column_that_gives_the_target_away_draws_a_warning():
         fit_and_score(copy=3 * Y + 1)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_column_that_only_marks_a_placeholder_target_does_not():
+    offline = ROWS % 20 == 0
+    X = {"a": A, "offline": offline}
+    nl.NetRegressor(n_networks=1, max_iter=1).fit(X, np.where(offline, -9999, Y))
+
+
 def test_rare_positives():
     random = np.random.default_rng(1)
     X = random.normal(size=(23_000, 5))

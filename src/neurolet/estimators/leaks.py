@@ -19,7 +19,7 @@ def leaking_columns(
     y, positions = targets[rows, 0].astype(float), [*encoder.number_columns, *encoder.code_columns]
     classes = isinstance(target, Classes)
     if not classes:  # ranks, or any column that picks out a few outliers would seem to tell all
-        y = np.searchsorted(np.sort(y), y).astype(float)
+        y = np.unique(y, return_inverse=True)[1].astype(float)
 
     def gaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return a != b if classes else (a - b) ** 2
