@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import neurolet as nl
+from neurolet.network.engine import Engine
+from neurolet.network.examples import Examples
 
 
 def problem(n_rows=40, n_inputs=3, n_outputs=2):
@@ -187,3 +189,16 @@ def test_bad_input_is_named(change, message):
         nl.train(
             nl.Network([3, 2], output="softmax"), **{"X": np.zeros((2, 3)), "y": [0, 1], **change}
         )
+
+
+@pytest.mark.parametrize("width", [1, 3, 16, 21])
+def test_a_curve_learns_by_its_rises(width):
+    random, n_knots = np.random.default_rng(width), 7
+    stage = nl.InputStage(curves=((n_knots, width), (3, 2)))
+    net = nl.Network([stage, 1], dtype="float64", random_state=0)
+    X, y = nl.Inputs(positions=random.random((30, 2)) * [6, 2]), random.normal(size=30)
+    by_values = net.views("curve", Engine(net).gradient(Examples(net, X, y))[1])[0]
+    # values = basis @ (mid-level, rise 1, rise 2, ...)
+    basis = np.tril(np.ones((n_knots, n_knots))) - np.r_[0, np.full(n_knots - 1, 0.5)]
+    nl.train(net, X, y, optimizer=nl.SGD(0.1), batch_size=30, epochs=1)
+    assert_allclose(net.tables[0], -0.1 * basis @ basis.T @ by_values, atol=1e-12)

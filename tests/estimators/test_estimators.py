@@ -123,6 +123,19 @@ def test_a_loss_finds_its_statistic(loss, statistic):
     )
 
 
+def test_counts_do_not_diverge_on_defaults():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1000, 4))
+    mean = np.exp(0.7 * X[:, 0])
+    model = nl.NetRegressor(loss="poisson", n_networks=4, random_state=0)
+    assert np.median(abs(model.fit(X, random.poisson(mean)).predict(X) / mean - 1)) < 0.2
+
+
+def test_a_time_limit_that_has_passed_still_gives_a_model():
+    model = nl.NetRegressor(time_limit=1e-9, n_networks=2, random_state=0).fit(*table())
+    assert model.score(*table(seed=1)) > 0.7
+
+
 def test_a_time_limit_ends_a_long_schedule():
     X, y = table()
     model = nl.NetRegressor(max_iter=10**9, time_limit=0.3, n_networks=2).fit(X, y)

@@ -165,7 +165,7 @@ class NetEstimator(Explaining, FileFitting, LinearTerms, BaseEstimator, ABC):
         networks = trained.networks
         held_out = held_out_outputs(problem, networks, n_threads)
         if isinstance(problem.target, Classes) and not is_plain(self.get_params(deep=False)):
-            held_out = calibrate(networks, problem.target, held_out)
+            held_out = calibrate(networks, problem, held_out)
         predictor = Predictor(problem.encoder, networks, np.full(len(networks), 1 / len(networks)))
         return self._adopt(predictor, problem.target, trained.histories, folds, held_out)
 

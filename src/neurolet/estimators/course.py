@@ -12,6 +12,7 @@ from neurolet.parallel import Team
 
 STEPS_IN_A_TURN = 128
 STEPS_IN_FIRST_TURN = 6  # the average must be brought up to date often while weights move fast
+FEWEST_TURNS = 32  # however late it is; fewer would not make a model
 
 
 class Course:
@@ -33,14 +34,15 @@ class Course:
             n_steps = member.rows_learned // batch_size // 16
             part = order[: min(max(n_steps, STEPS_IN_FIRST_TURN), STEPS_IN_A_TURN) * batch_size]
             planned = len(part) / (len(order) + rows_later)
-            share = max(planned, self._clock.share_of_time_left(len(part)))
-            member.learn(examples, part, 1 - (1 - member.progress) * max(0, 1 - share))
+            left = 1 - member.progress
+            hurried = min(left * self._clock.share_of_time_left(len(part)), 1 / FEWEST_TURNS)
+            member.learn(examples, part, 1 - max(0, left - max(left * planned, hurried)))
             order = order[len(part) :]
             yield
 
 
 class _Clock:
-    """Measures a course's pace, from the second turn on, since the first may have to compile."""
+    """Measures a course's pace. The first turn does not count, since it may have to compile."""
 
     def __init__(self, deadline: float) -> None:
         self._deadline, self._times, self._n_rows = deadline, list[float](), 0
@@ -50,6 +52,7 @@ class _Clock:
         now = time.monotonic()
         if len(self._times) < 2:
             self._times.append(now)
+            self._deadline += now - self._times[0]
             self._n_rows = 0
         seconds = (now - self._times[-1]) * n_rows / max(self._n_rows, 1)
         self._n_rows += n_rows

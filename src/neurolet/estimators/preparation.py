@@ -14,6 +14,8 @@ from neurolet.estimators.recipe import Recipe
 from neurolet.estimators.targets import Target
 from neurolet.tables.encoder import Encoder, Parsed, Summary
 
+BINS_IN_ALL, LEAST_BINS = 2400, 16  # each step updates every knot, so wide tables get fewer
+
 
 class DataWarning(UserWarning):
     """Something about the table that its owner should know."""
@@ -33,7 +35,7 @@ def fit_encoder(
 ) -> Encoder:
     encoder = Encoder.from_summary(
         summary,
-        bins=recipe.bins,
+        bins=min(recipe.bins, max(LEAST_BINS, BINS_IN_ALL // max(1, len(summary.names)))),
         one_hot_limit=recipe.one_hot_limit,
         squash=squash,
         quadratic=settings["quadratic"],

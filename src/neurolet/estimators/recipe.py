@@ -52,6 +52,8 @@ def choose_recipe(settings: dict[str, Any], n_rows: int, target: Target) -> Reci
     if n_rows < TINY:  # with a step or two an epoch, the usual rate would never settle
         shared["batch_size"] = 16
         ladder = [replace(rung, rate=rung.rate * (n_rows / TINY) ** 0.75) for rung in ladder]
+    if target.output == "exp":  # errors, and so steps, grow exponentially
+        ladder = [replace(rung, rate=0.3 * rung.rate) for rung in ladder]
     if effort == "fast":
         ladder, shared["n_networks"] = [replace(ladder[0], epochs=-(-ladder[0].epochs * 2 // 3))], 2
     elif effort == "best":

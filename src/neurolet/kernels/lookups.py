@@ -9,7 +9,7 @@ from neurolet.kernels.inputs import place_on_curve
 from neurolet.kernels.layout import Net, Rows, Rule, Scratch, Workspace
 from neurolet.kernels.matrices import clear
 from neurolet.kernels.updates import Step, update
-from neurolet.kernels.vectors import after, lanes, load, store
+from neurolet.kernels.vectors import Vector, after, lanes, load, spread, store, store_first
 
 LARGE_TABLE = 2048  # with more rows than this, a step updates only the rows that it read
 
@@ -127,28 +127,49 @@ def _update_rises(
     rule: Rule,
     step: Step,
     pace: int,
-    moves: ndarray,
+    scratch: ndarray,
 ) -> None:
     """Update a curve by its rises from knot to knot, and its mid-level, not by its values.
 
     Every row then bears on every rise, which keeps a curve smooth until the data say otherwise.
     """
     width, size = lookup.width, lookup.n_rows * lookup.width
-    for j in range(width):
-        later = 0.0
-        for i in range(size - width + j, -1, -width):
-            later += gradient[i]
-            gradient[i] = later
-        for i in range(width + j, size, width):
-            gradient[i] -= 0.5 * later
+    _gradient_by_rises(scratch, gradient, width, size)
+    moves = gradient
     clear(moves, size)
-    _update_and_clear(rule, step, pace, moves, gradient, lookup.table, size)
+    _update_and_clear(rule, step, pace, moves, scratch, lookup.table, size)
+    _values_from_rises(scratch, moves, width, size)
+    clear(moves, size)
     kept = 1 - step.decay * rule.paces[2 * pace + 1]
-    for j in range(width):
-        move = moves[j] * 1.0
-        for i in range(width + j, size, width):
-            move -= 0.5 * moves[i]
-        table[j] = table[j] * kept + move
-        for i in range(width + j, size, width):
-            move += moves[i]
-            table[i] = table[i] * kept + move
+    for i in range(0, size, lanes(table)):
+        store_first(table, i, load(table, i) * kept + load(scratch, i), size - i)
+
+
+@inlined
+def _gradient_by_rises(by_rises: ndarray, by_values: ndarray, width: int, size: int) -> None:
+    """The first knot's row stands for the mid-level. Later stores cover each one's overrun."""
+    for j in range((width - 1) // lanes(by_rises) * lanes(by_rises), -1, -lanes(by_rises)):
+        whole = _sum_of_rows(by_values, j, size, width)
+        store(by_rises, j, whole)
+        later = whole * 0.5
+        for i in range(j + width, size, width):
+            later -= load(by_values, i - width)
+            store(by_rises, i, later)
+
+
+@inlined
+def _values_from_rises(values: ndarray, rises: ndarray, width: int, size: int) -> None:
+    for j in range((width - 1) // lanes(values) * lanes(values), -1, -lanes(values)):
+        value = load(rises, j) - _sum_of_rows(rises, j + width, size, width) * 0.5
+        store(values, j, value)
+        for i in range(j + width, size, width):
+            value += load(rises, i)
+            store(values, i, value)
+
+
+@inlined
+def _sum_of_rows(table: ndarray, start: int, size: int, width: int) -> Vector:
+    total = spread(table, 0)
+    for i in range(start, size, width):
+        total += load(table, i)
+    return total
