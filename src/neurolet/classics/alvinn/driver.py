@@ -30,7 +30,7 @@ class Driver:
     def __init__(self, network: nl.Network) -> None:
         about = getattr(network, "metadata", {}).get("alvinn")
         if about is None:
-            raise ValueError("this is no ALVINN model: make one with `classics alvinn train`")
+            raise ValueError("this is no ALVINN model: use `neurolet classics alvinn train`")
         self.network = network
         self._faithful = about["design"] == "faithful"
 

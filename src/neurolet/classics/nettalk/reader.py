@@ -40,7 +40,7 @@ class Reader:
     def __init__(self, network: nl.Network) -> None:
         about = getattr(network, "metadata", {}).get("nettalk")
         if about is None:
-            raise ValueError("this is no NETtalk model: make one with `classics nettalk train`")
+            raise ValueError("this is no NETtalk model: use `neurolet classics nettalk train`")
         self.network = network
         self.notation = about["notation"]
         self._design = DESIGNS[about["design"]]
