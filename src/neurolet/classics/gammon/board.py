@@ -45,7 +45,7 @@ def board_from_id(text: str) -> np.ndarray:
 
 def is_over(boards: np.ndarray) -> np.ndarray:
     """Whether the side that has just moved has borne off its last man. (n, 2, 25) to (n,)."""
-    return ~boards[:, WAITING].any(axis=1)
+    return np.logical_not(boards[:, WAITING].any(axis=1))
 
 
 def points_won(boards: np.ndarray) -> np.ndarray:

@@ -24,7 +24,8 @@ def write_move(board: np.ndarray, dice: np.ndarray, after: np.ndarray) -> str:
         for steps, result in _paths(board, order, BAR)
         if np.array_equal(result, after[::-1])
     )
-    return " ".join(max(found, key=len))
+    longest = max(found, key=len)
+    return " ".join(longest)
 
 
 def _paths(

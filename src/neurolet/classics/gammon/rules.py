@@ -1,5 +1,7 @@
 """The legal moves of backgammon, compiled. A move is known by the board that it leaves."""
 
+from typing import Any
+
 import numpy as np
 
 from neurolet.classics.gammon.board import BAR, HOME, ON_ROLL, WAITING
@@ -68,7 +70,8 @@ def _play_die(
 def _play_roll(tree: np.ndarray, sources: np.ndarray, high: int, low: int) -> tuple[int, int]:
     """Grow the moves of the board `tree[0]`; return the range of those that use the most dice."""
     sources[0] = BAR
-    start, stop = np.int64(0), np.int64(1)
+    start: Any = np.int64(0)  # literals would each have their own version compiled
+    stop = start + 1
     if high == low:
         for _ in range(4):
             end = _play_die(tree, sources, start, stop, stop, high)

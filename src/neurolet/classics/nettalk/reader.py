@@ -59,7 +59,7 @@ class Reader:
             raise TypeError(f"words must be a list of words, such as [{words!r}]")
         words = list(words)
         parts = [_parts(word) for word in words]
-        said = {}
+        said: dict[str, Iterable[int]] = {}
         for group in by_length(dict.fromkeys(part for word in parts for part in word)):
             chosen = self._design.choose_sounds(self.network, self._sounds, group)
             said.update(zip(group, chosen, strict=True))

@@ -45,7 +45,7 @@ class Reading:
         centre, n = place + REACH, len(SOUND_WIDTHS)
         letters = self._letters[:, :, centre - REACH : centre + REACH + 1]
         columns = [
-            letters.repeat(self._chosen.shape[1], axis=1),
+            letters.repeat(self.candidates.shape[1], axis=1),
             self._chosen[:, :, centre - n : centre],
             self._chosen[:, :, centre + 1 : centre + n + 1],
             2 * self._has_primary + self._forwards,
