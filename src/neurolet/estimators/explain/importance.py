@@ -82,8 +82,9 @@ def partial_dependence(
             np.union1d(counts.cumsum().searchsorted(wanted), np.isnan(values).nonzero())
         ]
     sample = np.random.default_rng(0).permutation(len(cells))[:EFFECT_ROWS]
-    hosts, donors = table[np.tile(sample, len(places))], table[np.repeat(places, len(sample))]
-    rows = np.arange(hosts.shape[0])
-    raws = [raw for _, raw in prober.swapped(hosts, donors, rows, np.full(len(rows), column))]
-    means = answers(target, np.vstack(raws)).reshape(len(places), len(sample), -1).mean(axis=1)
+    rows, givers = np.divmod(np.arange(len(sample) * len(places)), len(places))
+    columns = np.full(len(rows), column)
+    found = prober.swapped(table[sample], table[places], rows, columns, givers=givers)
+    raw = np.vstack([raw for _, raw in found])
+    means = answers(target, raw).reshape(len(sample), len(places), -1).mean(axis=0)
     return cells[places], means
