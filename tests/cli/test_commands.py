@@ -102,6 +102,8 @@ def test_a_model_from_python_and_a_class_it_never_met(neurolet, shop):
     nl.save(model.fit(shop["a", "b"], shop["tier"]), "m.nlet")
     changed = shop["a", "b"].with_columns(shop["tier"].clone().scatter([0, 1], "new"))
     changed.write_csv("new.csv")
+    neurolet("report m.nlet new.csv -o page.html")
+    assert "Left out: 2 more" in Path("page.html").read_text("utf-8")
     outcome = neurolet("evaluate m.nlet new.csv --json")
     assert "warning: 2 of 300 rows have a class that the model never met" in outcome.err
     assert json.loads(outcome.out)["accuracy"] == pytest.approx(

@@ -37,7 +37,10 @@ def files_for(model: NetEstimator, paths: Paths, target: Any = None, **reading: 
 def read_labelled(
     model: NetEstimator, paths: Paths, target: Any = None, share: float = 1.0, **reading: Any
 ) -> tuple[pl.DataFrame, np.ndarray]:
-    """X and y of the rows that have a target, or a random `share`; y is in the model's labels."""
+    """X and y of the rows that have a target, or a random `share`.
+
+    y is in the model's labels. A class that the model never met stays as the file has it.
+    """
     files = files_for(model, paths, target or _targets(model), **reading)
     random = np.random.default_rng(0)
     samples = files.map(lambda frame: frame.filter(random.random(len(frame)) < share))
@@ -49,9 +52,10 @@ def read_labelled(
     if not _has_classes(model):
         return rows.X, answers(model, rows.y)
     codes, unknown = class_numbers(model.target_, rows.y.to_series())
+    y = model.target_.labels[codes]
     if unknown:
-        raise ValueError(f"the target has the class {unknown[0]!r}, which the model does not know")
-    return rows.X, model.target_.labels[codes]
+        y = np.where(codes == UNKNOWN, np.array(rows.y.to_series().to_list(), object), y)
+    return rows.X, y
 
 
 def predictions(model: NetEstimator, frame: pl.DataFrame, keep: Sequence[str] = ()) -> pl.DataFrame:

@@ -162,6 +162,12 @@ class Classes:
             )
         return codes[:, None]
 
+    def known(self, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        """A mask of the rows whose class is among the labels, and those rows' classes."""
+        values, labels = _labels(y), set(self.labels.tolist())
+        mask = np.array([values.ndim > 1 or value in labels for value in values.tolist()], bool)
+        return mask, values[mask]
+
     def prior(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         """The raw output that suits every row best, as if each class had half a row more."""
         weights = np.ones(len(targets)) if weights is None else weights / (weights.mean() or 1)

@@ -11,6 +11,7 @@ from neurolet.estimators.base import NetEstimator
 from neurolet.estimators.explain.outcomes import Outcomes
 from neurolet.estimators.folds import NEVER, deal_folds
 from neurolet.estimators.preparation import encode_targets
+from neurolet.estimators.problem import take
 from neurolet.estimators.scoring import Scores, compare
 from neurolet.estimators.targets import Classes
 from neurolet.files import PathLike, replacing
@@ -47,7 +48,8 @@ def write_report(
         raise TypeError(
             f"a report is of a NetClassifier or NetRegressor, not {type(model).__name__}"
         )
-    parsed, target = model.encoder_.parse(X), model.target_
+    target = model.target_
+    parsed, y, about_unknown = _of_known_classes(target, model.encoder_.parse(X), y)
     targets = encode_targets(target, y, len(parsed.numbers))
     footprint = model.review_.footprint
     seen = footprint.share_seen(parsed, targets) if footprint else 0.0
@@ -71,7 +73,7 @@ def write_report(
         tag(
             "p",
             tag("strong", _about_data(model, seen, is_new), " "),
-            evidence.about_rows,
+            evidence.about_rows + about_unknown,
             class_="fact" if is_new else "warning",
         ),
         quality.scores_section(evidence.scores, evidence.about_scores),
@@ -86,6 +88,16 @@ def write_report(
     with replacing(path) as draft:
         draft.write_text(_document(title, body), "utf-8")
     return seen
+
+
+def _of_known_classes(target: Any, parsed: Parsed, y: Any) -> tuple[Parsed, Any, str]:
+    """Without the odd row of a class that training lacked. Many such rows are an error, later."""
+    if isinstance(target, Classes):
+        known, classes = target.known(y)
+        if len(known) == len(parsed.numbers) and MOSTLY <= known.mean() < 1:
+            note = f" Left out: {np.sum(~known):,} more, of classes that the model never met."
+            return take(parsed, known), classes, note
+    return parsed, y, ""
 
 
 def _measured(model: Any, parsed: Parsed, targets: np.ndarray) -> Evidence:
