@@ -39,6 +39,14 @@ def test_linear_regression_with_a_constant_column(y):
     assert_same_coefficients(model, linear_model.LinearRegression().fit(table, y))
 
 
+def test_weighted_linear_regression_of_many_targets_on_nearly_collinear_columns():
+    table = np.vander(np.linspace(1, 2, 500), 7)[:, :-1]
+    y, weights = np.c_[Z, X], np.linspace(0, 2, 500)
+    model = nl.NetRegressor(hidden_layer_sizes=()).fit(table, y, weights)
+    reference = linear_model.LinearRegression(tol=1e-14).fit(table, y, weights)
+    np.testing.assert_allclose(model.predict(table), reference.predict(table), atol=1e-5)
+
+
 def test_poisson_regression():
     y = np.random.default_rng(1).poisson(5 * np.exp(SIGNAL / 2))
     model = nl.NetRegressor(hidden_layer_sizes=(), loss="poisson").fit(X, y)

@@ -16,6 +16,7 @@ from neurolet.estimators.plain_networks import (
     as_likelihood,
     links,
     plain_network,
+    solve_least_squares,
     threshold_units,
 )
 from neurolet.estimators.preparation import DataWarning
@@ -145,6 +146,10 @@ def _fit_one(
         history = train(net, X, y, **options, **_rule_options(rule, settings, problem))
         return as_likelihood(net, problem, X, problem.targets[rows], weights), history
     net = _new(problem, recipe, settings, rows, seed)
+    ordinary = problem.target.loss.name == "squared_error" and not settings["weight_decay"]
+    if rule is None and ordinary and not net.tables and X.sparse is None:
+        solve_least_squares(net, X.dense, y, weights)
+        rule = LBFGS(tolerance=1e-9)  # which is left only the loss to record
     rule = rule or _likelihood_rule(problem, net.n_parameters)
     options |= _rule_options(rule, settings, problem)
     if len(held_out):

@@ -83,6 +83,16 @@ def _cut_redundant(net: Network, encoder: Encoder) -> None:
         mask[1] = False
 
 
+def solve_least_squares(net: Network, X: np.ndarray, y: np.ndarray, weights: Any) -> None:
+    """Set a linear model to the best fit; of several, to the one with the smallest slopes."""
+    used = net.views("weights", net.mask)[0][:, 0]
+    X, y = X[:, used].astype(float, copy=False), y.astype(float, copy=False)
+    middle, level = np.average(X, 0, weights), np.average(y, 0, weights)
+    roots = 1 if weights is None else np.sqrt(weights)[:, None]
+    slopes = np.linalg.lstsq((X - middle) * roots, (y - level) * roots)[0]
+    net.weights[0][used], net.biases[0][...] = slopes, level - middle @ slopes
+
+
 def threshold_units(
     problem: Problem, recipe: Recipe, targets: np.ndarray, seed: int
 ) -> tuple[Network, np.ndarray]:

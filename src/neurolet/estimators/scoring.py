@@ -210,16 +210,15 @@ def _fit_linear(
     slopes, intercept = np.zeros((X.shape[1], len(prior))), np.array(prior, float)
     weights = weights / (weights.mean() or 1)
     with warnings.catch_warnings(action="ignore"):  # a baseline need not converge to the last digit
+        if target.output == "linear":  # one factorisation serves all the targets
+            ridge = Ridge().fit(X, targets, weights)
+            return np.atleast_2d(ridge.coef_).T, np.atleast_1d(ridge.intercept_)
         for j, y in enumerate(targets.T):
             if (y == y[0]).all():
                 continue
-            if isinstance(target, Classes):
-                fitted = LogisticRegression().fit(X, y, weights)
-            else:
-                poisson = target.output == "exp"
-                fitted = (PoissonRegressor(alpha=1 / len(y)) if poisson else Ridge()).fit(
-                    X, y, weights
-                )
+            counts = target.output == "exp"
+            fitted = PoissonRegressor(alpha=1 / len(y)) if counts else LogisticRegression()
+            fitted.fit(X, y, weights)
             outputs = [j]
             if target.output == "softmax":  # with two classes present, the first is the zero
                 present = fitted.classes_.astype(int)

@@ -13,7 +13,8 @@ import numpy as np
 from neurolet import checks
 from neurolet.estimators.explain.importance import expected
 from neurolet.estimators.explain.marginals import distance_beyond, training_range
-from neurolet.estimators.predictor import ROWS_AT_ONCE, Predictor
+from neurolet.estimators.explain.swaps import parts
+from neurolet.estimators.predictor import Predictor
 from neurolet.estimators.problem import take
 from neurolet.estimators.targets import Numbers
 from neurolet.network.inputs import Inputs, InputStage
@@ -101,19 +102,21 @@ class Intervals:
                 f"too few rows were held out for coverage={coverage}; they support "
                 f"{self.most_coverage:.4f}. Give more with model.assess(X, y)"
             )
-        offsets = np.column_stack([self._at(tail), self._at(1 - tail)])
+        offsets = self._at(tail), self._at(1 - tail)
         deviation = np.maximum((self._at(0.84) - self._at(0.16)) / 2, 0.1)  # in scales
         bounds = np.empty((len(parsed.numbers), target.n_outputs, 2))
-        for start in range(0, len(bounds), ROWS_AT_ONCE):
-            part = take(parsed, rows := slice(start, start + ROWS_AT_ONCE))
+        for rows in parts(len(bounds), 16 + len(predictor.networks) * target.n_outputs):
+            part = take(parsed, rows)
             predicted, members = _ensemble(predictor, target, part, n_jobs)
             # No member can be expected to be nearer the truth than it is to the others.
             scales = np.maximum(
                 self._scales(predictor, part, predicted), members.std(0) / deviation
             )
-            bounds[rows] = predicted[:, :, None] + scales[:, :, None] * offsets
-        bounds = bounds.clip(0) if target.output == "exp" else bounds
-        return bounds * target.scale[:, None] + target.centre[:, None]
+            for side, offset in enumerate(offsets):
+                bound = predicted + scales * offset
+                bound = bound.clip(0) if target.output == "exp" else bound
+                bounds[rows, :, side] = bound * target.scale + target.centre
+        return bounds
 
     def _scales(self, predictor: Predictor, parsed: Parsed, predicted: np.ndarray) -> np.ndarray:
         """The learned scale at the nearest place in the training range, and more for leaving it."""
