@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neurolet.tables.spellings import as_boolean, as_date, as_number
+from neurolet.tables.spellings import WORD, as_boolean, as_date, as_number
 
 NUMBER, BOOLEAN, DATE, CATEGORY = KINDS = ("number", "boolean", "date", "category")
 EMPTY = "empty"  # a column that has shown nothing but gaps
@@ -107,8 +107,11 @@ def _reads_as(kind: str, cell: str) -> bool:
     if len(cell) > 80 or not _DIGIT.search(cell):
         words = {BOOLEAN: ("true", "false"), NUMBER: ("inf", "infinity")}
         return cell.lstrip("+-").lower() in words.get(kind, ())
-    read, styles, _ = _READERS[kind]
-    return kind != BOOLEAN and any(read(cell, style) is not None for style in styles)
+    if kind == BOOLEAN or WORD.match(cell):
+        return False
+    read, styles, two_ways = _READERS[kind]
+    styles = styles if two_ways.search(cell) else styles[:1]
+    return any(read(cell, style) is not None for style in styles)
 
 
 def _rest_are_strays(fitting: list[int], cells: list[int]) -> bool:

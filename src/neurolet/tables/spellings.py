@@ -25,7 +25,10 @@ _MONTHS = {
     for number, name in enumerate(_MONTH_NAMES.split(), 1)
     for length in (3, 4, 9)
 }
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_WEEKDAYS = "mon|tue|wed|thu|fri|sat|sun"
+_WEEKDAY = rf"(?:(?:{_WEEKDAYS})[a-z]*,? )?"
+# Nothing that starts so, and has a digit, is a number or a date.
+WORD = re.compile(rf"(?!{_WEEKDAYS}|{'|'.join(_MONTHS)})[a-z][a-z]", re.I)
 _DATE_THEN_TIME = re.compile(_WEEKDAY + r"(.*?)(?:(?:^|t|,? +)(\d{1,2}:\d\d.*|\d\d\.\d\d\.\d\d))?")
 _NUMERIC_DATE = re.compile(r"(\d{4}|\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d{1,2})")
 _OTHER_DATES = [

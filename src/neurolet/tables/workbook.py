@@ -1,6 +1,6 @@
 """A sheet of an Excel or OpenDocument workbook as a frame of text."""
 
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ def sheet_cells(content: Path | bytes, sheet: str | int | None) -> pl.DataFrame:
     fastexcel = require("fastexcel", "excel")
     try:
         book = fastexcel.read_excel(content.read_bytes() if isinstance(content, Path) else content)
-        load = partial(book.load_sheet, header_row=None)
+        load = cache(partial(book.load_sheet, header_row=None))
         names = book.sheet_names if sheet is None else [_named(sheet, book.sheet_names)]
         tables = (name for name in names if _is_table(load(name, dtypes="string")))
         name = next(tables, names[0])
