@@ -1,0 +1,124 @@
+"""Time every feature beside a peer or a floor, on a small input and one ten times as large.
+
+    python benchmarks/sweep.py [--only WORD ...] [--skip WORD ...] [--cpu]
+
+A word picks the cases whose names contain it. Both sides get one thread. It needs Linux, a C
+compiler, the extras and the benchmark group. docs/sweep.md has the method and the results.
+"""
+
+import os
+
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", POLARS_MAX_THREADS="1")
+
+import argparse
+import ctypes
+import gc
+import re
+import resource
+import tempfile
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+from common import in_own_process, print_table
+from numba.core.event import install_timer
+from sweep_cases import classics, commands, explaining, files, fitting, sizing  # noqa: F401
+from sweep_cases.registry import CASES, Finished
+
+ENOUGH_SECONDS = 0.1  # a call is repeated for this long, and its best time counts
+HEADER = ["Case", "Peer or floor", "Small, ms", "÷ peer", "Large, ms", "÷ peer", "Growth", "MB"]
+FIRST_USES = [  # each compiles code that the others do not
+    "predict plain",
+    "fit plain",
+    "train lm",
+    "grow tiling",
+    "shrink plain",
+    "nettalk train",
+    "alvinn train",
+    "gammon train",
+]
+
+
+def cpu_seconds():
+    return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def megabytes(field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1e3
+
+
+def measure(run, clock):
+    """The best seconds of `run`, and what its first call adds to this process's memory."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from the present size
+    before, times, peak = megabytes("VmRSS"), [], None
+    while sum(times) < ENOUGH_SECONDS:
+        started = clock()
+        result = run()
+        times.append(clock() - started)
+        if peak is None:
+            is_process = isinstance(result, Finished)
+            peak = result.megabytes if is_process else megabytes("VmHWM") - before
+    return min(times), peak
+
+
+def sweep_one(name, clock):
+    warnings.simplefilter("ignore")
+    case, cells = CASES[name], []
+    for scale in 1, 10:
+        ours, peer = case.prepare(scale)
+        if scale == 1 and not name.startswith("neurolet"):
+            ours(), peer()  # imports, and loads compiled code
+        seconds, peak = measure(ours, clock)
+        cells += [1000 * seconds, seconds / measure(peer, clock)[0]]
+    return name, case.peer, *cells, cells[2] / cells[0], round(peak)
+
+
+def seconds_compiling(name, clock):
+    warnings.simplefilter("ignore")
+    spent, started = [], (time.perf_counter(), clock())
+    with install_timer("numba:compiler_lock", spent.append):
+        CASES[name].prepare(1)[0]()
+    return sum(spent) * (clock() - started[1]) / (time.perf_counter() - started[0])
+
+
+def sweep(names, clock):
+    """Each case has a process, forked from one that has imported everything and run nothing."""
+    gc.freeze()
+    for name in names:
+        with ProcessPoolExecutor(1, get_context("fork")) as process:
+            yield process.submit(sweep_one, name, clock).result()
+
+
+def first_uses(names, clock):
+    for name in names:
+        with tempfile.TemporaryDirectory() as os.environ["NUMBA_CACHE_DIR"]:
+            yield name, in_own_process(seconds_compiling, name, clock)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", default=[""], help='"compile" picks the first uses')
+    parser.add_argument("--skip", nargs="+", default=[])
+    parser.add_argument("--cpu", action="store_true", help="CPU time, for a busy machine")
+    arguments = parser.parse_args()
+    clock = cpu_seconds if arguments.cpu else time.perf_counter
+
+    def wanted(name):
+        return any(word in name for word in arguments.only) and not any(
+            word in name for word in arguments.skip
+        )
+
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)  # the cases keep their files and fitted models here
+        if names := list(filter(wanted, CASES)):
+            print_table(HEADER, sweep(names, clock))
+        if names := [name for name in FIRST_USES if wanted(f"compile {name}")]:
+            print_table(["First use", "Compiling, s"], first_uses(names, clock))
+
+
+if __name__ == "__main__":
+    main()
