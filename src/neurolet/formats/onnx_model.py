@@ -100,6 +100,9 @@ def _activate(g: Graph, name: str, z: str, engine: np.dtype, number: type) -> st
             return g(name.title(), z)
         case "leaky_relu":
             return g("Max", z, g("Mul", z, number(LEAK)))
+        case "silu" if number is np.float64:
+            # Older ONNX Runtimes fuse the usual form into an operator that they lack for doubles.
+            return g("Div", z, g("Add", g("Exp", g("Neg", z)), number(1)))
         case "silu":
             return g("Mul", z, g("Sigmoid", z))
         case "exp":
