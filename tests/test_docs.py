@@ -19,6 +19,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     text, namespace = read(page), {"__name__": "__main__"}
+    if "import onnxruntime" in text:
+        pytest.importorskip("onnxruntime")
     for block in BLOCK.finditer(text):
         padding = "\n" * text.count("\n", 0, block.start(1))  # so errors give the page's own line
         exec(compile(padding + block[1], str(page), "exec"), namespace)

@@ -56,4 +56,11 @@ def test_a_missing_extra_gives_the_command_that_installs_its_packages(extra):
     with pytest.raises(ImportError) as caught:
         require("a_missing_module", extra)
     packages = shlex.split(re.search("run pip install (.*)", str(caught.value))[1])
-    assert set(map(Requirement, packages)) == set(map(Requirement, EXTRAS[extra]))
+    needs = [
+        need
+        for need in map(Requirement, EXTRAS[extra])
+        if not need.marker or need.marker.evaluate()
+    ]
+    assert [(need.name, need.extras, need.specifier) for need in map(Requirement, packages)] == [
+        (need.name, need.extras, need.specifier) for need in needs
+    ]

@@ -1,7 +1,6 @@
 """Importing the libraries that are not installed by default."""
 
 import importlib
-import re
 from types import ModuleType
 
 
@@ -20,9 +19,12 @@ def _packages(extra: str) -> str:
     """Naming these works whether neurolet came from a folder, a wheel or a git address."""
     from importlib import metadata
 
+    from packaging.requirements import Requirement
+
     try:
-        needs = [need.partition(";") for need in metadata.requires("neurolet") or ()]
+        needs = [Requirement(need) for need in metadata.requires("neurolet") or ()]
     except metadata.PackageNotFoundError:  # it is run from its folder, without being installed
         needs = []
-    packages = [name.strip() for name, _, marker in needs if re.search(rf"\b{extra}\b", marker)]
+    wanted = [need for need in needs if need.marker and need.marker.evaluate({"extra": extra})]
+    packages = [str(need).partition(";")[0] for need in wanted]
     return " ".join(f'"{package}"' for package in packages or [f".[{extra}]"])

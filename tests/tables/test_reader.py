@@ -84,7 +84,7 @@ SAVED = {
     "row of units": lambda t: written(t).replace("\n", "\n,EUR,pieces,,,\n", 1),
     "ruled": lambda t: written(t).replace("\n", "\n,-,-,,,\n", 1),
     "empty rows": lambda t: written(t).replace("\n", "\n\n", 3) + " \n,,,,,\n\n",
-    "empty columns": lambda t: written(t, lineterminator=",,\n"),
+    "empty columns": lambda t: written(t).replace("\n", ",,\n"),
     "total": lambda t: written(t) + f"Total,,{t['count'].sum()},,,\n",
     "note": lambda t: written(t) + "\nSource: our own books\n",
 }
