@@ -202,3 +202,11 @@ def test_a_curve_learns_by_its_rises(width):
     basis = np.tril(np.ones((n_knots, n_knots))) - np.r_[0, np.full(n_knots - 1, 0.5)]
     nl.train(net, X, y, optimizer=nl.SGD(0.1), batch_size=30, epochs=1)
     assert_allclose(net.tables[0], -0.1 * basis @ basis.T @ by_values, atol=1e-12)
+
+
+def test_threads_never_share_a_block_when_the_last_piece_is_short():
+    random = np.random.default_rng(0)
+    net = nl.Network([64, 256, 256, 1], random_state=0)
+    examples = Examples(net, random.normal(size=(512 + 130, 64)), random.normal(size=512 + 130))
+    with Engine(net, n_jobs=2) as engine:
+        assert {engine.loss(examples) for _ in range(200)} == {Engine(net).loss(examples)}

@@ -54,6 +54,8 @@ def _sweep(
         n_blocks = (n_rows + BLOCK - 1) // BLOCK
         for block in range(n_blocks * thread // n_threads, n_blocks * (thread + 1) // n_threads):
             _propagate(job, lone, scratch, order, block, n_rows, 1 / batch_rows, dropout, key)
+        # Needed for a loss alone too: in a shorter piece the blocks fall to other threads.
+        wait_for_all(work.barrier, n_threads)
 
         ends = done + n_rows == batch_start + batch_rows
         if lone or rule.kind != layout.LOSS_ONLY:
@@ -64,7 +66,6 @@ def _sweep(
                 epsilon *= math.sqrt(1 - power_2)
             updates = lone or (ends and rule.kind >= layout.SGD)
             step = Step(rate, decay, epsilon, done == batch_start, updates)
-            wait_for_all(work.barrier, n_threads)
             for index in range(0 if net.layers[0].gains >= 0 else 1, len(net.layers)):
                 learn_layer(net, index, n_rows, lone, rule, step, work, scratch, thread, n_threads)
             for k in range(thread, len(net.lookups), n_threads):
