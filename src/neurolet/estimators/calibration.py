@@ -61,8 +61,8 @@ def _keep_the_rate(networks: list[Network], problem: Problem) -> None:
     Averaging log-odds that disagree would make a rare event about a tenth rarer.
     """
     rows = np.random.default_rng(0).permutation(len(problem.folds))[:SAMPLE_ROWS]
-    inputs, weights = take(problem.inputs, rows), problem.weights
-    weights = 1 if weights is None else weights[rows, None] / weights.mean()
+    inputs, given = take(problem.inputs, rows), problem.weights
+    weights = 1 if given is None else given[rows, None] / given.mean()
     sums = np.array([net.predict(inputs, raw=True, n_jobs=1) for net in networks], float)
     wanted, together, shift = expit(sums).mean(axis=0), sums.mean(axis=0), np.zeros(sums.shape[2])
     for _ in range(3):  # Newton's method, damped where few rows are in doubt
