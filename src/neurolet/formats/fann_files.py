@@ -1,6 +1,5 @@
 """The text of FANN's network and data files. Nothing is sized by a count that the file claims."""
 
-import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -102,7 +101,7 @@ class _Entries:
     def tuples(self, key: str, count: int, width: int) -> np.ndarray:
         """(width, count), from "(a, b) (a, b) "."""
         text, name = self.text(key), key.split()[0]
-        numbers = _numbers(name, re.sub(r"[()]|, ", " ", text))
+        numbers = _numbers(name, text.replace("(", " ").replace(")", " ").replace(", ", " "))
         if len(numbers) != count * width or not text.count("(") == text.count(")") == count:
             raise ValueError(
                 f"its list of {name} is cut short or damaged: it needs {count} whole entries"

@@ -1,6 +1,7 @@
 """The encoder's arithmetic in ONNX. It is done in double, as in tables/features.py."""
 
 import math
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from neurolet.formats.onnx_graph import Graph
 from neurolet.tables import features as operations
 
 ZERO, ONE = np.float64(0), np.float64(1)
+NOT_TEXT = re.compile("[\ud800-\udfff]")  # UTF-8, and so ONNX, cannot hold these
 
 
 class Encoded(NamedTuple):
@@ -42,7 +44,7 @@ def encode(g: Graph, description: Description, names: dict[str, str]) -> Encoded
 
 
 def _codes(g: Graph, value: str, item: Input) -> str:
-    codes = {text: code for text, code in item.spellings.items() if is_text(text)}
+    codes = {text: code for text, code in item.spellings.items() if not NOT_TEXT.search(text)}
     return g(
         "LabelEncoder",
         value,
@@ -51,11 +53,6 @@ def _codes(g: Graph, value: str, item: Input) -> str:
         values_int64s=list(codes.values()),
         default_int64=0,
     )
-
-
-def is_text(text: str) -> bool:
-    """Whether UTF-8, and so ONNX, can hold it."""
-    return not any("\ud800" <= character <= "\udfff" for character in text)
 
 
 class _Features:

@@ -14,7 +14,7 @@ from neurolet.formats.description import (
     Rows,
     places_of,
 )
-from neurolet.formats.onnx_features import Encoded, encode, input_type, is_text
+from neurolet.formats.onnx_features import NOT_TEXT, Encoded, encode, input_type
 from neurolet.formats.onnx_graph import Graph
 from neurolet.kernels.layout import LEAK
 from neurolet.network.network import Network
@@ -27,7 +27,7 @@ def input_names(description: Description) -> dict[str, str]:
     names = [item.name for item in description.inputs]
     taken, renamed = {*names, *OUTPUTS}, {}
     for name in names:
-        new = "".join(c if c != "\0" and is_text(c) else "_" for c in name) or "_"
+        new = NOT_TEXT.sub("_", name).replace("\0", "_") or "_"
         if new != name or name in OUTPUTS:
             while new in taken:
                 new += "_"
@@ -83,12 +83,17 @@ def _look_up(g: Graph, tables: tuple[np.ndarray, ...], rows: str, fractions: str
     """All of one kind at once, from a stack of the tables padded to one width."""
     widths = np.array([table.shape[1] for table in tables])
     width = widths.max()
-    stack = np.vstack([np.pad(table, [(0, 0), (0, width - table.shape[1])]) for table in tables])
+    stack = np.vstack([_widened(table, width) for table in tables])
     values = g("Gather", stack, rows)
     if fractions:
         values = g("Add", values, g("Mul", g("Gather", np.diff(stack, axis=0), rows), fractions))
     wanted = np.flatnonzero(np.arange(width) < widths[:, None])
     return g.columns(g("Flatten", values), width * len(tables), wanted)
+
+
+def _widened(table: np.ndarray, width: int) -> np.ndarray:
+    spare = width - table.shape[1]
+    return np.pad(table, [(0, 0), (0, spare)]) if spare else table
 
 
 def _activate(g: Graph, name: str, z: str, engine: np.dtype, number: type) -> str:
