@@ -61,6 +61,10 @@ class Parser:
             if len(positions) < source.shape[1]:
                 matrix = matrix[:, positions] if source.is_sparse else matrix.take(positions, 1)
             return np.ascontiguousarray(matrix.toarray() if source.is_sparse else matrix, float)
+        # Fetching columns one by one is most of the work on a wide, short frame.
+        is_wide = len(positions) > max(32, source.shape[0] // 16, source.shape[1] // 2)
+        if is_wide and (floats := source.floats()) is not None:
+            return np.ascontiguousarray(floats[:, positions], float)
         columns = [
             _numbers(column, source.cells(j, column.name))
             for column, j in zip(self._numbers, positions, strict=True)

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +11,15 @@ import numpy as np
 from neurolet.tables import forks
 from neurolet.tables.cells import Cells, cells_of
 
+_NUMPY_FLOATS = {np.dtype(np.float32), np.dtype(np.float64)}
+
 
 class Source(NamedTuple):
     shape: tuple[int, int]
     names: list[str] | None  # None for arrays
     column: Callable[[int], Any]
     matrix: Any = None  # the whole, if it is a NumPy array of numbers or a CSR matrix
+    floats: Callable[[], Any] = lambda: None  # the whole as an array, if it is a frame of floats
 
     def cells(self, position: int, name: str) -> Cells:
         return cells_of(name, self.column(position))
@@ -89,7 +93,8 @@ def _from_anything(X: Any) -> Source:
         rows = X.tocsr()
         return Source(X.shape, None, lambda j: rows[:, [j]].toarray().ravel(), rows)
     if pandas and isinstance(X, pandas.DataFrame):
-        return Source(X.shape, [str(name) for name in X.columns], lambda j: X.iloc[:, j])
+        names, floats = list(map(str, X.columns.tolist())), partial(_floats, X, _NUMPY_FLOATS)
+        return Source(X.shape, names, lambda j: X.iloc[:, j], None, floats)
     if isinstance(X, Mapping):
         return _from_columns(X)
     if isinstance(X, list | tuple):
@@ -104,7 +109,9 @@ def _from_anything(X: Any) -> Source:
         import polars as pl
 
         frame = X if isinstance(X, pl.DataFrame) else pl.DataFrame(X)
-        return Source(frame.shape, frame.columns, frame.to_series)
+        dtypes = set() if forks.inherited_polars else {pl.Float32, pl.Float64}  # it uses threads
+        floats = partial(_floats, frame, dtypes)
+        return Source(frame.shape, frame.columns, frame.to_series, None, floats)
     if np.ma.isMaskedArray(X):
         return _from_array(np.where(np.ma.getmaskarray(X), np.array(None), X.data))
     if hasattr(X, "npartitions") and hasattr(X, "columns"):
@@ -115,6 +122,10 @@ def _from_anything(X: Any) -> Source:
     if not hasattr(X, "__array__"):
         raise TypeError(f"X should be an array, a dataframe or a dict, not {type(X).__name__}")
     return _from_array(np.asarray(X))
+
+
+def _floats(frame: Any, dtypes: set[Any]) -> np.ndarray | None:
+    return frame.to_numpy() if dtypes.issuperset(frame.dtypes) else None
 
 
 def _from_columns(columns: Mapping[Any, Any]) -> Source:
