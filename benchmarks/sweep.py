@@ -27,6 +27,8 @@ from numba.core.event import install_timer
 from sweep_cases import classics, commands, explaining, files, fitting, sizing  # noqa: F401
 from sweep_cases.registry import CASES, Finished
 
+from neurolet.tables import forks
+
 ENOUGH_SECONDS = 0.1  # a call is repeated for this long, and its best time counts
 HEADER = ["Case", "Peer or floor", "Small, ms", "÷ peer", "Large, ms", "÷ peer", "Growth", "MB"]
 FIRST_USES = [  # each compiles code that the others do not
@@ -67,6 +69,7 @@ def measure(run, clock):
 
 def sweep_one(name, clock):
     warnings.simplefilter("ignore")
+    forks.inherited_polars = False  # the parent started no threads, so no fallback is needed
     case, cells = CASES[name], []
     for scale in 1, 10:
         ours, peer = case.prepare(scale)

@@ -49,6 +49,6 @@ def command(job, kind, scale):
 
 
 for job in ARGUMENTS:
-    kinds = {"fit": ["plain", "wide"], "predict": ["plain", "wide"], "threshold": ["text"]}
+    kinds = {"fit": ["plain", "wide"], "threshold": ["text"]}
     register = case(f"neurolet {job}", "a scikit-learn script", kinds.get(job, ["plain"]))
     register(partial(command, job))

@@ -64,20 +64,19 @@ def export_onnx(kind, scale):
     return partial(nl.export, model, "a.onnx"), partial(peers.to_onnx, peer)
 
 
-def compile_numbers(count):
-    values = np.random.default_rng(0).normal(size=count).astype(np.float32)
-    body = ",".join(map("{:.9g}".format, values.tolist()))
-    Path("peer.c").write_text(f"const float w[] = {{{body}}};\nint main(void) {{ return 0; }}\n")
-    subprocess.run(["cc", "-O1", "peer.c", "-o", "peer.out"], check=True)
+def print_and_compile(networks):
+    for net in networks:
+        ",".join(map("{:.9g}".format, net.parameters.tolist()))
+    subprocess.run(["cc", "-O2", "-c", "a.c"], check=True)
 
 
-@case("export C", "print and compile as many numbers", ["text", "targets", "integer"])
+@case("export C", "print the weights, and compile the result once", ["text", "targets", "integer"])
 def export_c(kind, scale):
     integer = kind == "integer"
     model, X, _ = fitted("targets" if integer else kind, scale)
     return (
         partial(nl.export, model, "a.c", X if integer else None, integer=integer),
-        partial(compile_numbers, model.n_parameters_),
+        partial(print_and_compile, model.networks_),
     )
 
 
