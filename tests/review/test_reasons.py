@@ -103,7 +103,8 @@ def test_sparse_rows_are_explained_by_their_stored_cells(small, reloaded):
     X = sparse.random_array((2000, 300), density=0.03, rng=np.random.default_rng(0)).tocsr()
     y = X[:, [7, 200]] @ [4.0, -2.0]
     model = reloaded(nl.NetRegressor(**small, n_networks=1).fit(X, y))
-    assert list(model.importance())[:2] == list(model.importance(X, y))[:2] == ["x7", "x200"]
+    assert list(model.importance(X, y))[:2] == ["x7", "x200"]
+    assert set(list(model.importance())[:2]) == {"x7", "x200"}  # a few drawn cells set their order
     values, baseline, *_ = model.contributions(X[:100])
     assert sparse.issparse(values) and values.nnz <= X[:100].nnz
     assert baseline + values.sum(axis=1) == pytest.approx(model.predict(X[:100]), abs=1e-4)

@@ -66,11 +66,11 @@ def test_on_new_rows_the_figures_are_scikit_learns(report, detector, fresh):
 
 
 def test_on_the_training_data_it_says_so_and_shows_held_out_figures(report, train, small, reloaded):
-    X, y = train.X[:400], np.random.default_rng(0).normal(size=400)
+    X, y = train.X[:400], train.y[:400]
     fitted = nl.NetRegressor(**small).fit(X, y)
     rows, raw, *_ = fitted.held_out_
     honest = metrics.root_mean_squared_error(y[rows], fitted.target_.decode(raw))
-    assert abs(metrics.root_mean_squared_error(y, fitted.predict(X)) - honest) > 0.002
+    assert metrics.root_mean_squared_error(y, fitted.predict(X)) < honest - 0.01
     for order in (slice(None), slice(None, None, -1)):
         page = report(reloaded(fitted), X[order], y[order])
         assert "This is the training data" in page.text and f"{len(rows)} rows, each" in page.text
