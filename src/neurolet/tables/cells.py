@@ -14,6 +14,7 @@ from neurolet.tables.kinds import BOOLEAN, CATEGORY, DATE, EMPTY, NUMBER, Spelli
 from neurolet.tables.spellings import timestamp
 
 TEXT = "text"  # strings whose kind is still to be decided
+FEW_CELLS = 256  # Python indexes so few texts before polars has started
 
 
 class Cells(NamedTuple):
@@ -183,7 +184,7 @@ def _from_polars(name: str, column: Any) -> Cells:
         return _from_numpy(name, column.to_numpy())
     if dtype not in (pl.String, pl.Categorical, pl.Enum):
         return _from_objects(name, column.to_list())
-    if forks.inherited_polars:
+    if forks.inherited_polars or (len(column) < FEW_CELLS and not column.has_nulls()):
         cells = _from_objects(name, column.to_list())
         return cells._replace(kind=CATEGORY) if dtype != pl.String and cells.texts else cells
     text = column.cast(pl.String)
