@@ -3,8 +3,10 @@
 import numpy as np
 import oracle
 import pytest
+from scipy import sparse
 
 import neurolet as nl
+from neurolet.network.structure import OUTPUT
 
 X = np.random.default_rng(0).normal(size=(520, 3))
 
@@ -85,3 +87,25 @@ def test_a_layer_can_be_assigned_and_stepped_by_hand():
     net.weights[0], net.biases[0] = [[1], [2]], 3
     net.weights[0] -= 0.5
     assert net.predict([[10, 100]]) == 5 + 150 + 3
+
+
+@pytest.mark.parametrize("name", [*OUTPUT, "gained_silu"])
+@pytest.mark.parametrize("n_outputs", [2, 9])  # fewer than the inputs, and more
+def test_the_jacobian_through_an_input_stage_and_each_activation(name, n_outputs):
+    stage = nl.InputStage(2, curves=((4, 2),), categories=((3, 2),), sparse=(2, 3), scaled=True)
+    hidden, output = {"softmax": "silu"}.get(name, name), {"gained_silu": "tanh"}.get(name, name)
+    net = nl.Network([stage, 4, n_outputs], hidden, output, shortcuts=True, dtype="float64")
+    random = np.random.default_rng(0)
+    net.parameters[:] = random.normal(size=net.n_parameters) / 3
+    numbers, codes = random.integers(1, 12, (20, 5)) / 4 + 1 / 8, random.integers(3, size=(20, 1))
+
+    def inputs(A):
+        return nl.Inputs(A[:, :2], A[:, 2:3], codes, sparse.csr_array(A[:, 3:]))
+
+    for raw in (False, True):
+        expected = [
+            net.predict(inputs(numbers + h), raw=raw) - net.predict(inputs(numbers - h), raw=raw)
+            for h in np.eye(5) / 2**20  # exact in float32, as positions must be
+        ]
+        found = net.jacobian(inputs(numbers), raw=raw)
+        np.testing.assert_allclose(found, np.stack(expected, -1) * 2**19, rtol=1e-5, atol=1e-6)

@@ -1,6 +1,8 @@
 """Reading a fitted estimator in the user's units: coefficients and derivatives."""
 
 from abc import abstractmethod
+from functools import reduce
+from operator import iadd, imul
 from typing import Any
 
 import numpy as np
@@ -65,10 +67,9 @@ class Derivatives:
             rows = slice(start, start + ROWS_AT_ONCE)
             part = take(parsed, rows)
             inputs = encoder.encode(part, networks[0].dtype)
-            by_input = sum(
-                share * net.jacobian(inputs, raw=True)
-                for net, share in zip(networks, predictor.mixing, strict=True)
-            )
+            shares = zip(networks, predictor.mixing.tolist(), strict=True)
+            by_input = reduce(iadd, (imul(net.jacobian(inputs, raw=True), s) for net, s in shares))
             slopes = np.exp(predictor.raw(part))[..., None] if target.output == "exp" else 1
-            jacobian[rows] = column_slopes(encoder, part, by_input) * slopes * target.scale[:, None]
+            by_column = column_slopes(encoder, part, by_input)
+            np.multiply(by_column, slopes * target.scale[:, None], out=jacobian[rows])
         return jacobian[:, 0] if target.flat else jacobian

@@ -1,17 +1,21 @@
 """Derivatives of a network's outputs, by its inputs and by its parameters."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
 from neurolet.kernels.compiler import compiled
-from neurolet.kernels.layout import LEAK, PIECE, Rows
+from neurolet.kernels.layout import LEAK, PIECE, STEPWISE_OUTPUTS, STEPWISE_SUMS, Rows
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
+from neurolet.network.inputs import check_inputs
 from neurolet.network.network import Network
 from neurolet.network.structure import LOOKUPS
 
+TANGENTS_AT_ONCE = 1 << 18
+PIECES = np.r_[np.diff([0, *STEPWISE_OUTPUTS]) / np.diff([0, *STEPWISE_SUMS]), 0]
 SLOPES = {  # from a unit's sum and output
     "linear": lambda z, y: np.ones_like(z),
     "relu": lambda z, y: z > 0,
@@ -22,6 +26,8 @@ SLOPES = {  # from a unit's sum and output
     "exp": lambda z, y: y,
     "step": lambda z, y: np.zeros_like(z),
     "sign": lambda z, y: np.zeros_like(z),
+    "stepwise_tanh": lambda z, y: PIECES[np.digitize(abs(z), STEPWISE_SUMS)],
+    "stepwise_sigmoid": lambda z, y: PIECES[np.digitize(abs(z) / 2, STEPWISE_SUMS)] / 4,
 }
 
 
@@ -31,10 +37,65 @@ def output_slopes(net: Network, X: Any, outputs: ndarray) -> ndarray:
 
 
 def input_jacobian(net: Network, X: Any, raw: bool) -> ndarray:
-    """(rows, outputs, inputs): a backward pass for each output, as far as the inputs."""
-    outputs, stage = net.predict(X), net.stage
-    n_rows, n_outputs = outputs.shape
+    """(rows, outputs, inputs), by a pass for each input or for each output, whichever are fewer."""
+    stage = net.stage
     n_inputs = stage.dense + len(stage.curves) + (stage.sparse[0] if stage.sparse else 0)
+    return (_forwards if 0 < n_inputs < net.sizes[-1] else _backwards)(net, X, raw, n_inputs)
+
+
+def _forwards(net: Network, X: Any, raw: bool, n_inputs: int) -> ndarray:
+    """Carries each unit's derivatives by all the inputs through the layers, as matrix products."""
+    structure, units, (rows, n_rows) = (
+        net.structure,
+        net.units(X),
+        check_inputs(X, net.stage, net.dtype),
+    )
+    firsts, gains, last = structure.first_units, net.gains, len(net.weights)
+    layers = list(enumerate(zip(net.weights, net.biases, net.activations, strict=True), 1))
+    jacobian = np.empty((n_rows, n_inputs, net.sizes[-1]), net.dtype)
+    step = TANGENTS_AT_ONCE // (n_inputs * firsts[-2]) + 1
+    for start in range(0, n_rows, step):
+        some = units[start : start + step]
+        tangents = np.zeros((len(some), n_inputs, firsts[-2]), net.dtype)
+        _fill_stage(net, tangents[..., : firsts[1]], rows, start + np.arange(len(some)))
+        for layer, (weights, biases, name) in layers:
+            reads, own = structure.reads(layer - 1), slice(firsts[layer], firsts[layer + 1])
+            found = tangents.reshape(-1, firsts[-2])[:, reads] @ weights
+            found = found.reshape(len(some), n_inputs, -1)
+            if layer < last or not raw:
+                sums = some[:, reads] @ weights + biases
+                _through_activation(found, name, sums, some[:, own], gains.get(layer))
+            (tangents[..., own] if layer < last else jacobian[start : start + step])[...] = found
+    return jacobian.transpose(0, 2, 1)
+
+
+def _fill_stage(net: Network, tangents: ndarray, rows: Rows, order: ndarray) -> None:
+    """Write the stage's derivatives into zeros of the shape (rows, inputs, the stage's units)."""
+    dense = np.arange(net.stage.dense)
+    tangents[:, dense, dense] = 1
+    for kind, source, table, own in _lookups(net):
+        if kind == "curve":
+            tangents[:, len(dense) + source, own] = _curve_slopes(table, source, rows, order)
+        elif kind == "sparse":
+            tangents[:, -len(table) :, own] = table
+    if net.stage.scaled:
+        tangents *= net.gains[0]
+
+
+def _through_activation(tangents: ndarray, name: str, z: ndarray, y: ndarray, gains: Any) -> None:
+    if name == "softmax":
+        tangents -= tangents @ y[..., None]
+        slopes = y
+    elif name == "gained_silu":
+        slopes = 1 + gains * (SLOPES["silu"](z, z * (1 + np.tanh(z / 2)) / 2) - 1)
+    else:
+        slopes = SLOPES[name](z, y)
+    tangents *= slopes[:, None]
+
+
+def _backwards(net: Network, X: Any, raw: bool, n_inputs: int) -> ndarray:
+    outputs = net.predict(X)
+    n_rows, n_outputs = outputs.shape
     jacobian = np.empty((n_rows, n_outputs, n_inputs), net.dtype)
     if n_rows == 0:
         return jacobian
@@ -54,18 +115,26 @@ def input_jacobian(net: Network, X: Any, raw: bool) -> ndarray:
 def _through_stage(net: Network, deltas: ndarray, rows: Rows, order: ndarray) -> ndarray:
     """From derivatives by the input stage's units to derivatives by what it reads."""
     parts = [deltas[:, : net.stage.dense]]
-    firsts = net.structure.lookup_records["first_unit"]
-    for (kind, source, shape), table, first in zip(
-        net.stage.tables, net.tables, firsts, strict=True
-    ):
-        own = deltas[:, first : first + shape[1]]
+    for kind, source, table, own in _lookups(net):
         if kind == "curve":
-            positions = rows.positions[order * rows.n_positions + source]
-            knots = np.minimum(positions.astype(int), shape[0] - 2)
-            parts.append((own * (table[knots + 1] - table[knots])).sum(axis=1, keepdims=True))
+            slopes = _curve_slopes(table, source, rows, order)
+            parts.append((deltas[:, own] * slopes).sum(axis=1, keepdims=True))
         elif kind == "sparse":
-            parts.append(own @ table.T)
+            parts.append(deltas[:, own] @ table.T)
     return np.hstack(parts)
+
+
+def _lookups(net: Network) -> Iterator[tuple[str, int, ndarray, slice]]:
+    """Each look-up's kind, its number among its kind, its table and its units."""
+    firsts = net.structure.lookup_records["first_unit"]
+    for (kind, source, _), table, first in zip(net.stage.tables, net.tables, firsts, strict=True):
+        yield kind, source, table, slice(first, first + table.shape[1])
+
+
+def _curve_slopes(table: ndarray, source: int, rows: Rows, order: ndarray) -> ndarray:
+    positions = rows.positions[order * rows.n_positions + source]
+    knots = np.minimum(positions.astype(int), len(table) - 2)
+    return table[knots + 1] - table[knots]
 
 
 class ParameterJacobian:

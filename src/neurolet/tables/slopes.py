@@ -16,23 +16,24 @@ def column_slopes(encoder: Encoder, parsed: Parsed, by_input: Any) -> np.ndarray
     if encoder.n_sparse:
         gain, bend = encoder.sparse_scaling
         return by_input * _squash_slope(parsed.sparse.toarray() * gain, bend)[:, None] * gain
-    by_input, features = np.array(by_input, float), encoder.features
+    features = encoder.features
     if len(products := features[features["operation"] == PRODUCT]):
-        dense = encoder.encode(parsed, np.float64).dense[:, None]
+        by_input, dense = (
+            np.array(by_input, float),
+            encoder.encode(parsed, np.float64).dense[:, None],
+        )
         for slot, first, second in products[["slot", "first", "count"]].tolist():
             by_input[..., first] += by_input[..., slot] * dense[..., second]
             by_input[..., second] += by_input[..., slot] * dense[..., first]
-    by_number = np.zeros((*by_input.shape[:2], parsed.numbers.shape[1]))
+    result = np.zeros((encoder.n_columns, *by_input.shape[:2]))  # each column in one piece
     for feature in features[np.isin(features["operation"], (SCALED, WAVE, CURVE))]:
         place = feature["slot"] + (encoder.n_dense if feature["operation"] == CURVE else 0)
         slopes = _feature_slope(feature, parsed.numbers[:, feature["source"]], encoder.knots)
-        by_number[..., feature["source"]] += by_input[..., place] * slopes[:, None]
-    result = np.zeros((*by_input.shape[:2], encoder.n_columns))
-    result[..., encoder.number_columns] = np.where(
-        np.isnan(parsed.numbers)[:, None], np.nan, by_number
-    )
-    result[..., encoder.code_columns] = np.nan
-    return result
+        result[encoder.number_columns[feature["source"]]] += by_input[..., place] * slopes[:, None]
+    rows, sources = np.isnan(parsed.numbers).nonzero()
+    result[np.asarray(encoder.number_columns, int)[sources], rows] = np.nan
+    result[encoder.code_columns] = np.nan
+    return result.transpose(1, 2, 0)
 
 
 def _squash_slope(z: np.ndarray, bend: Any) -> np.ndarray:
