@@ -44,7 +44,7 @@ def read_table(path: str | os.PathLike[str], **options: Any) -> pl.DataFrame:
     sheet: a workbook's sheet, by name or by number from 0.
     columns: a model's columns, to read each with the type and spelling that the model learned.
     """
-    return TableFile(path, **options).read()
+    return TableFile(path, in_memory=True, **options).read()
 
 
 @dataclass
@@ -52,7 +52,8 @@ class TableFile:
     """A file that is examined once, and then read whole or in chunks. See `read_table`.
 
     `names` and `target` are the training file's column names and the target among them. With
-    `columns`, they let a file without a header come with its target or without.
+    `columns`, they let a file without a header come with its target or without. `in_memory` is for
+    a file that will be read whole: if it is compressed, it is then unpacked only once.
     """
 
     path: str | os.PathLike[str]
@@ -68,6 +69,7 @@ class TableFile:
     columns: Sequence[Column] = ()
     names: Sequence[str] = ()
     target: str | None = None
+    in_memory: bool = False
 
     def __post_init__(self) -> None:
         self._check_options()
@@ -131,7 +133,9 @@ class TableFile:
             sheet = sheet_cells(self._content, self.sheet)
             head = [[(cell or "").strip() for cell in row] for row in sheet.head(HEAD_ROWS).rows()]
         else:
-            self._text = TextFile(self._content, self.encoding, self.separator, known)
+            self._text = TextFile(
+                self._content, self.encoding, self.separator, known, self.in_memory
+            )
             head = self._text.head
         if not any(map(any, head)):
             raise ValueError("it is empty, or its first line opens a quote that is never closed")

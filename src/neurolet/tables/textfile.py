@@ -44,7 +44,10 @@ class Body(NamedTuple):
 
 
 class TextFile:
-    """`head` is the first rows, stripped. `known` are a model's column names."""
+    """`head` is the first rows, stripped. `known` are a model's column names.
+
+    `in_memory` unpacks a compressed file once and keeps it, instead of on each pass.
+    """
 
     def __init__(
         self,
@@ -52,11 +55,15 @@ class TextFile:
         encoding: str | None,
         separator: str | None,
         known: Sequence[str] = (),
+        in_memory: bool = False,
     ) -> None:
         self._content = content
         with open_bytes(content) as file:
             start = file.read(8)
         self._packing = next((m for k, m in _DECOMPRESSORS.items() if start.startswith(k)), None)
+        if self._packing and in_memory:
+            with self._open_bytes() as file:
+                self._content, self._packing = file.read(), None
         self.encoding = encoding or self._detect_encoding()
         with self._open_text() as file:
             lines = file.readlines(_HEAD_SIZE)
