@@ -117,10 +117,13 @@ class _Entries:
 
 
 def _numbers(name: str, text: str) -> np.ndarray:
+    if not text or text.isspace():
+        return np.empty(0)
     try:
-        numbers = np.array(text.split(), float)
+        numbers = np.loadtxt([text.replace("\n", " ").replace("\r", " ")], comments=None, ndmin=1)
     except ValueError as error:
-        raise ValueError(f"{name} has something that is not a number ({str(error)[:80]})") from None
+        problem = str(error).partition(" at row")[0][:80]
+        raise ValueError(f"{name} has something that is not a number ({problem})") from None
     if not (sound := abs(numbers) <= LARGEST).all():
         raise ValueError(f"{name} has the value {numbers[sound.argmin()]}")
     return numbers
