@@ -31,12 +31,12 @@ def made_up_rows(description: Description, n_rows: int = 256) -> Rows:
     spread = random.normal(size=(n_rows, len(scaled))) * random.choice([0.5, 1, 3], (n_rows, 1))
     spread *= random.random(spread.shape) < 200 / max(len(scaled), 1)  # wide tables are sparse
     numbers[:, scaled["source"]] = scaled["centre"] + np.minimum(scaled["scale"], 1e200) * spread
-    for curve in description.select(CURVE):
-        if curve["source"] < n_numbers:
-            knots = description.knots[curve["first"] :][: curve["count"]]
-            inside = np.interp(random.uniform(-1, len(knots), n_rows), range(len(knots)), knots)
-            rows = slice(None) if description.target is None else random.random(n_rows) < 0.7
-            numbers[rows, curve["source"]] = inside[rows]
+    for source, first, count in description.select(CURVE)[["source", "first", "count"]].tolist():
+        if source < n_numbers:
+            knots = description.knots[first : first + count]
+            inside = np.interp(random.uniform(-1, count, n_rows), np.arange(count), knots)
+            rows = description.target is None or random.random(n_rows) < 0.7
+            np.copyto(numbers[:, source], inside, where=rows)
     for item, place in description.places(codes=False):
         if item.kind == BOOLEAN:
             numbers[:, place] = random.integers(2, size=n_rows)

@@ -123,7 +123,8 @@ class _Features:
         low = g("Expand", first, g("Shape", x))
         while (halves := sizes // 2).any():
             middle = g("Add", low, halves)
-            low = g("Where", g("Less", x, g("Gather", knots, middle)), low, middle)
+            below = g.cast(g("Less", x, g("Gather", knots, middle)), np.int64)
+            low = g("Sub", middle, g("Mul", below, halves))  # several times as fast as Where
             sizes = sizes - halves
         past = g("Sub", x, g("Gather", knots, low))
         fraction = g("Clip", g("Div", past, g("Gather", np.diff(knots), low)), ZERO, ONE)

@@ -65,8 +65,9 @@ class Graph:
             producer_version=neurolet.__version__,
         )
         helper.set_model_props(model, metadata)
-        self.onnx.checker.check_model(model, full_check=True)
-        return model.SerializeToString()
+        content = model.SerializeToString()
+        self.onnx.checker.check_model(content, full_check=True)
+        return content
 
     def _declare(self, name: str, dtype: DTypeLike, width: Any) -> Any:
         return self.onnx.helper.make_tensor_value_info(name, self._type(dtype), ["rows", *width])
