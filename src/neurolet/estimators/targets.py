@@ -278,14 +278,18 @@ def _refuse_gaps(gaps: np.ndarray) -> None:
 
 def refuse_wild_values(values: np.ndarray, rows: Any) -> None:
     """One such value would be all that a squared error could see."""
-    n_suspects = len(values) // 100 + 1
-    for column in values.T if len(values) >= 20 else ():
-        distances = abs(column - np.median(column))
-        furthest = np.sort(np.partition(distances, -n_suspects - 1)[-n_suspects - 1 :])
-        if ((furthest[1:] > LEAP * furthest[:-1]) & (furthest[:-1] > 0)).any():
-            row = distances.argmax()
-            raise ValueError(
-                f"y is {column[row]:g} in row {rows[row]} (counting from 0), over {LEAP} times "
-                "further from the median than other rows: correct it, drop the row, "
-                "or use loss='huber'"
-            )
+    if (n := len(values)) < 20:
+        return
+    ordered, n_ends = np.sort(values.T), n // 100 + 2  # the suspects, and one to compare them with
+    medians = ordered[:, (n - 1) // 2 : n // 2 + 1].mean(axis=1, keepdims=True)
+    ends = np.hstack([ordered[:, :n_ends], ordered[:, -n_ends:]])
+    furthest = np.sort(abs(ends - medians))[:, -n_ends:]
+    leaps = (furthest[:, 1:] > LEAP * furthest[:, :-1]) & (furthest[:, :-1] > 0)
+    if len(wild := np.flatnonzero(leaps.any(axis=1))):
+        column = values[:, wild[0]]
+        row = abs(column - medians[wild[0]]).argmax()
+        raise ValueError(
+            f"y is {column[row]:g} in row {rows[row]} (counting from 0), over {LEAP} times "
+            "further from the median than other rows: correct it, drop the row, "
+            "or use loss='huber'"
+        )

@@ -61,8 +61,10 @@ def adopt(
         raise ValueError(f"X has {len(names)} columns, but the network takes {len(centre)}")
     encoder = _encoder(names, centre, scale, centre - reach, centre + reach)
     if X is not None:
-        x = np.ma.masked_invalid(encoder.parse(X).numbers)
-        mean, deviation = x.mean(axis=0).filled(centre), x.std(axis=0).filled(0)
+        x = encoder.parse(X).numbers
+        if not np.isfinite(x).all():  # masks are slow, so only where there are gaps
+            x = np.ma.masked_invalid(x)
+        mean, deviation = np.ma.filled(x.mean(axis=0), centre), np.ma.filled(x.std(axis=0), 0)
         deviation = np.where(deviation > 1e-12 * abs(mean), deviation, scale)
         for weights, biases, source in zip(
             net.weights, net.biases, net.structure.sources, strict=True
@@ -71,9 +73,8 @@ def adopt(
                 biases += (mean - centre) / scale @ weights[: len(mean)]
                 weights[: len(mean)] *= (deviation / scale)[:, None]
         net.mask |= net.parameters != 0
-        encoder = _encoder(
-            names, mean, deviation, x.min(axis=0).filled(mean), x.max(axis=0).filled(mean)
-        )
+        low, high = (np.ma.filled(end, mean) for end in (x.min(axis=0), x.max(axis=0)))
+        encoder = _encoder(names, mean, deviation, low, high)
     settings: dict[str, Any] = {"hidden_layer_sizes": net.sizes[1:-1], "n_networks": 1}
     if len(hidden := set(net.activations[:-1])) == 1:
         settings["activation"] = hidden.pop()
@@ -92,13 +93,8 @@ def _encoder(
     features["operation"], features["centre"], features["scale"] = SCALED, centre, scale
     features["source"] = features["slot"] = range(len(centre))
     columns = [
-        Column(
-            f"x{j}" if names is None else str(names[j]),
-            NUMBER,
-            low=float(low[j]),
-            high=float(high[j]),
-        )
-        for j in range(len(centre))
+        Column(f"x{j}" if names is None else str(names[j]), NUMBER, low=least, high=most)
+        for j, (least, most) in enumerate(zip(low.tolist(), high.tolist(), strict=True))
     ]
     return Encoder(columns, names is not None, features, np.empty(0), np.empty((2, 0)))
 

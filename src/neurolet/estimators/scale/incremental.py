@@ -1,6 +1,5 @@
 """Learning from one batch after another, with no end in sight."""
 
-import copy
 import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -102,7 +101,7 @@ def _lesson(member: Member, examples: Examples) -> Any:
 
 def _resumed(net: Any, recipe: Recipe, random: np.random.Generator) -> Member:
     """A network that `fit` trained has no optimizer's state, and goes on at the least rate."""
-    net, seed = copy.deepcopy(net), int(random.integers(2**53))
+    net, seed = net.copy(), int(random.integers(2**53))
     if "steps" not in net.training_state:
         net.training_state = {"seed": seed, "steps": 0, "floor": True}
     for name in ("seed", "steps"):
