@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 
 import neurolet as nl
+from neurolet.estimators.explain.marginals import range_of_others
 
 
 def covered(bounds, y):
@@ -95,3 +96,17 @@ def test_a_coverage_that_the_rows_cannot_support_is_refused(regressor, train, fr
     for bad in (0, 1, 90, "most"):
         with pytest.raises(ValueError, match="coverage"):
             model.predict_interval(train.X, bad)
+
+
+def test_a_wide_table_is_not_over_covered_though_most_new_rows_leave_some_range(small):
+    random = np.random.default_rng(0)
+    X, y = random.lognormal(size=(1200, 500)), random.normal(size=1200)
+    model = nl.NetRegressor(**small | {"n_networks": 4, "max_iter": 2}).fit(X[:300], y[:300])
+    assert model.out_of_range(X[300:]).mean() > 0.9
+    assert 0.84 < covered(model.predict_interval(X[300:]), y[300:]).mean() < 0.94
+
+
+def test_a_row_that_set_an_end_of_a_range_is_measured_from_the_other_rows():
+    numbers = np.array([[0, 5, 0], [1, 5, 0], [2, np.nan, 1], [10, 6, 0], [2, 6, 0]])
+    found = range_of_others(numbers, np.array([[0, 5, 0], [10, 6, 1]]))
+    assert found.tolist() == [[1, 5, 0], [2, 6, 1]]

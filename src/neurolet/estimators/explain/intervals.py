@@ -5,6 +5,7 @@ Each learns from half of the held-out rows and scales the other half, so that no
 divided by a scale that was fitted to it.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -12,14 +13,14 @@ import numpy as np
 
 from neurolet import checks
 from neurolet.estimators.explain.importance import expected
-from neurolet.estimators.explain.marginals import distance_beyond, training_range
+from neurolet.estimators.explain.marginals import furthest_beyond, training_range
 from neurolet.estimators.explain.swaps import parts
 from neurolet.estimators.predictor import Predictor
 from neurolet.estimators.problem import take
 from neurolet.estimators.targets import Numbers
 from neurolet.network.inputs import Inputs, InputStage
 from neurolet.network.network import Network
-from neurolet.tables.encoder import Encoder, Parsed
+from neurolet.tables.encoder import Encoded, Encoder, Parsed
 from neurolet.training.descent import Adam
 from neurolet.training.loop import train
 
@@ -27,6 +28,7 @@ MOST_ROWS = 2**15
 FEWEST_TO_SCALE = 60  # with fewer rows, all intervals have one width
 FLOOR = 0.02  # of the mean residual, added before taking logs
 LARGEST_LOG = 4.0
+WIDENING = 2  # added to the scale for each length of the training range that a row is beyond it
 POWERS = np.linspace(0.5, 1.5, 9)
 N_KNOTS, MOST_CURVES = 9, 8
 SPREAD_ROWS = 256
@@ -56,8 +58,13 @@ class Intervals:
         raw: np.ndarray,
         targets: np.ndarray,
         weights: np.ndarray,
+        beyond: np.ndarray,
     ) -> Self:
-        """`raw` is the held-out outputs for the rows of `parsed`, which are in random order."""
+        """`raw` is the held-out outputs for the rows of `parsed`, which are in random order.
+
+        `beyond` is how far out of range each would be if it were new. In a wide table nearly every
+        row is, in some column, so the quantiles must allow for the widening that this brings.
+        """
         predicted = expected(target, raw)
         residuals = targets - predicted
         unit = np.maximum(abs(residuals).mean(axis=0), 1e-12)
@@ -65,7 +72,7 @@ class Intervals:
         networks: list[Network] = []
         logs = np.zeros_like(residuals)
         if len(raw) >= FEWEST_TO_SCALE:
-            inputs = _inputs(predictor, parsed, predicted, knots)
+            inputs = _inputs(_encode(predictor, _within(predictor, parsed)), predicted, knots)
             sizes = np.log(abs(residuals) / unit + FLOOR)
             networks, logs = _learn_sizes(predictor, inputs, sizes - sizes.mean(axis=0))
             powers = _likeliest_powers(abs(residuals) / unit, logs, weights)
@@ -73,13 +80,13 @@ class Intervals:
                 net.weights[-1][...] *= powers
                 net.biases[-1][...] *= powers
             logs = (logs * powers).clip(-LARGEST_LOG, LARGEST_LOG)
-        scales = unit * np.exp(logs)
+        scales = unit * (np.exp(logs) + WIDENING * beyond)
         levels, quantiles = _conformal_quantiles(residuals / scales, weights)
         intervals = cls(networks, knots, unit, levels, quantiles)
 
         # A residual comes from one member, and averaging takes that member's own noise out of it.
         few = slice(SPREAD_ROWS)
-        together, members = _ensemble(predictor, target, take(parsed, few))
+        together, members = _ensemble(predictor, target, _encode(predictor, take(parsed, few)))
         noise = np.minimum(
             np.quantile(abs(members - together) / scales[few], 0.9, axis=(0, 1)),
             np.quantile(abs(predicted[few] - together) / scales[few], 0.9, axis=0),
@@ -104,29 +111,42 @@ class Intervals:
             )
         offsets = self._at(tail), self._at(1 - tail)
         deviation = np.maximum((self._at(0.84) - self._at(0.16)) / 2, 0.1)  # in scales
-        bounds = np.empty((len(parsed.numbers), target.n_outputs, 2))
-        for rows in parts(len(bounds), 16 + len(predictor.networks) * target.n_outputs):
+        bounds = np.empty((2, len(parsed.numbers), target.n_outputs))
+        for rows in parts(bounds.shape[1], 16 + 8 * target.n_outputs):  # to stay in the cache
             part = take(parsed, rows)
-            predicted, members = _ensemble(predictor, target, part, n_jobs)
+            encoded = _encode(predictor, part)
+            predicted, members = _ensemble(predictor, target, encoded, n_jobs)
             # No member can be expected to be nearer the truth than it is to the others.
-            scales = np.maximum(
-                self._scales(predictor, part, predicted), members.std(0) / deviation
-            )
-            for side, offset in enumerate(offsets):
-                bound = predicted + scales * offset
-                bound = bound.clip(0) if target.output == "exp" else bound
-                bounds[rows, :, side] = bound * target.scale + target.centre
-        return bounds
+            scales = self._scales(predictor, part, encoded, predicted)
+            np.maximum(scales, _spread(members) / deviation, out=scales)
+            for bound, offset in zip(bounds[:, rows], offsets, strict=True):
+                np.multiply(scales, offset, out=bound)
+                bound += predicted
+                if target.output == "exp":
+                    bound.clip(0, out=bound)
+                bound *= target.scale
+                bound += target.centre
+        return bounds.transpose(1, 2, 0)
 
-    def _scales(self, predictor: Predictor, parsed: Parsed, predicted: np.ndarray) -> np.ndarray:
-        """The learned scale at the nearest place in the training range, and more for leaving it."""
-        inputs = _inputs(predictor, parsed, predicted, self.knots)
+    def _scales(
+        self, predictor: Predictor, parsed: Parsed, encoded: Encoded, predicted: np.ndarray
+    ) -> np.ndarray:
+        """The learned scale at the nearest place in the training range, and more for leaving it.
+
+        It moves the rows of `encoded` to that place.
+        """
+        beyond = furthest_beyond(parsed.numbers, *training_range(predictor.encoder))
+        if len(outside := np.flatnonzero(beyond)):
+            moved = _encode(predictor, _within(predictor, take(parsed, outside)))
+            encoded.dense[outside], encoded.positions[outside] = moved.dense, moved.positions
+        inputs = _inputs(encoded, predicted, self.knots)
         sizes = [np.exp(_log_scales(net, inputs)) for net in self.networks] or [1.0]
-        beyond = distance_beyond(parsed.numbers, *training_range(predictor.encoder))
-        return self.unit * (np.mean(sizes, axis=0) + 2 * beyond.max(1, keepdims=True, initial=0))
+        return self.unit * (sum(sizes) / len(sizes) + WIDENING * beyond)
 
     def _at(self, level: float) -> np.ndarray:
-        return np.array([np.interp(level, self.levels, column) for column in self.quantiles.T])
+        place = np.interp(level, self.levels, np.arange(len(self.levels)))
+        below, above = self.quantiles[[math.floor(place), math.ceil(place)]]
+        return below + place % 1 * (above - below)
 
     def to_data(self) -> dict[str, Any]:
         return {**vars(self), "networks": [net.to_data() for net in self.networks]}
@@ -156,14 +176,27 @@ class Intervals:
         return cls(networks, knots, unit, levels, quantiles)
 
 
+def _encode(predictor: Predictor, parsed: Parsed) -> Encoded:
+    return predictor.encoder.encode(parsed, predictor.networks[0].dtype)
+
+
+def _within(predictor: Predictor, parsed: Parsed) -> Parsed:
+    return parsed._replace(numbers=parsed.numbers.clip(*training_range(predictor.encoder)))
+
+
 def _ensemble(
-    predictor: Predictor, target: Numbers, parsed: Parsed, n_jobs: int | None = 1
+    predictor: Predictor, target: Numbers, inputs: Encoded, n_jobs: int | None = 1
 ) -> tuple[np.ndarray, np.ndarray]:
     """The standardised prediction (rows, outputs), and each member's (members, rows, outputs)."""
-    inputs = predictor.encoder.encode(parsed, predictor.networks[0].dtype)
     raws = np.array([net.predict(inputs, raw=True, n_jobs=n_jobs) for net in predictor.networks])
     together = np.einsum("m,mro->ro", predictor.mixing, raws)
     return expected(target, together), expected(target, raws * predictor.mixing.sum())
+
+
+def _spread(members: np.ndarray) -> np.ndarray:
+    """`members.std(0)` in fewer passes, overwriting them."""
+    members -= members.mean(axis=0)
+    return np.sqrt(np.einsum("mro,mro->ro", members, members) / len(members))
 
 
 def _stage(encoder: Encoder, n_outputs: int) -> InputStage:
@@ -175,13 +208,11 @@ def _stage(encoder: Encoder, n_outputs: int) -> InputStage:
     )
 
 
-def _inputs(
-    predictor: Predictor, parsed: Parsed, predicted: np.ndarray, knots: np.ndarray
-) -> Inputs:
-    within = parsed._replace(numbers=parsed.numbers.clip(*training_range(predictor.encoder)))
-    dense, positions, codes, sparse = predictor.encoder.encode(within, predictor.networks[0].dtype)
+def _inputs(encoded: Encoded, predicted: np.ndarray, knots: np.ndarray) -> Inputs:
+    dense, positions, codes, sparse = encoded
     places = [np.interp(predicted[:, j], row, np.arange(N_KNOTS)) for j, row in enumerate(knots)]
-    return Inputs(dense.clip(-5, 5), np.column_stack([*places, positions]), codes, sparse)
+    positions = np.hstack([np.transpose(places), positions], dtype=np.float32)
+    return Inputs(dense.clip(-5, 5), positions, codes, sparse)
 
 
 def _learn_sizes(

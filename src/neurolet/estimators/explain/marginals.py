@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from neurolet import checks
+from neurolet.estimators.explain.swaps import parts
 from neurolet.tables.encoder import Encoder, Parsed
 from neurolet.tables.features import SCALED
 from neurolet.tables.kinds import BOOLEAN
@@ -102,6 +103,34 @@ def distance_beyond(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np
     with np.errstate(over="ignore", invalid="ignore"):
         length = np.where(high > low, high - low, np.maximum(abs(low), 1))
         return np.fmax(np.fmax(low - values, values - high) / length, 0)
+
+
+def furthest_beyond(numbers: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Each row's largest `distance_beyond`, (rows, 1)."""
+    rows, columns = np.divmod(np.flatnonzero((numbers < low) | (numbers > high)), len(low))
+    furthest = np.zeros(len(numbers))
+    np.maximum.at(
+        furthest, rows, distance_beyond(numbers[rows, columns], low[columns], high[columns])
+    )
+    return furthest[:, None]
+
+
+def range_of_others(numbers: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """The training range, with each end that one row alone set drawn in to the next value.
+
+    A training row is about as far beyond this as it would be beyond the range if it were new.
+    """
+    inner = np.full(ends.shape, np.nan)
+    for end, next_value, extreme in zip(ends, inner, (np.fmin, np.fmax), strict=True):
+        counts = np.zeros(len(end), int)
+        for part in parts(len(numbers), len(end)):
+            at_end = numbers[part] == end
+            counts += at_end.sum(axis=0)
+            others = np.where(at_end, np.nan, numbers[part])
+            extreme(next_value, extreme.reduce(others, axis=0), out=next_value)
+        np.copyto(next_value, end, where=counts != 1)
+    # A column that only one row varies would have been left out without it.
+    return np.where(inner[0] < inner[1], inner.clip(*ends), ends)
 
 
 def outside_cells(encoder: Encoder, parsed: Parsed) -> np.ndarray:

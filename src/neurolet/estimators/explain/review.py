@@ -7,7 +7,12 @@ import numpy as np
 
 from neurolet.estimators.explain.footprint import Footprint
 from neurolet.estimators.explain.intervals import MOST_ROWS, Intervals
-from neurolet.estimators.explain.marginals import Marginals
+from neurolet.estimators.explain.marginals import (
+    Marginals,
+    furthest_beyond,
+    range_of_others,
+    training_range,
+)
 from neurolet.estimators.explain.outcomes import Outcomes
 from neurolet.estimators.predictor import Predictor
 from neurolet.estimators.problem import HeldOut, take
@@ -37,8 +42,11 @@ class Review:
         if not isinstance(target, Numbers):
             return replace(self, outcomes=outcomes)
         some = np.random.default_rng(0).choice(counted, min(len(counted), MOST_ROWS), replace=False)
+        sample = take(parsed, rows[some])
+        ends = range_of_others(parsed.numbers, training_range(predictor.encoder))
+        beyond = furthest_beyond(sample.numbers, *ends)
         intervals = Intervals.fit(
-            predictor, target, take(parsed, rows[some]), raw[some], targets[some], weights[some]
+            predictor, target, sample, raw[some], targets[some], weights[some], beyond
         )
         return replace(self, outcomes=outcomes, intervals=intervals)
 
