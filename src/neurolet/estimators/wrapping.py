@@ -64,7 +64,7 @@ def adopt(
         x = encoder.parse(X).numbers
         if not np.isfinite(x).all():  # masks are slow, so only where there are gaps
             x = np.ma.masked_invalid(x)
-        mean, deviation = np.ma.filled(x.mean(axis=0), centre), np.ma.filled(x.std(axis=0), 0)
+        mean, deviation = _filled(x.mean(axis=0), centre), _filled(x.std(axis=0), 0)
         deviation = np.where(deviation > 1e-12 * abs(mean), deviation, scale)
         for weights, biases, source in zip(
             net.weights, net.biases, net.structure.sources, strict=True
@@ -73,7 +73,7 @@ def adopt(
                 biases += (mean - centre) / scale @ weights[: len(mean)]
                 weights[: len(mean)] *= (deviation / scale)[:, None]
         net.mask |= net.parameters != 0
-        low, high = (np.ma.filled(end, mean) for end in (x.min(axis=0), x.max(axis=0)))
+        low, high = _filled(x.min(axis=0), mean), _filled(x.max(axis=0), mean)
         encoder = _encoder(names, mean, deviation, low, high)
     settings: dict[str, Any] = {"hidden_layer_sizes": net.sizes[1:-1], "n_networks": 1}
     if len(hidden := set(net.activations[:-1])) == 1:
@@ -84,6 +84,11 @@ def adopt(
         else NetRegressor(**settings, loss=target.loss.name)
     )
     return model._adopt(Predictor(encoder, [net], [1.0]), target, [History()])
+
+
+def _filled(statistics: Any, otherwise: Any) -> np.ndarray:
+    """`otherwise` stands in for the columns that have no values."""
+    return np.ma.filled(statistics, otherwise)
 
 
 def _encoder(
