@@ -55,6 +55,9 @@ def new_network(
         weights[...] = layer.weights[0] / spread
         picks = random.integers(SAMPLE_ROWS, size=(3, len(biases)))
         biases[...] = -np.take_along_axis(sums, picks, axis=0).mean(axis=0) / spread
+    if net.stage.sparse:  # its random start tells rows apart, and must not be blown up
+        first = net.weights[0]
+        first /= np.sqrt(len(first)) * (first.std() or 1)
     net.weights[-1][...] = 0
     net.biases[-1][...] = problem.prior(rows)
     return net
@@ -74,6 +77,8 @@ def pace(recipe: Recipe, group: Group) -> tuple[float, float]:
         return 6, 1  # quick, so that useless columns fade out early
     if group.kind == "curve":
         return 0.1 * min(1, 32 / group.shape[0]) ** 0.35, 1
-    if group.kind in ("category", "sparse"):
+    if group.kind == "category":
         return 0.3, 1
+    if group.kind == "sparse":  # a row adds up many of these, and Adam moves rare ones as far
+        return 0.015, 1
     return 0.3 if group.kind == "gains" else 0.15, 0
