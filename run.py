@@ -55,7 +55,7 @@ def demo():
 
 def test(*arguments):
     install(".[all]", "test")
-    run("python", "-m", "pytest", *arguments)
+    run("python", "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *arguments)
 
 
 def lint():

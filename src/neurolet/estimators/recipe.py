@@ -57,9 +57,7 @@ def choose_recipe(settings: dict[str, Any], n_rows: int, target: Target) -> Reci
     if effort == "fast":
         ladder, shared["n_networks"] = [replace(ladder[0], epochs=-(-ladder[0].epochs * 2 // 3))], 2
     elif effort == "best":
-        shared |= {"n_networks": 2 * shared["n_networks"], "underfitting": 1.0}
-    else:
-        ladder = ladder[:2]
+        shared |= {"n_networks": 3 * shared["n_networks"], "underfitting": 1.0}
     if chosen.get("validation_fraction") == 0:
         shared["smoothing"] = 0.0  # undoing it takes held-out rows
     recipe = None
@@ -70,7 +68,7 @@ def choose_recipe(settings: dict[str, Any], n_rows: int, target: Target) -> Reci
 
 
 def _for_classes(n_rows: int, n_outputs: int) -> list[Recipe]:
-    """A first try, which is all that a noisy table needs, and then ever longer ones."""
+    """A first try, which is all that a noisy table needs, and a longer one."""
     first = Recipe(
         (96, 96),
         _epochs(30, n_rows),
@@ -87,10 +85,8 @@ def _for_classes(n_rows: int, n_outputs: int) -> list[Recipe]:
         first, rate=0.1, weight_decay=0.045, dropout=0.1, input_noise=0.0, overfitting=1.04
     )
     if n_outputs >= MANY_CLASSES:  # these gain from width, and few classes from depth
-        second = replace(longer, hidden=(256, 128), epochs=min(45, _epochs(80, n_rows)))
-        return [first, second, replace(longer, hidden=(512, 256), epochs=_epochs(120, n_rows))]
-    second = replace(longer, hidden=(128, 128, 96), epochs=_epochs(100, n_rows))
-    return [first, second, replace(longer, hidden=(256, 256, 256), epochs=_epochs(250, n_rows))]
+        return [first, replace(longer, hidden=(256, 128), epochs=min(45, _epochs(80, n_rows)))]
+    return [first, replace(longer, hidden=(128, 128, 96), epochs=_epochs(100, n_rows))]
 
 
 def _for_numbers(n_rows: int) -> list[Recipe]:
@@ -104,12 +100,7 @@ def _for_numbers(n_rows: int) -> list[Recipe]:
         dropout=0.03,
         underfitting=1.16 if n_rows < 20_000 else 1.35,  # a costlier sequel must promise more
     )
-    longer = replace(first, dropout=0.0)
-    return [
-        first,
-        replace(longer, hidden=(128, 96, 64), epochs=_epochs(140, n_rows)),
-        replace(longer, hidden=(256, 256, 128), epochs=_epochs(350, n_rows)),
-    ]
+    return [first, replace(first, hidden=(128, 96, 64), epochs=_epochs(140, n_rows), dropout=0.0)]
 
 
 def _epochs(for_small_table: int, n_rows: int) -> int:
