@@ -11,19 +11,15 @@ SEQUEL_COST = 5  # times the time of the run before it, roughly
 
 
 def climb(recipe: Recipe, train: Callable[[Recipe], Trained], deadline: float) -> Trained:
-    """Train by a recipe, then by its sequels for as long as they are called for and do better."""
+    """Train by a recipe, then by its sequel if that is called for, and keep the better."""
     started = time.monotonic()
-    trained = train(recipe)
-    while recipe.sequel and _late_gain(trained, recipe.epochs) > recipe.underfitting:
-        now = time.monotonic()
-        if now + SEQUEL_COST * (now - started) > deadline:
-            break
-        recipe, started = recipe.sequel, now
-        challenger = train(recipe)
-        if _least_loss(challenger) >= _least_loss(trained):
-            break
-        trained = challenger
-    return trained
+    first = train(recipe)
+    if not recipe.sequel or _late_gain(first, recipe.epochs) <= recipe.underfitting:
+        return first
+    now = time.monotonic()
+    if now + SEQUEL_COST * (now - started) > deadline:
+        return first
+    return min(first, train(recipe.sequel), key=_least_loss)
 
 
 def _least_loss(trained: Trained, epochs: int | None = None) -> float:
