@@ -11,7 +11,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.preprocessing import OneHotEncoder, RobustScaler
 
 from neurolet import read_table
-from neurolet.tables.encoder import Encoder, Summary
+from neurolet.encoding.encoder import Encoder, Summary
 
 RANDOM = np.random.default_rng(0)
 

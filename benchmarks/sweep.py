@@ -27,7 +27,7 @@ from numba.core.event import install_timer
 from sweep_cases import classics, commands, explaining, files, fitting, sizing  # noqa: F401
 from sweep_cases.registry import CASES, Finished
 
-from neurolet.tables import forks
+from neurolet.io import forks
 
 ENOUGH_SECONDS = 0.1  # a call is repeated for this long, and its best time counts
 HEADER = ["Case", "Peer or floor", "Small, ms", "÷ peer", "Large, ms", "÷ peer", "Growth", "MB"]

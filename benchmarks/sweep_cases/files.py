@@ -11,7 +11,7 @@ import polars as pl
 from sklearn.base import clone
 
 import neurolet as nl
-from neurolet.tables.encoder import Encoder, Summary
+from neurolet.encoding.encoder import Encoder, Summary
 from sweep_cases import peers
 from sweep_cases.data import csv_file, fitted, fitted_peer, numbers, table
 from sweep_cases.registry import case

@@ -16,13 +16,13 @@ from .formats.fann_files import read_fann_data as read_fann_data
 from .formats.model_file import load as load
 from .formats.model_file import save as save
 from .formats.scikit_learn import from_sklearn as from_sklearn
+from .io.reader import read_table as read_table
 from .network.inputs import Inputs as Inputs
 from .network.inputs import InputStage as InputStage
 from .network.losses import Loss as Loss
 from .network.network import Network as Network
 from .report import plot as plot
 from .report.page import write_report as write_report
-from .tables.reader import read_table as read_table
 from .training.descent import SGD as SGD
 from .training.descent import Adam as Adam
 from .training.divergence import DivergenceError as DivergenceError

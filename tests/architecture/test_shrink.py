@@ -9,11 +9,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.neural_network import MLPRegressor
 
 import neurolet as nl
+from neurolet.encoding.encoder import Encoder, Summary
 from neurolet.estimators.shrinking.errors import Measure
 from neurolet.estimators.shrinking.trimming import trimmed
 from neurolet.estimators.targets import Classes, Numbers
 from neurolet.network.examples import Examples
-from neurolet.tables.encoder import Encoder, Summary
 
 QUICK = {"max_iter": 20, "n_networks": 3, "random_state": 0, "n_jobs": 1}
 pytestmark = pytest.mark.filterwarnings("error")

@@ -37,7 +37,7 @@ with ThreadPoolExecutor(8) as pool:
 
 FORK = """
 import os, signal
-from neurolet.tables import forks
+from neurolet.io import forks
 X.write_csv("table.csv")
 frames = X, X.to_pandas(), X.to_arrow()
 def work():

@@ -5,8 +5,8 @@ import pytest
 from sklearn.metrics import confusion_matrix
 
 import neurolet as nl
+from neurolet.encoding.encoder import Parsed
 from neurolet.estimators.explain.footprint import Footprint
-from neurolet.tables.encoder import Parsed
 
 
 @pytest.mark.parametrize("recall, caught", [(0.7, "fault"), (0.9, "fault"), (0.9, "clear")])

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from neurolet.estimators.scale import spool, stream
-from neurolet.tables import streaming
+from neurolet.io import streaming
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from neurolet.tables.encoder import Encoder, Summary
+from neurolet.encoding.encoder import Encoder, Summary
 
 
 def fitted(X, marks=None, **settings):
@@ -211,7 +211,7 @@ def test_stored_data_is_checked():
 def test_arrays_are_not_copied_and_need_no_dataframe_library():
     code = """
 import sys, numpy as np
-from neurolet.tables.encoder import Encoder, Summary
+from neurolet.encoding.encoder import Encoder, Summary
 X = np.eye(3)
 assert np.shares_memory(Encoder.from_summary(Summary.of(X)).parse(X).numbers, X)
 assert not {"polars", "pandas"} & set(sys.modules)

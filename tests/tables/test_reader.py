@@ -9,8 +9,8 @@ import pytest
 import xlsxwriter
 from polars.testing import assert_frame_equal
 
-from neurolet.tables.encoder import Encoder, Summary
-from neurolet.tables.reader import TableFile, read_table
+from neurolet.encoding.encoder import Encoder, Summary
+from neurolet.io.reader import TableFile, read_table
 
 
 @pytest.fixture

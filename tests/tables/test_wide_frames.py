@@ -3,7 +3,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from neurolet.tables.encoder import Encoder, Summary
+from neurolet.encoding.encoder import Encoder, Summary
 
 
 @pytest.mark.parametrize("library", [pd, pl])

@@ -14,7 +14,8 @@ from neurolet.training.penalties import Penalty
 
 DEFAULT_LIMIT = 50
 POOL = 16
-CANDIDATE_EPOCHS, OUTPUT_EPOCHS = 150, 100
+CANDIDATE_EPOCHS = 150
+OUTPUT_EPOCHS = 100
 CANDIDATE_DECAY = 1e-5  # the covariance alone would drive weights to infinity
 STRONGEST_DECAY = 0.03
 OUTPUT_DECAY = 1e-4
@@ -31,14 +32,17 @@ def cascade(
     features, Y = standardise(problem)
     hidden: list[np.ndarray] = []
     readout = _readout(features.shape[1], Y.shape[1], standardise.output)
-    best, least_loss = _assemble(hidden, readout), np.inf
+    best = _assemble(hidden, readout)
+    least_loss = np.inf
     while True:
         penalty = Penalty("decay", OUTPUT_DECAY / len(Y))
         train(readout, features, Y, optimizer=LBFGS(), epochs=OUTPUT_EPOCHS, penalty=penalty)
-        net, outputs = _assemble(hidden, readout), readout.predict(features)
+        net = _assemble(hidden, readout)
+        outputs = readout.predict(features)
         loss = Engine(net).loss(Examples(net, *standardise(held_out))) if held_out else -len(hidden)
         if loss < least_loss:
-            best, least_loss = net, loss
+            best = net
+            least_loss = loss
         stalled = len(hidden) - best.n_hidden >= PATIENCE
         if len(hidden) >= limit or stalled or _learned(outputs, Y, readout.output):
             return standardise.fold(best)
@@ -59,7 +63,8 @@ def _readout(n_features: int, n_outputs: int, output: str, last: Network | None 
     net = Network([n_features, n_outputs], output=output, dtype="float64")
     net.parameters[:] = 0
     if last:
-        net.weights[0][:-1], net.biases[0][:] = last.weights[0], last.biases[0]
+        net.weights[0][:-1] = last.weights[0]
+        net.biases[0][:] = last.biases[0]
     return net
 
 

@@ -38,7 +38,8 @@ def sequential(
     X: np.ndarray, Y: np.ndarray, limit: float, random: np.random.Generator
 ) -> list[Layer]:
     """Marchand, Golea and Ruján: each unit splits off patterns of one target, which then leave."""
-    patterns, rows = Patterns(X, random), np.arange(len(X))
+    patterns = Patterns(X, random)
+    rows = np.arange(len(X))
     answers, targets = np.unique(Y, axis=0, return_inverse=True)
     units: list[Unit] = []
     owners = []
@@ -61,20 +62,24 @@ def sequential(
 
 def _widen(patterns: Patterns, rows: np.ndarray, fires: np.ndarray, unit: Unit) -> Unit:
     """Add the nearest missed patterns to those split off, while a perceptron can still do it."""
-    stride, refused = 1, np.zeros(len(rows), bool)
+    stride = 1
+    refused = np.zeros(len(rows), bool)
     while refused.sum() < WIDENING_FAILURES:
         sums = unit.sums(patterns.X[rows])
         missed = np.flatnonzero(fires & (sums < 0) & ~refused)
         if not len(missed):
             break
-        added, shown = missed[np.argsort(-sums[missed])[:stride]], ~fires | (sums >= 0)
+        added = missed[np.argsort(-sums[missed])[:stride]]
+        shown = ~fires | (sums >= 0)
         shown[added] = True
         direction = patterns.perceptron(rows[shown], fires[shown], 0.0, pocket=False)
         wider = patterns.best_cut(rows, fires, most_pure_hits, [direction])
         if wider.score > unit.score:
-            unit, stride = wider, 2 * stride
+            unit = wider
+            stride = 2 * stride
         else:
-            refused[added[0]], stride = stride == 1, 1
+            refused[added[0]] = stride == 1
+            stride = 1
     return unit
 
 
@@ -84,7 +89,8 @@ def _first_to_fire(answers: np.ndarray, default: np.ndarray) -> list[Layer]:
     Each unit outweighs all later ones that disagree. Those weights grow exponentially, so past
     what float32 holds, a layer of gates picks the first run of agreeing units instead.
     """
-    signs, biases = np.where(answers, 1.0, -1.0), default - 0.5
+    signs = np.where(answers, 1.0, -1.0)
+    biases = default - 0.5
     weights = np.zeros_like(signs)
     for i in reversed(range(len(signs))):
         against = np.maximum(-signs[i] * weights[i + 1 :], 0).sum(axis=0)
@@ -97,7 +103,8 @@ def _first_to_fire(answers: np.ndarray, default: np.ndarray) -> list[Layer]:
     runs = [run for run in runs if (answers[run[0]] != default).any()]
     gates = np.zeros((len(answers), len(runs)))
     for j, run in enumerate(runs):
-        gates[: run[0], j], gates[run, j] = -len(run), 1
+        gates[: run[0], j] = -len(run)
+        gates[run, j] = 1
     changes = answers[[run[0] for run in runs]].astype(float) - default
     return [Layer(gates, np.full(len(runs), -0.5)), Layer(changes, biases)]
 
@@ -116,7 +123,8 @@ class _Node:
 
 def upstart(X: np.ndarray, Y: np.ndarray, limit: float, random: np.random.Generator) -> list[Layer]:
     """Frean: one daughter corrects a unit's wrongly-on patterns, and one its wrongly-off ones."""
-    patterns, nodes = Patterns(X, random), list[_Node]()
+    patterns = Patterns(X, random)
+    nodes = list[_Node]()
     waiting = [(-np.inf, j, _Node(np.arange(len(X)), fires)) for j, fires in enumerate(Y.T)]
     while waiting and len(nodes) - Y.shape[1] < limit:
         node = heapq.heappop(waiting)[-1]  # the one that corrects most, in case of a limit
@@ -143,13 +151,15 @@ def _tree_layers(nodes: list[_Node], n_inputs: int) -> list[Layer]:
     fan_in = n_inputs
     for _, group in groupby(sorted(nodes, key=lambda node: -node.depth), lambda node: node.depth):
         level = {node: j for j, node in enumerate(group)}
-        own, weights = Layer.of([node.unit for node in level]), np.zeros((fan_in, len(level)))
+        own = Layer.of([node.unit for node in level])
+        weights = np.zeros((fan_in, len(level)))
         weights[:n_inputs] = own.weights
         for i, daughter in enumerate(daughters, fan_in - len(daughters)):
             assert daughter.parent is not None
             weights[i, level[daughter.parent]] = daughter.link
         layers.append(Layer(weights, own.biases, reads_all=True))
-        daughters, fan_in = list(level), fan_in + len(level)
+        daughters = list(level)
+        fan_in = fan_in + len(level)
     return layers
 
 
@@ -169,7 +179,8 @@ def tiling(X: np.ndarray, Y: np.ndarray, limit: float, random: np.random.Generat
         layers.append(Layer.of(units or masters))
         if units is None:
             return layers
-        X, limit = 1.0 * (X @ layers[-1].weights + layers[-1].biases >= 0), limit - len(units)
+        X = 1.0 * (X @ layers[-1].weights + layers[-1].biases >= 0)
+        limit = limit - len(units)
 
 
 def _one_better(codes: np.ndarray, fires: np.ndarray, master: int) -> np.ndarray:
@@ -185,7 +196,8 @@ def _make_faithful(
     patterns: Patterns, Y: np.ndarray, masters: list[Unit], limit: float
 ) -> list[Unit] | None:
     """Add units until patterns with one code have one target; None if that passes the limit."""
-    units, codes = list(masters), np.zeros(len(Y), int)
+    units = list(masters)
+    codes = np.zeros(len(Y), int)
     fresh = masters
     while len(units) <= limit:
         for unit in fresh:

@@ -25,7 +25,8 @@ GENERATION = 12  # fixed, so that results do not depend on n_jobs
 DEFAULT_EVALUATIONS = 200
 FEWEST_ROWS_TO_SPLIT = 40
 HELD_OUT = 0.25
-STEPS, CHECKS = 3000, 25  # of Adam for a candidate, and how often it is scored on the way
+STEPS = 3000
+CHECKS = 25  # of Adam for a candidate, and how often it is scored on the way
 
 
 def search(
@@ -52,8 +53,10 @@ def search(
 
     With a Dask client open, the candidates are trained on its workers.
     """
-    started, random = time.time(), checks.generator(random_state)
-    budget, deadline = DEFAULT_EVALUATIONS if max_seconds is None else math.inf, math.inf
+    started = time.time()
+    random = checks.generator(random_state)
+    budget = DEFAULT_EVALUATIONS if max_seconds is None else math.inf
+    deadline = math.inf
     if max_evaluations is not None:
         budget = checks.whole("max_evaluations", max_evaluations)
     if max_seconds is not None:

@@ -72,7 +72,8 @@ class Front(Sequence[Candidate]):
         """Draw error against size on a Matplotlib Axes, and return it."""
         ax = ax or require("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]
         ax.scatter(*zip(*self.tried, strict=True), s=10, color="0.75", label="tried")
-        sizes, errors = [c.n_parameters for c in self], [c.error for c in self]
+        sizes = [c.n_parameters for c in self]
+        errors = [c.error for c in self]
         ax.step(sizes, errors, "o-", where="post", label="front")
         ax.set(xscale="log", xlabel="parameters", ylabel=f"validation {self.metric}")
         if errors[0] > 10 * errors[-1] > 0:

@@ -59,7 +59,8 @@ def _construct(
     problem: Problem, method: str, max_units: int | None, random: np.random.Generator
 ) -> Network:
     rows = _consistent_rows(problem, tolerant=max_units is not None)
-    X, Y = problem.X[rows], problem.Y[rows] > 0
+    X = problem.X[rows]
+    Y = problem.Y[rows] > 0
     try:
         layers = CONSTRUCTIVE[method](X, Y, math.inf if max_units is None else max_units, random)
     except InseparableError as error:
@@ -100,6 +101,7 @@ def _network(layers: list[Layer], output: str) -> Network:
     sources = [0 if layer.reads_all else i for i, layer in enumerate(layers)]
     net = Network(sizes, "step", output, shortcuts=sources, dtype="float64")
     for layer, weights, biases in zip(layers, net.weights, net.biases, strict=True):
-        weights[...], biases[...] = layer.weights, layer.biases
+        weights[...] = layer.weights
+        biases[...] = layer.biases
     net.cut(net.parameters == 0)
     return net

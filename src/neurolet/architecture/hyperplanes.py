@@ -11,7 +11,8 @@ from neurolet.training.perceptron import Perceptron
 
 TEMPERATURES = (0.5, 2.0, 8.0)
 PRESENTATIONS = 30_000  # patterns shown to a perceptron, if that is at least MIN_EPOCHS
-MIN_EPOCHS, MAX_EPOCHS = 4, 200
+MIN_EPOCHS = 4
+MAX_EPOCHS = 200
 NARROWEST_GAP = 1e-12  # as a share of a sum's terms; rounding must not move a pattern across
 
 # From the counts of hits, false alarms, patterns that should fire, and those that should not
@@ -48,9 +49,11 @@ class Patterns:
     """Rows of inputs, (patterns, inputs), and ways to cut through them."""
 
     def __init__(self, X: np.ndarray, random: np.random.Generator) -> None:
-        self.X, self.random = X, random
+        self.X = X
+        self.random = random
         scaling = Scaling.of(X)
-        self._spread, self._scaled = scaling.spread, np.column_stack([scaling(X), np.ones(len(X))])
+        self._spread = scaling.spread
+        self._scaled = np.column_stack([scaling(X), np.ones(len(X))])
         self._recent: deque[np.ndarray] = deque(maxlen=4)
 
     def unit(
@@ -90,11 +93,14 @@ class Patterns:
         self, rows: np.ndarray, fires: np.ndarray, score: Score, directions: list[np.ndarray]
     ) -> Unit:
         """Try every threshold along each direction, both ways. Ties go to the widest margin."""
-        X, weights = self.X[rows], np.array(directions)
+        X = self.X[rows]
+        weights = np.array(directions)
         sums = weights @ X.T
         order = np.argsort(-sums, axis=1)
-        sums, fired = np.take_along_axis(sums, order, axis=1), fires[order]
-        sums, fired = np.vstack([sums, -sums[:, ::-1]]), np.vstack([fired, fired[:, ::-1]])
+        sums = np.take_along_axis(sums, order, axis=1)
+        fired = fires[order]
+        sums = np.vstack([sums, -sums[:, ::-1]])
+        fired = np.vstack([fired, fired[:, ::-1]])
         weights = np.vstack([weights, -weights])
         size = np.maximum(abs(weights) @ abs(X).max(axis=0), 1e-300)[:, None]
         edges = np.hstack([sums[:, :1] + size + 1, sums, sums[:, -1:] - size - 1])

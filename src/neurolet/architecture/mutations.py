@@ -45,8 +45,12 @@ class Mutation:
     def __init__(
         self, parent: Network, space: Space, examples: Examples, random: np.random.Generator
     ) -> None:
-        self.parent, self.space, self.examples, self.random = parent, space, examples, random
-        self.inputs, self.depth = used_inputs(parent), len(parent.sizes) - 2
+        self.parent = parent
+        self.space = space
+        self.examples = examples
+        self.random = random
+        self.inputs = used_inputs(parent)
+        self.depth = len(parent.sizes) - 2
         parts = zip(parent.weights, parent.biases, parent.activations, strict=True)
         self.layers: Layers = [[weights.copy(), biases.copy(), a] for weights, biases, a in parts]
         self.layer = int(random.integers(max(self.depth, 1)))  # the hidden layer to change
@@ -62,7 +66,8 @@ class Mutation:
             self.add_input: 1,
             self.start_afresh: 1,
         }
-        changes, shares = list(odds), np.array(list(odds.values()))
+        changes = list(odds)
+        shares = np.array(list(odds.values()))
         while True:
             if child := changes[self.random.choice(len(changes), p=shares / shares.sum())]():
                 return child
@@ -94,7 +99,8 @@ class Mutation:
         if self.depth >= self.space.max_layers:
             return None
         width = 1 + self._some(2 * self.parent.sizes[-2])
-        width, fan_in = min(width, self.space.max_width), self.parent.sizes[-2]
+        width = min(width, self.space.max_width)
+        fan_in = self.parent.sizes[-2]
         incoming = self.random.normal(size=(fan_in, width)) / np.sqrt(fan_in)
         name = str(self.random.choice(self.space.activations))
         self.layers.insert(-1, [incoming, self.random.normal(size=width) / 2, name])
@@ -132,7 +138,8 @@ class Mutation:
         """Fit `layers[index]` by least squares to the sums of the parent's `parent_index`."""
         widths = [self.space.n_inputs, *(len(biases) for _, biases, _ in self.layers)]
         self.layers[index][0] = np.zeros(widths[index : index + 2])
-        child, parent = self._built(), self.parent
+        child = self._built()
+        parent = self.parent
         X = self.examples.X[self.random.permutation(self.examples.n_rows)[:1024]]
         sums = parent.units(X, n_jobs=1)[:, parent.structure.reads(parent_index)]
         sums = sums @ parent.weights[parent_index] + parent.biases[parent_index]

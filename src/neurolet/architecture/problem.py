@@ -21,7 +21,8 @@ class Scaling(NamedTuple):
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Scaling":
-        low, high = values.min(axis=0), values.max(axis=0)
+        low = values.min(axis=0)
+        high = values.max(axis=0)
         two_valued = ((values == low) | (values == high)).all(axis=0)
         centre = np.where(two_valued, (low + high) / 2, values.mean(axis=0))
         spread = np.where(two_valued, (high - low) / 2, values.std(axis=0))
@@ -90,7 +91,8 @@ class Standardiser:
     """Scales a problem for training, then folds the scaling into the trained network."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.inputs = problem, Scaling.of(problem.X)
+        self.problem = problem
+        self.inputs = Scaling.of(problem.X)
         n_outputs = problem.Y.shape[1]
         self.targets = Scaling(np.zeros(n_outputs), np.ones(n_outputs))
         if problem.output == "linear":
@@ -129,7 +131,8 @@ def misclassified(outputs: np.ndarray, Y: np.ndarray, output: str) -> np.ndarray
 
 
 def _rows(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-    X, y = checks.finite("X", X.toarray() if is_sparse(X) else X, np.float64), np.asarray(y)
+    X = checks.finite("X", X.toarray() if is_sparse(X) else X, np.float64)
+    y = np.asarray(y)
     X = X[:, None] if X.ndim == 1 else X
     if X.ndim != 2 or not X.size:
         raise ValueError(f"X must have some rows and columns, but has shape {X.shape}")

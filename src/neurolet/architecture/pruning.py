@@ -141,7 +141,8 @@ def _to_size(net: Network, goal: _Goal, trainer: Retrainer) -> Network:
 def _to_few(net: Network, goal: _Goal, trainer: Retrainer) -> Network:
     """Decay shares a job among many weights, and elimination gives it to few. Either may win."""
     assert trainer.penalty
-    error, net = trainer.error(net), _to_size(net, replace(goal, n_parameters=FEW), trainer)
+    error = trainer.error(net)
+    net = _to_size(net, replace(goal, n_parameters=FEW), trainer)
     results = [_to_size(net, goal, trainer)]
     if trainer.error(results[0]) > error:
         penalty = Penalty("elimination", ELIMINATION * trainer.penalty.strength)
@@ -151,7 +152,9 @@ def _to_few(net: Network, goal: _Goal, trainer: Retrainer) -> Network:
 
 def _within(tolerance: float, net: Network, goal: _Goal, trainer: Retrainer) -> Network:
     """Error is not monotonic in size, so go on until it has been too high three rounds running."""
-    best, limit, failures = net, (1 + tolerance) * trainer.error(net), 0
+    best = net
+    limit = (1 + tolerance) * trainer.error(net)
+    failures = 0
     while failures < 3 and goal.n_items(net) > (goal.method in ("obs", "magnitude")):
         net = _round(net, goal, trainer, net.n_parameters, 0)
         best, failures = (net, 0) if trainer.error(net) <= limit else (best, failures + 1)
@@ -178,7 +181,8 @@ def _round(net: Network, goal: _Goal, trainer: Retrainer, parameters: int, items
 
 def _first_harmless(net: Network, choices: Iterator[Network], trainer: Retrainer) -> Network:
     """Saliency is a quadratic guess, and a poor one for the large weights that go last."""
-    harmless, tried = HARM * trainer.objective(net), []
+    harmless = HARM * trainer.objective(net)
+    tried = []
     for choice in map(trainer.retrained, choices):
         tried.append((trainer.objective(choice), choice))
         if tried[-1][0] <= harmless:

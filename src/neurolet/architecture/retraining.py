@@ -21,7 +21,8 @@ from neurolet.training.run import Optimizer
 
 DECAY = 0.02  # the default penalty's strength, times the number of rows
 LARGEST_PENALTY = 0.05  # large weights may only mean small inputs
-LM_WORK, FULL_BATCH_WORK = 5e7, 2e7  # multiplications in an epoch, up to which each rule pays
+LM_WORK = 5e7
+FULL_BATCH_WORK = 2e7  # multiplications in an epoch, up to which each rule pays
 
 
 def weak_decay(net: Network, examples: Examples) -> Penalty | None:
@@ -67,7 +68,8 @@ class Retrainer:
         return float(np.average(wrong, weights=examples.weights if len(examples.weights) else None))
 
     def retrained(self, net: Network) -> Network:
-        net, examples = compact(net), self.examples
+        net = compact(net)
+        examples = self.examples
         optimizer, epochs = self._rule(net)
         by_batches = isinstance(optimizer, BatchRule)
         trained = net.copy()
@@ -91,7 +93,8 @@ class Retrainer:
 
     def _rule(self, net: Network) -> tuple[Optimizer, int]:
         """The fastest rule for a network of this size, and enough epochs for it."""
-        n_rows, optimizer = self.examples.n_rows, self.optimizer
+        n_rows = self.examples.n_rows
+        optimizer = self.optimizer
         if optimizer is None:
             lm_work = (n_rows * net.sizes[-1] + net.n_parameters) * net.n_parameters**2
             if lm_work <= LM_WORK and self.examples.goal.loss in gauss_newton.LOSSES:

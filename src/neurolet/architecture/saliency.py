@@ -31,7 +31,8 @@ class Surgeon:
         outer = np.outer(scales, scales)
         inverse = np.linalg.inv(curvature / outer + RIDGE * np.eye(len(scales))) / outer
         self._inverse = np.asfortranarray(inverse)
-        self.values, self.present = values.astype(float), np.ones(len(values), bool)
+        self.values = values.astype(float)
+        self.present = np.ones(len(values), bool)
 
     def costs(self, column_weights: np.ndarray) -> np.ndarray:
         """Hassibi and Stork's saliency, w² / (2 [H⁻¹]qq); infinite for what has gone."""
@@ -51,14 +52,16 @@ class DiagonalSurgeon(Surgeon):
 
     def __init__(self, curvatures: np.ndarray, values: np.ndarray) -> None:
         self._curvatures = curvatures
-        self.values, self.present = values.astype(float), np.ones(len(values), bool)
+        self.values = values.astype(float)
+        self.present = np.ones(len(values), bool)
 
     def costs(self, column_weights: np.ndarray) -> np.ndarray:
         costs = self.values**2 @ column_weights * self._curvatures / 2
         return np.where(self.present, costs, np.inf)
 
     def remove(self, entry: int) -> None:
-        self.present[entry], self.values[entry] = False, 0
+        self.present[entry] = False
+        self.values[entry] = 0
 
 
 def smallest_weights(net: Network, count: int) -> Network:
@@ -112,13 +115,15 @@ class UnitSurgery:
     ) -> None:
         self.net = net = net.copy()
         rows = np.sort(random.choice(examples.n_rows, min(examples.n_rows, SAMPLE), replace=False))
-        units, engine = net.units(take(examples.X, rows), n_jobs=1), Engine(net)
+        units = net.units(take(examples.X, rows), n_jobs=1)
+        engine = Engine(net)
         shares = examples.weights[rows] if len(examples.weights) else np.ones(len(rows))
         pieces = np.split(rows, range(PIECE, len(rows), PIECE))
         felt = sum(np.square(engine.deltas(examples, p), dtype=float).sum(0) for p in pieces)
         self._felt = np.maximum(felt, 1e-30) / len(rows)
         self._surgeons: dict[int, Surgeon] = {}
-        self._means, self._felt_by = {}, {}
+        self._means = {}
+        self._felt_by = {}
         self._links = {layer: list(self._links_of(layer)) for layer in layers}
         self._n_own = {layer: self._count_own(layer) for layer in layers}
         self.n_parameters = net.n_parameters
@@ -138,7 +143,8 @@ class UnitSurgery:
 
     def _readers(self, layer: int) -> Iterator[tuple[int, slice]]:
         """Each weight matrix that reads the layer, and which of its rows do."""
-        own, structure = units_of(self.net, layer), self.net.structure
+        own = units_of(self.net, layer)
+        structure = self.net.structure
         for i in range(layer, len(structure.sources)):
             if structure.sources[i] <= layer:
                 first = structure.reads(i).start
@@ -149,7 +155,8 @@ class UnitSurgery:
 
         With `spare_last`, a layer that nothing bypasses keeps a unit, so there may be none.
         """
-        sources, choices = self.net.structure.sources, []
+        sources = self.net.structure.sources
+        choices = []
         for layer, surgeon in self._surgeons.items():
             needed = spare_last and (layer == 0 or min(sources[layer:]) == layer)
             if surgeon.present.sum() > needed:
@@ -188,7 +195,8 @@ class UnitSurgery:
 
     def _count_own(self, layer: int) -> np.ndarray:
         """How many biases, gains and cells of tables each of a layer's units has."""
-        net, counts = self.net, np.zeros(self.net.sizes[layer], int)
+        net = self.net
+        counts = np.zeros(self.net.sizes[layer], int)
         for group, units in table_units(net) if layer == 0 else ():
             counts[units] += group.of(net.mask).sum(axis=0)
         for group in net.structure.groups:
@@ -205,7 +213,8 @@ class UnitSurgery:
             for i, part in self._readers(layer):
                 weights = surgeon.values[:, first : first + net.sizes[i + 1]] * masks[i][part]
                 net.biases[i][...] += self._means[layer] @ (net.weights[i][part] - weights)
-                net.weights[i][part], first = weights, first + net.sizes[i + 1]
+                net.weights[i][part] = weights
+                first = first + net.sizes[i + 1]
         net.cut(~net.mask)
         return net
 

@@ -67,7 +67,7 @@ def _rows(model: Any, data: list[str], target: Any, reading: dict[str, Any]) -> 
     """X, and y if the data has it."""
     import neurolet
     from neurolet.estimators.datafiles import files_for, read_labelled
-    from neurolet.tables.streaming import TableFiles
+    from neurolet.io.streaming import TableFiles
 
     if isinstance(model, neurolet.Network):
         if len(data) == 1 and Path(data[0]).suffix in (".train", ".test"):

@@ -86,7 +86,7 @@ def fit(
     import neurolet
     from neurolet.cluster import connected
     from neurolet.estimators.scale.fitting import fit_in_memory, fit_streamed, should_stream
-    from neurolet.tables.streaming import TableFiles
+    from neurolet.io.streaming import TableFiles
 
     settings = {
         "time_ordered": time_ordered,

@@ -68,7 +68,8 @@ def match(
     from neurolet.classics import gammon
 
     named = {"pubeval": gammon.pubeval, "gnubg": gammon.gnu_backgammon}
-    player, rival = gammon.Player.load(model), named.get(opponent) or gammon.Player.load(opponent)
+    player = gammon.Player.load(model)
+    rival = named.get(opponent) or gammon.Player.load(opponent)
     result = gammon.match(player, rival, games, random_state=seed)
     if as_json:
         typer.echo(json.dumps({"opponent": opponent, **asdict(result)}))

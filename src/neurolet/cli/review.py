@@ -24,7 +24,8 @@ def importance(model: Model, jobs: Jobs = None) -> None:
     """List the columns by their share in the model's predictions."""
     estimator = load_estimator(model, jobs)
     rises = {name: max(rise, 0) for name, rise in estimator.importance().items()}
-    total, unused = sum(rises.values()) or 1, estimator.left_out_
+    total = sum(rises.values()) or 1
+    unused = estimator.left_out_
     rows = [[name, f"{rise / total:.1%}"] for name, rise in rises.items() if name not in unused]
     say_table(rows, numbers=True)
 

@@ -46,7 +46,8 @@ def shrink(
     """Find the smallest network that does a model's job. DATA is its training table."""
     from neurolet.estimators.datafiles import files_for, read_labelled
 
-    started, large = time.perf_counter(), load_estimator(model, jobs)
+    started = time.perf_counter()
+    large = load_estimator(model, jobs)
     tables = files_for(large, [*data, *(validation or ())], **reading).paths
     check_output(output, [model, *tables])
     small = neurolet.shrink(

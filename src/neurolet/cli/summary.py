@@ -12,7 +12,10 @@ MOST_COLUMNS = 40  # a wider table's other columns are only counted
 
 
 def say_summary(fitted: "Fitted", inferred: bool) -> None:
-    model, roles, skipped, compared = fitted.model, fitted.roles, fitted.skipped, fitted.compare()
+    model = fitted.model
+    roles = fitted.roles
+    skipped = fitted.skipped
+    compared = fitted.compare()
     without = f"; skipped {count(skipped, 'row')} with no target" if skipped else ""
     say(f"Learned from {count(fitted.n_rows, 'row')}{', streamed' * fitted.streamed}{without}")
     say(f"Task: {_task(model, roles.targets)}" + " (inferred; --task overrides)" * inferred)

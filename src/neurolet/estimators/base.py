@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from neurolet import checks, cluster
+from neurolet.encoding.encoder import Encoder, Summary
 from neurolet.estimators import preparation
 from neurolet.estimators.calibration import calibrate
 from neurolet.estimators.ensemble import Run, fit_ensemble, train_in_memory
@@ -34,7 +35,6 @@ from neurolet.files import PathLike
 from neurolet.network.inputs import Inputs
 from neurolet.network.network import Network
 from neurolet.parallel import count_threads
-from neurolet.tables.encoder import Encoder, Summary
 from neurolet.training.history import History
 
 
@@ -116,12 +116,15 @@ class NetEstimator(Explaining, FileFitting, LinearTerms, BaseEstimator, ABC):
         value stay in one fold; with `validation=(X, y)`, all networks are judged on that instead.
         `checkpoint` is a file from which the same call resumes, if this one is killed.
         """
-        settings, started = self.get_params(deep=False), time.monotonic()
-        deadline, plain = started + preparation.time_limit(settings), is_plain(settings)
+        settings = self.get_params(deep=False)
+        started = time.monotonic()
+        deadline = started + preparation.time_limit(settings)
+        plain = is_plain(settings)
         if plain and checkpoint is not None:
             raise ValueError("only the default solver, with hidden layers, keeps a checkpoint")
         kept = Checkpoint(checkpoint, settings)
-        random, n_threads = checks.generator(kept.random_state), count_threads(self.n_jobs)
+        random = checks.generator(kept.random_state)
+        n_threads = count_threads(self.n_jobs)
         summary = Summary.of(X, settings["categorical_features"])
         n_rows = summary.n_rows
         weights = None if sample_weight is None else checks.sample_weights(sample_weight, n_rows)
@@ -183,8 +186,12 @@ class NetEstimator(Explaining, FileFitting, LinearTerms, BaseEstimator, ABC):
             for net in predictor.networks
         ):
             raise ValueError("a network's outputs do not match the target")
-        self.predictor_, self.target_, self.histories_ = predictor, target, histories
-        self.folds_, self.held_out_, self.review_ = folds, held_out, Review()
+        self.predictor_ = predictor
+        self.target_ = target
+        self.histories_ = histories
+        self.folds_ = folds
+        self.held_out_ = held_out
+        self.review_ = Review()
         self.metadata_: dict[str, Any] = {}
         return self
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numba import typeof
 
+from neurolet.encoding.encoder import Encoder, read_only_matrix
+from neurolet.encoding.features import encode_rows
 from neurolet.kernels.compiler import compiled
 from neurolet.kernels.forward import predict_rows
 from neurolet.network.inputs import check_inputs
 from neurolet.network.network import Network
 from neurolet.network.prediction import forward_scratch
-from neurolet.tables.encoder import Encoder, read_only_matrix
-from neurolet.tables.features import encode_rows
 
 
 class Bench:
@@ -21,7 +21,8 @@ class Bench:
     def __init__(
         self, encoder: Encoder, networks: list[Network], mixing: np.ndarray, n_rows: int
     ) -> None:
-        first, self._mixing = networks[0], mixing
+        first = networks[0]
+        self._mixing = mixing
         self._numbers = np.zeros((n_rows, len(encoder.number_columns)))
         self._codes = np.zeros((n_rows, len(encoder.code_columns)), np.int32)
         encoded = encoder.allocate(n_rows, first.dtype)

@@ -22,13 +22,15 @@ def calibrate(networks: list[Network], problem: Problem, held_out: HeldOut) -> H
     target = problem.target
     assert isinstance(target, Classes)
     step = max(1, min(held_out.raw.size // MOST_CELLS, len(held_out.raw) // 2000))
-    raw, truth = held_out.raw[::step], target.indicators(held_out.targets[::step])
+    raw = held_out.raw[::step]
+    truth = target.indicators(held_out.targets[::step])
     weights = np.ones(len(raw)) if held_out.weights is None else held_out.weights[::step]
     if not weights.any():
         return held_out
     # Scaling about the prior leaves the rate of a rare class where it is.
     prior = target.prior(held_out.targets, held_out.weights)
-    raw, weights = raw - prior, (weights / weights.mean())[:, None]
+    raw = raw - prior
+    weights = (weights / weights.mean())[:, None]
     caution = np.full(1 + target.n_outputs, CAUTION)
     if target.output == "sigmoid":
         caution[1:] = CAUTION_IN_RATE
@@ -37,9 +39,11 @@ def calibrate(networks: list[Network], problem: Problem, held_out: HeldOut) -> H
         sums = prior + raw * np.exp(change[0]) + change[1:]
         if target.output == "softmax":
             logs = log_softmax(sums, axis=1)
-            losses, errors = -truth * logs, weights * (np.exp(logs) - truth)
+            losses = -truth * logs
+            errors = weights * (np.exp(logs) - truth)
         else:
-            losses, errors = np.logaddexp(0, sums) - truth * sums, weights * (expit(sums) - truth)
+            losses = np.logaddexp(0, sums) - truth * sums
+            errors = weights * (expit(sums) - truth)
         gradient = np.append((errors * raw).sum() * np.exp(change[0]), errors.sum(axis=0))
         loss = (weights * losses).sum() + (caution * change * change).sum()
         return loss / len(raw), (gradient + 2 * caution * change) / len(raw)
@@ -61,10 +65,13 @@ def _keep_the_rate(networks: list[Network], problem: Problem) -> None:
     Averaging log-odds that disagree would make a rare event about a tenth rarer.
     """
     rows = np.random.default_rng(0).permutation(len(problem.folds))[:SAMPLE_ROWS]
-    inputs, given = take(problem.inputs, rows), problem.weights
+    inputs = take(problem.inputs, rows)
+    given = problem.weights
     weights = 1 if given is None else given[rows, None] / given.mean()
     sums = np.array([net.predict(inputs, raw=True, n_jobs=1) for net in networks], float)
-    wanted, together, shift = expit(sums).mean(axis=0), sums.mean(axis=0), np.zeros(sums.shape[2])
+    wanted = expit(sums).mean(axis=0)
+    together = sums.mean(axis=0)
+    shift = np.zeros(sums.shape[2])
     for _ in range(3):  # Newton's method, damped where few rows are in doubt
         said = expit(together + shift)
         slope = (weights * said * (1 - said)).sum(axis=0) + 1

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from neurolet.encoding.encoder import Encoder
+from neurolet.encoding.features import GAP, LEVEL, PRODUCT, SCALED
 from neurolet.estimators.predictor import Predictor
 from neurolet.estimators.targets import Numbers, Target
+from neurolet.io.column import Column
+from neurolet.io.spellings import DAY
 from neurolet.network.network import Network
-from neurolet.tables.column import Column
-from neurolet.tables.encoder import Encoder
-from neurolet.tables.features import GAP, LEVEL, PRODUCT, SCALED
-from neurolet.tables.spellings import DAY
 
 # A term is where it sorts (its column, then its place there) and its name.
 Terms = defaultdict[tuple[int, int, str], Any]
@@ -24,7 +24,8 @@ class Coefficients(NamedTuple):
 
 
 def read_coefficients(predictor: Predictor, target: Target) -> Coefficients:
-    encoder, networks = predictor.encoder, predictor.networks
+    encoder = predictor.encoder
+    networks = predictor.networks
     bent = encoder.features["bend"].any() or encoder.sparse_scaling[1].any() or encoder.n_knots
     if bent or any(len(net.sizes) > 2 for net in networks):
         raise AttributeError("only a model fitted with hidden_layer_sizes=() has coefficients")
@@ -36,7 +37,8 @@ def read_coefficients(predictor: Predictor, target: Target) -> Coefficients:
         values = weights.T * encoder.sparse_scaling[0]
     else:
         terms, shift = _terms(encoder, weights)
-        names, intercepts = [name for *_, name in sorted(terms)], intercepts + shift
+        names = [name for *_, name in sorted(terms)]
+        intercepts = intercepts + shift
         values = np.array([terms[key] for key in sorted(terms)]).T
     if not isinstance(target, Numbers):
         return Coefficients(names, values, intercepts)
@@ -56,7 +58,9 @@ def _input_weights(net: Network) -> np.ndarray:
 
 def _terms(encoder: Encoder, weights: np.ndarray) -> tuple[Terms, np.ndarray]:
     """Undo the scaling, feature by feature. Also returns what that adds to the intercepts."""
-    columns, features, origins = encoder.columns, encoder.features, encoder.dense_columns.tolist()
+    columns = encoder.columns
+    features = encoder.features
+    origins = encoder.dense_columns.tolist()
     shift = np.zeros(weights.shape[1])
     terms: Terms = defaultdict(lambda: np.zeros_like(shift))
 
@@ -66,12 +70,16 @@ def _terms(encoder: Encoder, weights: np.ndarray) -> tuple[Terms, np.ndarray]:
         shift[:] -= weight * features[slot]["centre"]
 
     for slot, j in enumerate(origins):
-        feature, weight, name = features[slot], weights[slot], columns[j].name
+        feature = features[slot]
+        weight = weights[slot]
+        name = columns[j].name
         if feature["operation"] == SCALED:
             add_number(slot, weight / feature["scale"])
         elif feature["operation"] == PRODUCT:  # (x - a)(y - b) = xy - b(x - a) - a(y - b) - ab
-            first, second = int(feature["first"]), int(feature["count"])
-            (a, b), other = features["centre"][[first, second]], columns[origins[second]].name
+            first = int(feature["first"])
+            second = int(feature["count"])
+            (a, b) = features["centre"][[first, second]]
+            other = columns[origins[second]].name
             weight = weight / features["scale"][[first, second]].prod()
             terms[len(columns), slot, f"{name}^2" if first == second else f"{name}*{other}"] = (
                 weight

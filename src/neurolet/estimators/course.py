@@ -22,11 +22,14 @@ class Course:
     """
 
     def __init__(self, member: Member, n_lessons: int, deadline: float) -> None:
-        self.member, self._n_lessons, self._clock = member, n_lessons, _Clock(deadline)
+        self.member = member
+        self._n_lessons = n_lessons
+        self._clock = _Clock(deadline)
 
     def lesson(self, examples: Examples, rows: np.ndarray) -> Iterator[None]:
         """Learn from `rows` in a random order, pausing after each short turn."""
-        member, batch_size = self.member, self.member.descent.batch_size
+        member = self.member
+        batch_size = self.member.descent.batch_size
         order = member.descent.shuffled(rows, member.lessons)
         member.lessons += 1
         rows_later = (self._n_lessons - member.lessons) * len(rows)
@@ -45,7 +48,9 @@ class _Clock:
     """Measures a course's pace. The first turn does not count, since it may have to compile."""
 
     def __init__(self, deadline: float) -> None:
-        self._deadline, self._times, self._n_rows = deadline, list[float](), 0
+        self._deadline = deadline
+        self._times = list[float]()
+        self._n_rows = 0
 
     def share_of_time_left(self, n_rows: int) -> float:
         """How much of the time before the deadline a turn of this many rows will take."""
@@ -63,7 +68,8 @@ def take_turns(
     courses: list[Iterator[None]], n_threads: int, after_turn: Callable[[], None]
 ) -> None:
     """Advance the courses in rotation, so that they keep all the threads busy to the end."""
-    waiting, stopped = deque(courses), list[bool]()
+    waiting = deque(courses)
+    stopped = list[bool]()
 
     def work(thread: int) -> None:
         while not stopped:

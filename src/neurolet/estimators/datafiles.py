@@ -12,10 +12,10 @@ from neurolet.estimators.preparation import DataWarning
 from neurolet.estimators.scoring import UNKNOWN, Scores, Tally
 from neurolet.estimators.targets import Classes
 from neurolet.estimators.tasks import Roles, Rows, answers, find_columns
-from neurolet.tables.cells import cells_of, level_of
-from neurolet.tables.column import Column
-from neurolet.tables.kinds import CATEGORY, NUMBER, Spelling
-from neurolet.tables.streaming import Paths, TableFiles, stacked
+from neurolet.io.cells import cells_of, level_of
+from neurolet.io.column import Column
+from neurolet.io.kinds import CATEGORY, NUMBER, Spelling
+from neurolet.io.streaming import Paths, TableFiles, stacked
 
 
 class Evaluation(NamedTuple):
@@ -60,7 +60,8 @@ def read_labelled(
 
 def predictions(model: NetEstimator, frame: pl.DataFrame, keep: Sequence[str] = ()) -> pl.DataFrame:
     """The columns to `keep`, the prediction, and each class's probability."""
-    target, raw = model.target_, model.predictor_.raw(frame, model.n_jobs)
+    target = model.target_
+    raw = model.predictor_.raw(frame, model.n_jobs)
     decoded = target.decode(raw)
     if decoded.ndim == 1:
         columns = {"prediction": decoded.tolist() if decoded.dtype == object else decoded}
@@ -81,7 +82,8 @@ def evaluate_files(
     model: NetEstimator, paths: Paths, target: Any = None, **reading: Any
 ) -> Evaluation:
     """Score in bounded memory. A class that the model never met counts as a wrong answer."""
-    tally, unknown = Tally(model.target_), set[str]()
+    tally = Tally(model.target_)
+    unknown = set[str]()
 
     def add(frame: pl.DataFrame) -> int:
         rows = _labelled(model, frame, target)

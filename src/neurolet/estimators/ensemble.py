@@ -40,7 +40,8 @@ def fit_ensemble(train: Trainer, data: Any, recipe: Recipe, run: Run) -> Trained
 
 
 def _share_out(workers: cluster.Workers, train: Trainer, recipe: Recipe, run: Run) -> Trained:
-    threads, seconds = list(workers.threads.values()) or [1], run.deadline - time.monotonic()
+    threads = list(workers.threads.values()) or [1]
+    seconds = run.deadline - time.monotonic()
     shares = np.array_split(range(recipe.n_networks), min(len(threads), recipe.n_networks))
     jobs = [(train, recipe, s.tolist(), run.seed, min(threads), seconds) for s in shares]
     return Trained.joined(workers.map(_train_share, jobs, run.report))
@@ -63,7 +64,8 @@ def train_in_memory(problem: Problem, recipe: Recipe, indices: Sequence[int], ru
     """Each network learns from its own split."""
 
     def epochs(index: int, member: Member) -> Iterator[None]:
-        course, (rows, held_out) = Course(member, recipe.epochs, run.deadline), problem.split(index)
+        course = Course(member, recipe.epochs, run.deadline)
+        (rows, held_out) = problem.split(index)
         while member.progress < 1:
             yield from course.lesson(examples, rows)
             member.end_epoch(examples, held_out)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from neurolet.estimators.targets import Classes, Target
-from neurolet.tables.cells import cells_of
+from neurolet.io.cells import cells_of
 
 NEVER = -1  # the fold of a row that every network learns from
 

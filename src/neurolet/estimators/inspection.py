@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from neurolet.encoding.slopes import column_slopes
 from neurolet.estimators.coefficients import Coefficients, read_coefficients
 from neurolet.estimators.predictor import Predictor
 from neurolet.estimators.problem import take
-from neurolet.tables.slopes import column_slopes
 
 ROWS_AT_ONCE = 4096
 
@@ -59,8 +59,10 @@ class Derivatives:
 
         It is NaN for a category and in a gap, and 0 for a column that was left out.
         """
-        predictor, target = self._predictor, self.target_
-        encoder, networks = predictor.encoder, predictor.networks
+        predictor = self._predictor
+        target = self.target_
+        encoder = predictor.encoder
+        networks = predictor.networks
         parsed = encoder.parse(X)
         jacobian = np.empty((len(parsed.numbers), target.n_outputs, encoder.n_columns))
         for start in range(0, len(jacobian), ROWS_AT_ONCE):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from neurolet.encoding.encoder import Encoder, Parsed
 from neurolet.estimators.targets import Classes, Target
-from neurolet.tables.encoder import Encoder, Parsed
 
 SAMPLE_ROWS = 2000
 LEAST_EVIDENCE = 20  # pairs of rows that would differ in class by chance
@@ -16,7 +16,8 @@ def leaking_columns(
     rows = np.random.default_rng(0).choice(
         len(targets), min(len(targets), SAMPLE_ROWS), replace=False
     )
-    y, positions = targets[rows, 0].astype(float), [*encoder.number_columns, *encoder.code_columns]
+    y = targets[rows, 0].astype(float)
+    positions = [*encoder.number_columns, *encoder.code_columns]
     classes = isinstance(target, Classes)
     if not classes:  # ranks, or any column that picks out a few outliers would seem to tell all
         y = np.unique(y, return_inverse=True)[1].astype(float)
@@ -32,10 +33,8 @@ def leaking_columns(
     names = []
     for i, column in enumerate([*parsed.numbers[rows].T, *parsed.codes[rows].T]):
         order = np.argsort(column, kind="stable")
-        differences, tied = (
-            gaps(y[order[1:]], y[order[:-1]]),
-            column[order[1:]] == column[order[:-1]],
-        )
+        differences = gaps(y[order[1:]], y[order[:-1]])
+        tied = column[order[1:]] == column[order[:-1]]
         if tied.mean() > 0.9:  # levels, whose order means nothing
             differences = differences[tied]
         elif i >= len(encoder.number_columns):

@@ -29,7 +29,9 @@ class Member:
     """
 
     def __init__(self, net: Network, recipe: Recipe, n_jobs: int = 1) -> None:
-        self.net, self.history, self.progress = net, History(), 0.0
+        self.net = net
+        self.history = History()
+        self.progress = 0.0
         self.lessons = self.rows_learned = 0
         self.average = net.parameters.copy()
         self.best: np.ndarray | None = None
@@ -45,7 +47,9 @@ class Member:
             input_noise=recipe.input_noise,
             pace=partial(pace, recipe),
         )
-        self._overfitting, self._loss_sum, self._n_rows = min(recipe.overfitting, 1e9), 0.0, 0
+        self._overfitting = min(recipe.overfitting, 1e9)
+        self._loss_sum = 0.0
+        self._n_rows = 0
 
     def learn(self, examples: Examples, order: np.ndarray, until: float) -> None:
         """Learn from rows `order`, while progress goes on to `until`."""
@@ -59,11 +63,14 @@ class Member:
 
     def end_epoch(self, examples: Examples, held_out: np.ndarray) -> None:
         """Judge the average on rows `held_out`, if any, and stop if it has long got worse."""
-        loss, self._loss_sum, self._n_rows = self._loss_sum / self._n_rows, 0.0, 0
+        loss = self._loss_sum / self._n_rows
+        self._loss_sum = 0.0
+        self._n_rows = 0
         if self.history.record(loss, self._judge(examples, held_out) if len(held_out) else None):
             self.best = self.average.copy()
         check_progress(self.net, self.history.loss)
-        best, losses = self.history.best_epoch, self.history.validation_loss
+        best = self.history.best_epoch
+        losses = self.history.validation_loss
         if (
             best is not None
             and self.history.epochs_since_best > best + PATIENCE

@@ -23,8 +23,8 @@ from neurolet.estimators.preparation import DataWarning
 from neurolet.estimators.problem import Problem, Trained, take
 from neurolet.estimators.recipe import Recipe, chosen_by_user
 from neurolet.estimators.targets import Classes
+from neurolet.io.column import MAX_LEVELS
 from neurolet.network.network import Network
-from neurolet.tables.column import MAX_LEVELS
 from neurolet.training.descent import BatchRule
 from neurolet.training.full_batch import LBFGS
 from neurolet.training.history import History
@@ -49,7 +49,8 @@ def is_plain(settings: Settings) -> bool:
 
 
 def plain_recipe(settings: Settings, n_rows: int) -> Recipe:
-    rule, chosen = _named_rule(settings), chosen_by_user(settings)
+    rule = _named_rule(settings)
+    chosen = chosen_by_user(settings)
     perceptron = isinstance(rule, Perceptron)
     hidden = chosen.get("hidden", () if perceptron else (WIDTH,))
     recipe = Recipe(
@@ -105,7 +106,8 @@ def one_more_epoch(
     problem: Problem, recipe: Recipe, settings: Settings, networks: list[Network], seed: int
 ) -> Trained:
     """Copies of `networks`, or else new ones, after an epoch that resumes where the last ended."""
-    rule, trained = _named_rule(settings), Trained([], [])
+    rule = _named_rule(settings)
+    trained = Trained([], [])
     assert rule is not None
     rows = np.arange(len(problem.targets))
     X, y, weights = _some(problem, rows)
@@ -137,7 +139,8 @@ def _new(
 def _fit_one(
     problem: Problem, recipe: Recipe, settings: Settings, index: int, **options: Any
 ) -> tuple[Network, History]:
-    rule, seed = _named_rule(settings), options["random_state"]
+    rule = _named_rule(settings)
+    seed = options["random_state"]
     rows, held_out = problem.split(index)
     X, y, weights = _some(problem, rows)
     options |= {"epochs": recipe.epochs, "sample_weight": weights}
@@ -195,7 +198,8 @@ def _likelihood_rule(problem: Problem, n_parameters: int) -> Optimizer:
 def _rule_options(rule: Optimizer, settings: Settings, problem: Problem) -> dict[str, Any]:
     """The estimator's parameters as arguments of `train`, which refuses what a rule cannot use."""
     options = {name: settings[name] for name in ("batch_size", "dropout", "input_noise")}
-    own, changes = {field.name for field in fields(rule)}, {}  # type: ignore[arg-type]
+    own = {field.name for field in fields(rule)}
+    changes = {}  # type: ignore[arg-type]
     if settings["learning_rate_init"] is not None:
         if "learning_rate" not in own:
             raise ValueError(

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from neurolet.encoding.encoder import Encoder
+from neurolet.encoding.features import LEVEL, PRODUCT
 from neurolet.estimators.problem import Problem
 from neurolet.estimators.recipe import Recipe
 from neurolet.estimators.targets import Classes
+from neurolet.io.kinds import BOOLEAN
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
 from neurolet.network.inputs import InputStage
 from neurolet.network.network import Network
-from neurolet.tables.encoder import Encoder
-from neurolet.tables.features import LEVEL, PRODUCT
-from neurolet.tables.kinds import BOOLEAN
 from neurolet.training.penalties import Penalty
 
 MOST_SPARSE_AS_DENSE = 256  # columns; more are looked up, so that zeros cost nothing
@@ -26,8 +26,10 @@ def plain_network(problem: Problem, recipe: Recipe, rows: np.ndarray, seed: int)
     A look-up holds its inputs' weights into the first layer, which takes them in unchanged. So
     this is the plain network on one-hot or sparse inputs, without their zeros.
     """
-    encoder, sizes = problem.encoder, [*recipe.hidden, problem.target.n_outputs]
-    width, looks_up = sizes[0], encoder.n_sparse > MOST_SPARSE_AS_DENSE
+    encoder = problem.encoder
+    sizes = [*recipe.hidden, problem.target.n_outputs]
+    width = sizes[0]
+    looks_up = encoder.n_sparse > MOST_SPARSE_AS_DENSE
     stage = InputStage(
         encoder.n_dense + (0 if looks_up else encoder.n_sparse),
         tuple((count, width) for count in encoder.n_knots),
@@ -52,7 +54,8 @@ def plain_network(problem: Problem, recipe: Recipe, rows: np.ndarray, seed: int)
 
 def links(net: Network) -> np.ndarray:
     """A mask of the weights of 1 that pass the look-ups' outputs on."""
-    found, looked_up = np.zeros_like(net.mask), slice(net.stage.dense, None)
+    found = np.zeros_like(net.mask)
+    looked_up = slice(net.stage.dense, None)
     net.views("weights", found)[0][looked_up] = net.weights[0][looked_up] == 1
     return found
 
@@ -74,7 +77,8 @@ class Decay(Penalty):
 def _cut_redundant(net: Network, encoder: Encoder) -> None:
     """Cut what the intercept already covers: each category's commonest level, and 0/1 squared."""
     dense = encoder.features[: encoder.n_dense]
-    operations, first = dense["operation"], dense["first"]
+    operations = dense["operation"]
+    first = dense["first"]
     boolean = np.array([encoder.columns[j].kind == BOOLEAN for j in encoder.dense_columns], bool)
     squares = (operations == PRODUCT) & (first == dense["count"])
     redundant = (operations == LEVEL) & (first == 1) | squares & boolean
@@ -86,18 +90,22 @@ def _cut_redundant(net: Network, encoder: Encoder) -> None:
 def solve_least_squares(net: Network, X: np.ndarray, y: np.ndarray, weights: Any) -> None:
     """Set a linear model to the best fit; of several, to the one with the smallest slopes."""
     used = net.views("weights", net.mask)[0][:, 0]
-    X, y = X[:, used].astype(float, copy=False), y.astype(float, copy=False)
-    middle, level = np.average(X, 0, weights), np.average(y, 0, weights)
+    X = X[:, used].astype(float, copy=False)
+    y = y.astype(float, copy=False)
+    middle = np.average(X, 0, weights)
+    level = np.average(y, 0, weights)
     roots = 1 if weights is None else np.sqrt(weights)[:, None]
     slopes = np.linalg.lstsq((X - middle) * roots, (y - level) * roots)[0]
-    net.weights[0][used], net.biases[0][...] = slopes, level - middle @ slopes
+    net.weights[0][used] = slopes
+    net.biases[0][...] = level - middle @ slopes
 
 
 def threshold_units(
     problem: Problem, recipe: Recipe, targets: np.ndarray, seed: int
 ) -> tuple[Network, np.ndarray]:
     """A step unit for each class, and their targets."""
-    encoder, target = problem.encoder, problem.target
+    encoder = problem.encoder
+    target = problem.target
     if not isinstance(target, Classes):
         raise ValueError('the perceptron rule only classifies: use solver="lm" or "lbfgs"')
     if recipe.hidden or recipe.bins:
@@ -114,7 +122,8 @@ def threshold_units(
 def as_likelihood(net: Network, problem: Problem, X: Any, y: np.ndarray, weights: Any) -> Network:
     """The same boundaries, scaled so that the sums are the likeliest logits."""
     soft = Network(net.sizes, output=problem.target.output, dtype=net.dtype)
-    examples, engine = Examples(soft, X, y, None, weights), Engine(soft)
+    examples = Examples(soft, X, y, None, weights)
+    engine = Engine(soft)
     unit = net.parameters / (abs(net.predict(X, raw=True)).mean() or 1)
 
     def loss(log_scale: float) -> float:

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from neurolet import checks
+from neurolet.encoding.encoder import Encoder, Parsed
 from neurolet.estimators.bench import Bench
 from neurolet.estimators.problem import take
 from neurolet.kernels.layout import BLOCK
 from neurolet.network.network import Network
 from neurolet.network.prediction import WORK_IN_A_CALL, threads_for, work_per_row
 from neurolet.parallel import Team
-from neurolet.tables.encoder import Encoder, Parsed
 
 ROWS_AT_ONCE = 1 << 15
 NUMBERS_ON_A_BENCH = 1 << 16  # so that they stay in the cache
@@ -21,7 +21,8 @@ class Predictor:
     """raw = Σ mixing[i] × (the last layer's sums in networks[i])."""
 
     def __init__(self, encoder: Encoder, networks: list[Network], mixing: Any) -> None:
-        self.encoder, self.networks = encoder, networks
+        self.encoder = encoder
+        self.networks = networks
         self.mixing = checks.finite("mixing", mixing, float)
         if self.mixing.shape != (len(networks),) or not networks:
             raise ValueError("there must be at least one network, and a mixing weight for each")
@@ -57,12 +58,14 @@ class Predictor:
             and X.dtype.kind == "f"
             and len(X)
         ):
-            numbers, codes = X, None
+            numbers = X
+            codes = None
         else:
             parsed = X if isinstance(X, Parsed) else self.encoder.parse(X)
             if self.encoder.n_sparse:
                 return self._raw_of_sparse(parsed, n_jobs)
-            numbers, codes = parsed.numbers, parsed.codes
+            numbers = parsed.numbers
+            codes = parsed.codes
         raw = np.empty((len(numbers), self._n_outputs))
         if len(raw) <= BLOCK:
             try:
@@ -85,7 +88,8 @@ class Predictor:
     def _fill(self, numbers: np.ndarray, codes: Any, raw: np.ndarray, n_jobs: int | None) -> bool:
         n_threads = threads_for(len(raw) * self._work, n_jobs)
         step = min(self._bench_rows, -(-len(raw) // (BLOCK * n_threads)) * BLOCK)
-        starts, finite = list(range(0, len(raw), step)), []
+        starts = list(range(0, len(raw), step))
+        finite = []
         queue = iter(starts)
 
         def work(_: int) -> None:

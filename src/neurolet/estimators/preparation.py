@@ -8,13 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from neurolet import checks
+from neurolet.encoding.encoder import Encoder, Parsed, Summary
 from neurolet.estimators.folds import NEVER, deal_folds, group_folds, last_rows
 from neurolet.estimators.leaks import leaking_columns
 from neurolet.estimators.recipe import Recipe
 from neurolet.estimators.targets import Target
-from neurolet.tables.encoder import Encoder, Parsed, Summary
 
-BINS_IN_ALL, LEAST_BINS = 2400, 16  # each step updates every knot, so wide tables get fewer
+BINS_IN_ALL = 2400
+LEAST_BINS = 16  # each step updates every knot, so wide tables get fewer
 
 
 class DataWarning(UserWarning):
@@ -107,7 +108,8 @@ def choose_folds(
     time_ordered: bool,
     random: np.random.Generator,
 ) -> np.ndarray:
-    n_rows, fraction = len(targets), recipe.validation_fraction
+    n_rows = len(targets)
+    fraction = recipe.validation_fraction
     if bool(n_validation) + (groups is not None) + bool(time_ordered) > 1:
         raise ValueError("give only one of validation, groups and time_ordered")
     if n_validation or time_ordered:

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from neurolet.encoding.encoder import Encoder
 from neurolet.estimators.targets import Classes, Target
 from neurolet.network.examples import Examples
 from neurolet.network.inputs import Inputs
 from neurolet.network.network import Network
-from neurolet.tables.encoder import Encoder
 from neurolet.training.history import History
 
 

@@ -39,7 +39,8 @@ class Recipe:
 
 def choose_recipe(settings: dict[str, Any], n_rows: int, target: Target) -> Recipe:
     """The recipe for a table of this size and task, under an estimator's parameters."""
-    effort, chosen = checks.one_of("effort", settings["effort"], EFFORTS), chosen_by_user(settings)
+    effort = checks.one_of("effort", settings["effort"], EFFORTS)
+    chosen = chosen_by_user(settings)
     is_classes = isinstance(target, Classes)
     ladder = _for_classes(n_rows, target.n_outputs) if is_classes else _for_numbers(n_rows)
     # Averaging gains most where networks disagree: on small tables, and among many classes.
@@ -55,7 +56,8 @@ def choose_recipe(settings: dict[str, Any], n_rows: int, target: Target) -> Reci
     if target.output == "exp":  # errors, and so steps, grow exponentially
         ladder = [replace(rung, rate=0.3 * rung.rate) for rung in ladder]
     if effort == "fast":
-        ladder, shared["n_networks"] = [replace(ladder[0], epochs=-(-ladder[0].epochs * 2 // 3))], 2
+        ladder = [replace(ladder[0], epochs=-(-ladder[0].epochs * 2 // 3))]
+        shared["n_networks"] = 2
     elif effort == "best":
         shared |= {"n_networks": 3 * shared["n_networks"], "underfitting": 1.0}
     if chosen.get("validation_fraction") == 0:

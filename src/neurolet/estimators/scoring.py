@@ -9,10 +9,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import entr, log_expit, log_softmax
 
+from neurolet.encoding.encoder import Encoder, Parsed
 from neurolet.estimators.folds import deal_folds
 from neurolet.estimators.problem import take
 from neurolet.estimators.targets import Classes, Target
-from neurolet.tables.encoder import Encoder, Parsed
 
 Scores = dict[str, float | None]  # None where the rows do not define a score
 
@@ -30,7 +30,9 @@ class Tally:
     """
 
     def __init__(self, target: Target) -> None:
-        self.target, self.rows, self.unknown = target, 0, 0
+        self.target = target
+        self.rows = 0
+        self.unknown = 0
         self._sums: dict[str, Any] = defaultdict(float)
         self._ranks = np.empty((3, 0))  # distinct outputs, with their weights of no and of yes
 
@@ -86,7 +88,8 @@ class Tally:
     def _add_classes(
         self, target: Classes, raw: np.ndarray, classes: np.ndarray, weights: np.ndarray
     ) -> None:
-        known, n_classes = classes != UNKNOWN, len(target.labels)
+        known = classes != UNKNOWN
+        n_classes = len(target.labels)
         logs = log_expit(raw * [-1, 1]) if target.binary else log_softmax(raw, axis=1)
         loss = -np.maximum(logs[np.arange(len(raw)), classes], math.log(LEAST_PROBABILITY))
         right = known & (target.decode(raw) == target.labels[classes])
@@ -111,7 +114,8 @@ class Tally:
 
     def _regression_scores(self, squared: np.ndarray, absolute: np.ndarray | None) -> Scores:
         assert not isinstance(self.target, Classes)
-        variance, scale = self._variance(), self.target.scale
+        variance = self._variance()
+        scale = self.target.scale
         return {
             "rmse": float(np.mean(np.sqrt(squared) * scale)),
             "mae": None if absolute is None else float(np.mean(absolute * scale)),
@@ -144,13 +148,15 @@ def held_out_scores(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Co
     held_out = model.held_out_
     if held_out is None or not len(held_out.rows) or held_out.rows.max() >= len(model.folds_):
         return None
-    parsed, targets = model.encoder_.parse(X), model.target_.encode(y)
+    parsed = model.encoder_.parse(X)
+    targets = model.target_.encode(y)
     return compare(model, parsed, targets, sample_weight, model.folds_, held_out.rows, held_out.raw)
 
 
 def new_row_scores(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Comparison:
     """For rows that the model has not seen. The baselines are cross-validated on these rows."""
-    parsed, targets = model.encoder_.parse(X), model.target_.encode(y)
+    parsed = model.encoder_.parse(X)
+    targets = model.target_.encode(y)
     folds = deal_folds(model.target_, targets, 5, np.random.default_rng(0)).clip(0)
     raw = model.predictor_.raw(parsed, model.n_jobs)
     return compare(model, parsed, targets, sample_weight, folds, np.arange(len(raw)), raw)
@@ -166,12 +172,14 @@ def compare(
     raw: np.ndarray,
 ) -> Comparison:
     """Score `raw`, the outputs for `rows`. For each fold, the baselines learn from the others."""
-    target, random = model.target_, np.random.default_rng(0)
+    target = model.target_
+    random = np.random.default_rng(0)
     weights = np.ones(len(targets)) if sample_weight is None else np.asarray(sample_weight, float)
     tallies = {name: Tally(target) for name in ("network", "linear", "constant")}
     tallies["network"].add(raw, targets[rows], weights[rows])
     for fold in np.unique(folds[rows]):
-        judged, taught = rows[folds[rows] == fold], np.flatnonzero((folds != fold) & (weights > 0))
+        judged = rows[folds[rows] == fold]
+        taught = np.flatnonzero((folds != fold) & (weights > 0))
         taught = taught if len(taught) else judged
         prior = target.prior(targets[taught], weights[taught])
         some = np.sort(random.permutation(taught)[:LINEAR_ROWS])
@@ -207,7 +215,8 @@ def _fit_linear(
     """Slopes (inputs, outputs) and intercepts of ridge, Poisson or logistic regression."""
     from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 
-    slopes, intercept = np.zeros((X.shape[1], len(prior))), np.array(prior, float)
+    slopes = np.zeros((X.shape[1], len(prior)))
+    intercept = np.array(prior, float)
     weights = weights / (weights.mean() or 1)
     with warnings.catch_warnings(action="ignore"):  # a baseline need not converge to the last digit
         if target.output == "linear":  # one factorisation serves all the targets
@@ -222,10 +231,9 @@ def _fit_linear(
             outputs = [j]
             if target.output == "softmax":  # with two classes present, the first is the zero
                 present = fitted.classes_.astype(int)
-                intercept[:], intercept[present[0]] = -10, 0
+                intercept[:] = -10
+                intercept[present[0]] = 0
                 outputs = present[-len(fitted.coef_) :]
-            slopes[:, outputs], intercept[outputs] = (
-                np.atleast_2d(fitted.coef_).T,
-                fitted.intercept_,
-            )
+            slopes[:, outputs] = np.atleast_2d(fitted.coef_).T
+            intercept[outputs] = fitted.intercept_
     return slopes, intercept

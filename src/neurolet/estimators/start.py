@@ -2,15 +2,16 @@
 
 import numpy as np
 
+from neurolet.encoding.encoder import Encoder
 from neurolet.estimators.problem import Problem, take
 from neurolet.estimators.recipe import Recipe
 from neurolet.network.inputs import InputStage
 from neurolet.network.network import Network
 from neurolet.network.structure import Group
-from neurolet.tables.encoder import Encoder
 
 SAMPLE_ROWS = 256
-CURVE_UNITS, EMBEDDING_UNITS = 36, 96  # shared among the columns, each getting 3 to 8
+CURVE_UNITS = 36
+EMBEDDING_UNITS = 96  # shared among the columns, each getting 3 to 8
 WIDE_SPARSE = 256  # more sparse columns go through a table, whose cost follows the non-zeros
 
 

@@ -9,10 +9,10 @@ from scipy.special import expit, logit, softmax
 from sklearn.exceptions import DataConversionWarning
 
 from neurolet import checks
+from neurolet.io.cells import cells_of
+from neurolet.io.kinds import NUMBER, Spelling
 from neurolet.network.inputs import is_sparse
 from neurolet.network.losses import Loss
-from neurolet.tables.cells import cells_of
-from neurolet.tables.kinds import NUMBER, Spelling
 
 MAX_CLASSES = 10_000
 LEAP = 1000  # a few targets this many times further out than all the rest are taken for errors
@@ -33,12 +33,15 @@ class Numbers:
         if weights is None or len(weights) != len(values):  # a mismatch is reported later
             weights = np.ones(len(values))
         counted = np.flatnonzero(weights)
-        values, flat = values[counted], _array(y).ndim == 1
+        values = values[counted]
+        flat = _array(y).ndim == 1
         if loss.name == "poisson":
-            centre, scale = np.zeros(values.shape[1]), abs(values).mean(axis=0)
+            centre = np.zeros(values.shape[1])
+            scale = abs(values).mean(axis=0)
         elif loss.name == "squared_error":
             refuse_wild_values(values, counted)
-            centre, scale = values.mean(axis=0), values.std(axis=0)
+            centre = values.mean(axis=0)
+            scale = values.std(axis=0)
         else:  # the robust losses need a scale that outliers cannot set
             centre = np.median(values, axis=0)
             distances = abs(values - centre)
@@ -164,7 +167,8 @@ class Classes:
 
     def known(self, y: Any) -> tuple[np.ndarray, np.ndarray]:
         """A mask of the rows whose class is among the labels, and those rows' classes."""
-        values, labels = _labels(y), set(self.labels.tolist())
+        values = _labels(y)
+        labels = set(self.labels.tolist())
         mask = np.array([values.ndim > 1 or value in labels for value in values.tolist()], bool)
         return mask, values[mask]
 
@@ -280,7 +284,8 @@ def refuse_wild_values(values: np.ndarray, rows: Any) -> None:
     """One such value would be all that a squared error could see."""
     if (n := len(values)) < 20:
         return
-    ordered, n_ends = np.sort(values.T), n // 100 + 2  # the suspects, and one to compare them with
+    ordered = np.sort(values.T)
+    n_ends = n // 100 + 2  # the suspects, and one to compare them with
     medians = ordered[:, (n - 1) // 2 : n // 2 + 1].mean(axis=1, keepdims=True)
     ends = np.hstack([ordered[:, :n_ends], ordered[:, -n_ends:]])
     furthest = np.sort(abs(ends - medians))[:, -n_ends:]

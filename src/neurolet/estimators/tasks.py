@@ -11,8 +11,8 @@ from neurolet.estimators.base import NetEstimator
 from neurolet.estimators.classifier import NetClassifier
 from neurolet.estimators.predictor import Predictor
 from neurolet.estimators.regressor import NetRegressor
-from neurolet.tables.kinds import GAP_WORDS
-from neurolet.tables.streaming import TableFiles
+from neurolet.io.kinds import GAP_WORDS
+from neurolet.io.streaming import TableFiles
 
 MOST_NUMBERED_CLASSES = 10
 

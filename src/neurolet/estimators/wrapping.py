@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
+from neurolet.encoding.encoder import Encoder
+from neurolet.encoding.features import FEATURE, SCALED
+from neurolet.encoding.sources import source_of
 from neurolet.estimators.base import NetEstimator
 from neurolet.estimators.classifier import NetClassifier
 from neurolet.estimators.predictor import Predictor
 from neurolet.estimators.regressor import NetRegressor
 from neurolet.estimators.targets import Classes, Numbers, Target
+from neurolet.io.column import Column
+from neurolet.io.kinds import NUMBER
 from neurolet.network.losses import Loss
 from neurolet.network.network import Network
-from neurolet.tables.column import Column
-from neurolet.tables.encoder import Encoder
-from neurolet.tables.features import FEATURE, SCALED
-from neurolet.tables.kinds import NUMBER
-from neurolet.tables.sources import source_of
 from neurolet.training.history import History
 
 ASSUMED_REACH = 4  # scales from its centre: a column's range, where no data says
@@ -32,7 +32,8 @@ def as_estimator(net: Network, X: Any = None, *, classes: Any = None) -> NetEsti
         raise TypeError(f"as_estimator takes a Network, not {type(net).__name__}")
     if net.stage.tables or net.stage.scaled:
         raise ValueError("as_estimator takes a network of plain numbers, with no input stage")
-    n_inputs, n_outputs = net.sizes[0], net.sizes[-1]
+    n_inputs = net.sizes[0]
+    n_outputs = net.sizes[-1]
     target: Target
     if classes is None and net.output != "softmax":
         loss = Loss("poisson" if net.output == "exp" else "squared_error")
@@ -55,7 +56,8 @@ def adopt(
 
     With `X`, the encoder standardises by it instead, and the weights make up the difference.
     """
-    net, reach = net.copy(), ASSUMED_REACH * scale
+    net = net.copy()
+    reach = ASSUMED_REACH * scale
     net.training_state = {}
     if names is not None and len(names) != len(centre):
         raise ValueError(f"X has {len(names)} columns, but the network takes {len(centre)}")
@@ -64,7 +66,8 @@ def adopt(
         x = encoder.parse(X).numbers
         if not np.isfinite(x).all():  # masks are slow, so only where there are gaps
             x = np.ma.masked_invalid(x)
-        mean, deviation = _filled(x.mean(axis=0), centre), _filled(x.std(axis=0), 0)
+        mean = _filled(x.mean(axis=0), centre)
+        deviation = _filled(x.std(axis=0), 0)
         deviation = np.where(deviation > 1e-12 * abs(mean), deviation, scale)
         for weights, biases, source in zip(
             net.weights, net.biases, net.structure.sources, strict=True
@@ -73,7 +76,8 @@ def adopt(
                 biases += (mean - centre) / scale @ weights[: len(mean)]
                 weights[: len(mean)] *= (deviation / scale)[:, None]
         net.mask |= net.parameters != 0
-        low, high = _filled(x.min(axis=0), mean), _filled(x.max(axis=0), mean)
+        low = _filled(x.min(axis=0), mean)
+        high = _filled(x.max(axis=0), mean)
         encoder = _encoder(names, mean, deviation, low, high)
     settings: dict[str, Any] = {"hidden_layer_sizes": net.sizes[1:-1], "n_networks": 1}
     if len(hidden := set(net.activations[:-1])) == 1:
@@ -95,7 +99,9 @@ def _encoder(
     names: Any, centre: np.ndarray, scale: np.ndarray, low: np.ndarray, high: np.ndarray
 ) -> Encoder:
     features = np.zeros(len(centre), FEATURE)
-    features["operation"], features["centre"], features["scale"] = SCALED, centre, scale
+    features["operation"] = SCALED
+    features["centre"] = centre
+    features["scale"] = scale
     features["source"] = features["slot"] = range(len(centre))
     columns = [
         Column(f"x{j}" if names is None else str(names[j]), NUMBER, low=least, high=most)
@@ -120,7 +126,8 @@ def _rebuilt(
 
 def _with_linear_output(net: Network) -> Network:
     """One more layer, which passes each output on."""
-    n, sources = net.sizes[-1], net.structure.sources
+    n = net.sizes[-1]
+    sources = net.structure.sources
     passing = np.eye(n + 1, n).ravel()  # the weights, and then a row of biases
     return _rebuilt(
         net,
@@ -134,10 +141,8 @@ def _with_linear_output(net: Network) -> Network:
 
 def _with_output(net: Network, target: Classes) -> Network:
     """The same sums under the target's activation. Two that compete become their difference."""
-    sizes, activations = (
-        [*net.sizes[1:-1], target.n_outputs],
-        [*net.activations[:-1], target.output],
-    )
+    sizes = [*net.sizes[1:-1], target.n_outputs]
+    activations = [*net.activations[:-1], target.output]
     last = np.vstack([net.weights[-1], net.biases[-1]])
     tail = last if net.sizes[-1] == target.n_outputs else last[:, 1] - last[:, 0]
     return _rebuilt(

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from neurolet.encoding.features import CODE, CURVE, SCALED
 from neurolet.estimators.targets import Classes, Numbers
 from neurolet.formats.description import Answers, Description, Rows
-from neurolet.tables.features import CODE, CURVE, SCALED
-from neurolet.tables.kinds import BOOLEAN
+from neurolet.io.kinds import BOOLEAN
 
 TOLERANCE = 1e-4
 MOST_CELLS = 4_000_000
@@ -25,8 +25,10 @@ def affordable(description: Description, n_rows: int) -> int:
 
 def made_up_rows(description: Description, n_rows: int = 256) -> Rows:
     """Rows over the inputs' ranges and beyond, with gaps and unseen categories."""
-    random, n_rows = np.random.default_rng(0), affordable(description, n_rows)
-    n_numbers, scaled = description.count(codes=False), description.select(SCALED)
+    random = np.random.default_rng(0)
+    n_rows = affordable(description, n_rows)
+    n_numbers = description.count(codes=False)
+    scaled = description.select(SCALED)
     numbers = np.zeros((n_rows, n_numbers))
     spread = random.normal(size=(n_rows, len(scaled))) * random.choice([0.5, 1, 3], (n_rows, 1))
     spread *= random.random(spread.shape) < 200 / max(len(scaled), 1)  # wide tables are sparse
@@ -69,9 +71,11 @@ def unsteadiness(description: Description, rows: Rows, expected: Answers) -> np.
 
     It is large where a threshold unit sits on its edge: there any order of adding may tip it.
     """
-    random, model = np.random.default_rng(0), copy.deepcopy(description.model)
+    random = np.random.default_rng(0)
+    model = copy.deepcopy(description.model)
     networks = [model] if description.target is None else model.networks_
-    kept, moved = [net.parameters.copy() for net in networks], np.zeros(len(expected.values))
+    kept = [net.parameters.copy() for net in networks]
+    moved = np.zeros(len(expected.values))
     for _ in range(8):
         for net, parameters in zip(networks, kept, strict=True):
             noise = random.choice([-2, 2], len(parameters)) * np.finfo(net.dtype).eps
@@ -91,7 +95,8 @@ def differences(description: Description, expected: Answers, found: Answers) -> 
 
 def near_ties(description: Description, expected: Answers) -> np.ndarray:
     """(rows,): whether a difference within the tolerance could change a decision."""
-    target, values = description.target, expected.values
+    target = description.target
+    values = expected.values
     if not isinstance(target, Classes):
         return np.zeros(len(values), bool)
     if description.output == "softmax":
@@ -106,7 +111,8 @@ def compare(description: Description, rows: Rows, found: Answers, runner: str) -
     changed = (found.decisions != expected.decisions).any(axis=1) & ~near_ties(
         description, expected
     )
-    wrong, judged = changed | (gaps > TOLERANCE), np.ones(len(gaps), bool)
+    wrong = changed | (gaps > TOLERANCE)
+    judged = np.ones(len(gaps), bool)
     if wrong.any():
         unsteady = unsteadiness(description, rows, expected) > TOLERANCE / 2
         judged = ~(wrong & unsteady) if unsteady.mean() < 0.9 else judged

@@ -14,16 +14,16 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import logit
 
+from neurolet.encoding.encoder import Encoder, Parsed
+from neurolet.encoding.features import CODE, CURVE, FEATURE, PRODUCT, SCALED, encode_rows, plain_run
+from neurolet.encoding.storage import reads_codes
 from neurolet.estimators.base import NetEstimator
 from neurolet.estimators.targets import Classes, Numbers
+from neurolet.io.column import Column
+from neurolet.io.kinds import CATEGORY, NUMBER
 from neurolet.kernels.layout import STEPWISE_OUTPUTS, STEPWISE_SUMS
 from neurolet.network.inputs import Inputs, InputStage, check_inputs
 from neurolet.network.network import Network
-from neurolet.tables.column import Column
-from neurolet.tables.encoder import Encoder, Parsed
-from neurolet.tables.features import CODE, CURVE, FEATURE, PRODUCT, SCALED, encode_rows, plain_run
-from neurolet.tables.kinds import CATEGORY, NUMBER
-from neurolet.tables.storage import reads_codes
 
 CODES = "codes"  # the kind of a bare network's block of integer codes
 MAX_PARAMETERS = 20_000_000
@@ -130,11 +130,13 @@ class Description:
 
     def encode(self, rows: Rows) -> Inputs:
         """What `networks` take."""
-        stage, n_rows = self.networks[0].stage, len(rows.numbers)
+        stage = self.networks[0].stage
+        n_rows = len(rows.numbers)
         dense = np.empty((n_rows, stage.dense), self.dtype)
         positions = np.empty((n_rows, len(stage.curves)), np.float32)
         embedded = np.empty((n_rows, len(stage.categories)), np.int32)
-        numbers, codes = np.array(self.with_cycles(rows.numbers), order="C"), rows.codes.copy()
+        numbers = np.array(self.with_cycles(rows.numbers), order="C")
+        codes = rows.codes.copy()
         numbers.flags.writeable = codes.flags.writeable = False  # as the encoder compiles it
         table = self.features, plain_run(self.features), self.knots
         encode_rows(numbers, codes, len(numbers), *table, dense, positions, embedded)
@@ -160,7 +162,8 @@ class Description:
 
     def answers(self, rows: Rows) -> Answers:
         """What the model itself says, by its own code."""
-        numbers, none = rows.numbers, np.empty((len(rows.numbers), 0), np.int64)
+        numbers = rows.numbers
+        none = np.empty((len(rows.numbers), 0), np.int64)
         if self.target is None:
             stage = self.model.stage
             dense, positions, rest = np.split(
@@ -191,11 +194,17 @@ def places_of(found: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def describe(model: Any) -> Description:
     if isinstance(model, Network):
-        networks, mixing, target, knots = [model], np.ones(1), None, _counting_knots(model.stage)
+        networks = [model]
+        mixing = np.ones(1)
+        target = None
+        knots = _counting_knots(model.stage)
         inputs, features = _network_inputs(model.stage)
     elif isinstance(model, NetEstimator):
-        networks, mixing, target = model.networks_, model.mixing_, model.target_
-        (inputs, features), knots = _encoder_inputs(model.encoder_), model.encoder_.knots
+        networks = model.networks_
+        mixing = model.mixing_
+        target = model.target_
+        (inputs, features) = _encoder_inputs(model.encoder_)
+        knots = model.encoder_.knots
     else:
         raise TypeError(
             f"export takes a Network, NetClassifier or NetRegressor and then a path, not "
@@ -224,7 +233,8 @@ def _encoder_inputs(encoder: Encoder) -> tuple[list[Input], np.ndarray]:
         gain, bend = encoder.sparse_scaling
         scale = 1 / np.maximum(gain, 1e-300)
         return block, _features(SCALED, range(encoder.n_sparse), scale=scale, bend=bend)
-    features, used = encoder.features.copy(), [c for c in encoder.columns if c.used]
+    features = encoder.features.copy()
+    used = [c for c in encoder.columns if c.used]
     if encoder.named or any(column.kind != NUMBER for column in used):
         return [Input(column.name, column.kind, None, column) for column in used], features
     features["source"] = encoder.number_columns[features["source"]]
@@ -233,7 +243,8 @@ def _encoder_inputs(encoder: Encoder) -> tuple[list[Input], np.ndarray]:
 
 def _network_inputs(stage: InputStage) -> tuple[list[Input], np.ndarray]:
     """Plain numbers are features that scale by 1, and positions are places among 0, 1, 2..."""
-    n_curves, n_sparse = len(stage.curves), stage.sparse[0] if stage.sparse else 0
+    n_curves = len(stage.curves)
+    n_sparse = stage.sparse[0] if stage.sparse else 0
     blocks = [
         Input("dense" if stage.tables else "X", NUMBER, stage.dense),
         Input("positions", NUMBER, n_curves),
@@ -305,12 +316,14 @@ def _folded(net: Network, order: np.ndarray, share: float) -> Network:
     for i, (weights, biases) in enumerate(zip(net.weights, net.biases, strict=True)):
         factor = share if i == len(sources) - 1 else 1
         weights = weights.astype(float) if sources[i] else _from_plain_stage(net, weights, order)
-        folded.weights[i][...], folded.biases[i][...] = weights * factor, biases * factor
+        folded.weights[i][...] = weights * factor
+        folded.biases[i][...] = biases * factor
     return folded
 
 
 def _from_plain_stage(net: Network, weights: np.ndarray, order: np.ndarray) -> np.ndarray:
-    stage, weights = net.stage, weights.astype(float)
+    stage = net.stage
+    weights = weights.astype(float)
     weights[: stage.width] *= np.reshape(net.gains.get(0, 1), (-1, 1))
     first_sparse = stage.width - (stage.sparse[1] if stage.sparse else 0)
     dense, tables, sparse, hidden = np.split(weights, [stage.dense, first_sparse, stage.width])

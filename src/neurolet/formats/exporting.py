@@ -91,8 +91,10 @@ def export(
     from_text: add functions from a category's text to its enum. The texts take room, so by default
         the integer variant has none.
     """
-    description, path = describe(model), Path(path)
-    kind, integer = path.suffix.lower(), integer or bits is not None
+    description = describe(model)
+    path = Path(path)
+    kind = path.suffix.lower()
+    integer = integer or bits is not None
     if kind not in (".onnx", ".c"):
         raise ValueError(f"the path must end in .onnx or .c, but it is {str(path)!r}")
     if kind == ".onnx" and (integer or prefix is not None or self_test or from_text is not None):
@@ -131,7 +133,8 @@ def _rows_to_check(description: Description, X: Any) -> Rows:
 
 
 def _onnx(description: Description, rows: Rows | None) -> tuple[list[bytes], Export]:
-    graph, names = onnx_model.onnx_bytes(description), onnx_model.input_names(description)
+    graph = onnx_model.onnx_bytes(description)
+    names = onnx_model.input_names(description)
     if rows is None or not importlib.util.find_spec("onnxruntime"):
         return [graph], Export((), names)
     found = onnx_model.run_onnx(description, graph, rows)
@@ -145,7 +148,8 @@ def _c(
 ) -> tuple[list[bytes], Export]:
     test_rows = checking.made_up_rows(program.description) if self_test else None
     files, constants = writer.assemble(program, stem, test_rows, from_text)
-    report, size = Export((), program.interface.fields), None
+    report = Export((), program.interface.fields)
+    size = None
     if rows is not None:
         if compiler := toolchain.find_compiler():
             checked = writer.check(compiler, program, files, rows, self_test)

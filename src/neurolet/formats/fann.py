@@ -109,7 +109,8 @@ class _Builder:
 
     def network(self, n_inputs: int) -> Network:
         sizes = [n_inputs, *(sums.size for _, sums in self.layers)]
-        starts, sources = np.cumsum([0, *sizes]), []
+        starts = np.cumsum([0, *sizes])
+        sources = []
         for i, (_, sums) in enumerate(self.layers):
             earliest = sums.sources.min(where=sums.sources >= 0, initial=starts[i])
             sources.append(int(np.searchsorted(starts, earliest, "right")) - 1)
@@ -132,7 +133,8 @@ class _Builder:
 
 
 def _convert(file: FannFile, scaling: bool) -> Network:
-    n_inputs, starts = file.sizes[0] - 1, np.cumsum([0, *file.sizes])
+    n_inputs = file.sizes[0] - 1
+    starts = np.cumsum([0, *file.sizes])
     scalings = file.scalings if scaling else None
     _check_wiring(file, starts)
     builder = _Builder(n_inputs)
@@ -144,7 +146,8 @@ def _convert(file: FannFile, scaling: bool) -> Network:
         neurons = start + np.flatnonzero(file.fan_ins[start:stop])
         for code in dict.fromkeys(file.activations[neurons].tolist()):
             alike = neurons[file.activations[neurons] == code]
-            activation, steepness = _activation(code), file.steepnesses[alike]
+            activation = _activation(code)
+            steepness = file.steepnesses[alike]
             sums = _sums(file, alike, first_connections).times(steepness)
             most = sums.totals(
                 np.nan_to_num(abs(sums.weights) * reach[sums.sources], posinf=np.inf)
@@ -152,10 +155,8 @@ def _convert(file: FannFile, scaling: bool) -> Network:
             sums = _from_user_units(sums, scalings[0] if scalings else None)
             sums = sums._replace(sources=np.where(sums.sources < 0, -1, units[sums.sources]))
             limit = np.minimum(CLAMP / steepness, 1e30)
-            low, high = (
-                np.maximum(-limit, activation.bounds[0]),
-                np.minimum(limit, activation.bounds[1]),
-            )
+            low = np.maximum(-limit, activation.bounds[0])
+            high = np.minimum(limit, activation.bounds[1])
             if (np.minimum(-low, high) < np.minimum(most, activation.flat_beyond)).any():
                 sums = builder.clamped(sums, low, high)
             units[alike] = builder.add(

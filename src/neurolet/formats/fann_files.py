@@ -70,10 +70,8 @@ def parse_network(text: str) -> FannFile:
             entries.scaling("in", sizes[0] - 1),
             entries.scaling("out", sizes[-1] - (not shortcuts)),
         )
-    activations, sources = (
-        _whole("an activation", activations),
-        _whole("a connection's source", sources),
-    )
+    activations = _whole("an activation", activations)
+    sources = _whole("a connection's source", sources)
     return FannFile(sizes, shortcuts, fan_ins, activations, steepnesses, sources, weights, scalings)
 
 
@@ -100,7 +98,8 @@ class _Entries:
 
     def tuples(self, key: str, count: int, width: int) -> np.ndarray:
         """(width, count), from "(a, b) (a, b) "."""
-        text, name = self.text(key), key.split()[0]
+        text = self.text(key)
+        name = key.split()[0]
         numbers = _numbers(name, text.replace("(", " ").replace(")", " ").replace(", ", " "))
         if len(numbers) != count * width or not text.count("(") == text.count(")") == count:
             raise ValueError(

@@ -6,8 +6,8 @@ from typing import Any
 import neurolet
 from neurolet import checks
 from neurolet.files import PathLike
+from neurolet.io.kinds import Spelling
 from neurolet.storage import read_data, write_data
-from neurolet.tables.kinds import Spelling
 
 KINDS = ("Network", "NetClassifier", "NetRegressor")
 _SYMPTOMS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
@@ -57,7 +57,8 @@ def _check_records(model: Any) -> None:
 
 
 def _check_training_state(net: Any) -> None:
-    state, shape = net.training_state, net.parameters.shape
+    state = net.training_state
+    shape = net.parameters.shape
     for name in state.keys() & {"seed", "epoch", "horizon", "steps"}:
         if checks.whole(f"the training state's {name}", state[name], 0) >= 2**63:
             raise ValueError(f"the training state's {name} is too large")

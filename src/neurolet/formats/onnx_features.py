@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neurolet.encoding import features as operations
 from neurolet.formats.description import Description, Input
 from neurolet.formats.onnx_graph import Graph
-from neurolet.tables import features as operations
 
-ZERO, ONE = np.float64(0), np.float64(1)
+ZERO = np.float64(0)
+ONE = np.float64(1)
 NOT_TEXT = re.compile("[\ud800-\udfff]")  # UTF-8, and so ONNX, cannot hold these
 
 
@@ -31,7 +32,8 @@ def input_type(description: Description, item: Input) -> np.dtype:
 
 def encode(g: Graph, description: Description, names: dict[str, str]) -> Encoded:
     """Declare the inputs, each under `names[its name]`, and compute the networks' inputs."""
-    numbers, codes = [], []
+    numbers = []
+    codes = []
     for item in description.inputs:
         value = g.input(names[item.name], input_type(description, item), item.width or 1)
         if item.is_code:
@@ -59,8 +61,10 @@ class _Features:
     def __init__(
         self, g: Graph, description: Description, numbers: list[str], codes: list[str]
     ) -> None:
-        self.g, self.description = g, description
-        self.n_numbers, self.n_codes = description.count(False), description.count(True)
+        self.g = g
+        self.description = description
+        self.n_numbers = description.count(False)
+        self.n_codes = description.count(True)
         self.numbers = g.cast(g.side_by_side(numbers), float) if numbers else ""
         self.codes = g.side_by_side(codes) if codes else ""
         if description.cycles:
@@ -71,7 +75,9 @@ class _Features:
             self.n_numbers += len(sources)
 
     def encoded(self) -> Encoded:
-        g, select, dtype = self.g, self.description.select, self.description.dtype
+        g = self.g
+        select = self.description.select
+        dtype = self.description.dtype
         steps = {
             operations.SCALED: self.scaled,
             operations.WAVE: self.waves,
@@ -83,7 +89,8 @@ class _Features:
             width = len(select(operations.SCALED))
             factors = (g.columns(dense[0], width, products[key]) for key in ("first", "count"))
             dense.append(g("Mul", *factors))
-        curves, categories = select(operations.CURVE), select(operations.CODE)
+        curves = select(operations.CURVE)
+        categories = select(operations.CODE)
         return Encoded(
             g.side_by_side(dense) if dense else "",
             *(self.places(curves) if len(curves) else ("", "")),
@@ -98,7 +105,8 @@ class _Features:
         return self.g("Where", self.g("IsNaN", x), features["centre"], x)
 
     def scaled(self, features: np.ndarray) -> str:
-        g, largest = self.g, np.float64(operations.LARGEST_Z)
+        g = self.g
+        largest = np.float64(operations.LARGEST_Z)
         z = g("Div", g("Sub", self.filled(features), features["centre"]), features["scale"])
         z = g("Clip", z, -largest, largest)
         if not features["bend"].any():
@@ -107,7 +115,8 @@ class _Features:
         return g("Div", z, g("Sqrt", g("Add", g("Mul", bent, bent), ONE)))
 
     def waves(self, features: np.ndarray) -> str:
-        g, x = self.g, self.read(features)
+        g = self.g
+        x = self.read(features)
         angle = g("Div", g("Sub", x, features["centre"]), features["scale"])
         wave = g("Sin", g("Add", angle, np.float64(math.pi / 2)))  # runtimes lack Cos for double
         return g("Where", g("IsNaN", x), ZERO, wave)
@@ -118,8 +127,11 @@ class _Features:
 
     def places(self, curves: np.ndarray) -> tuple[str, str]:
         """A binary search, of all curves at once."""
-        g, knots, x = self.g, self.description.knots, self.filled(curves)
-        first, sizes = curves["first"].astype(np.int64), curves["count"].astype(np.int64) - 1
+        g = self.g
+        knots = self.description.knots
+        x = self.filled(curves)
+        first = curves["first"].astype(np.int64)
+        sizes = curves["count"].astype(np.int64) - 1
         low = g("Expand", first, g("Shape", x))
         while (halves := sizes // 2).any():
             middle = g("Add", low, halves)
@@ -131,7 +143,9 @@ class _Features:
         return low, g("Unsqueeze", g.cast(fraction, self.description.dtype), np.array([2]))
 
     def levels(self, categories: np.ndarray) -> str:
-        g, counts, zero = self.g, categories["count"].astype(np.int64), np.int64(0)
+        g = self.g
+        counts = categories["count"].astype(np.int64)
+        zero = np.int64(0)
         codes = g.columns(self.codes, self.n_codes, categories["source"])
         if self.description.target is None:  # the caller's own integers
             codes = g("Where", g("Less", codes, counts), g("Max", codes, zero), zero)

@@ -25,7 +25,8 @@ OUTPUTS = ("prediction", "probabilities")
 def input_names(description: Description) -> dict[str, str]:
     """The graph's name for each input: its own, unless that cannot be."""
     names = [item.name for item in description.inputs]
-    taken, renamed = {*names, *OUTPUTS}, {}
+    taken = {*names, *OUTPUTS}
+    renamed = {}
     for name in names:
         new = NOT_TEXT.sub("_", name).replace("\0", "_") or "_"
         if new != name or name in OUTPUTS:
@@ -43,7 +44,8 @@ def onnx_bytes(description: Description) -> bytes:
     members = [g.cast(_last_sums(g, net, encoded), float) for net in description.networks]
     raw = reduce(lambda a, b: g("Add", a, b), members)
     metadata = {"columns": json.dumps({new: old for old, new in names.items()})}
-    target, n_outputs = description.target, description.n_outputs
+    target = description.target
+    n_outputs = description.n_outputs
     if isinstance(target, Classes):
         _classify(g, description, target, raw)
         metadata["classes"] = json.dumps(_labels(target).tolist())
@@ -140,7 +142,8 @@ def _labels(target: Classes) -> np.ndarray:
 def _classify(g: Graph, description: Description, target: Classes, raw: str) -> None:
     labels = _labels(target)
     if description.output == "softmax":
-        probabilities, chosen = g("Softmax", raw), g("ArgMax", raw, axis=1, keepdims=0)
+        probabilities = g("Softmax", raw)
+        chosen = g("ArgMax", raw, axis=1, keepdims=0)
     else:
         probabilities = g("Sigmoid", g("Mul", raw, np.array([-1.0, 1.0])) if target.binary else raw)
         chosen = g.cast(g("Greater", raw, np.float64(description.yes_above)), np.int64)
@@ -159,7 +162,8 @@ def run_onnx(description: Description, graph: bytes, rows: Rows) -> Answers:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-    names, feed = input_names(description), {}
+    names = input_names(description)
+    feed = {}
     for codes, matrix in ((False, rows.numbers), (True, rows.codes)):
         for item, place in description.places(codes):
             values = matrix[:, place : place + (item.width or 1)]

@@ -73,10 +73,12 @@ def _network(mlp: Any) -> Network:
 
 def _scaling(scalers: list[Any], width: int) -> tuple[np.ndarray, np.ndarray]:
     """The centre and scale for which the scalers, in turn, give (x - centre) / scale."""
-    centre, scale = np.zeros(width), np.ones(width)
+    centre = np.zeros(width)
+    scale = np.ones(width)
     for scaler in scalers:
         shift, divisor = _one_scaling(scaler)
-        centre, scale = centre + scale * shift, scale * divisor
+        centre = centre + scale * shift
+        scale = scale * divisor
     return checks.finite("the scaler", centre, float), checks.finite("the scaler", scale, float)
 
 

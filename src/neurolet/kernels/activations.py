@@ -56,7 +56,9 @@ def _respond(kind: int, z: Vector, gain: Vector, one: Vector) -> tuple[Any, Any,
 
 @inlined
 def _stepwise_tanh(z: Vector) -> tuple[Vector, Vector]:
-    (x1, x2, x3), (y1, y2, y3), size = layout.STEPWISE_SUMS, layout.STEPWISE_OUTPUTS, abs(z)
+    (x1, x2, x3) = layout.STEPWISE_SUMS
+    (y1, y2, y3) = layout.STEPWISE_OUTPUTS
+    size = abs(z)
     slope = where(
         size < x1, y1 / x1, where(size < x2, (y2 - y1) / (x2 - x1), (y3 - y2) / (x3 - x2))
     )
@@ -86,7 +88,9 @@ def activate(
 
     `biases` and `gains` are places in `parameters`, or -1.
     """
-    bias, gain, one = spread(units, 0), spread(units, 1), spread(units, 1)
+    bias = spread(units, 0)
+    gain = spread(units, 1)
+    one = spread(units, 1)
     unit = 0
     while unit < n_units:
         if biases >= 0:

@@ -31,11 +31,10 @@ def backward(
     """
     for index in range(len(net.layers) - 1, -1 if work.first_delta == 0 else 0, -1):
         layer = net.layers[index]
-        n, start = layer.n_units, layer.first_unit * stride
-        errors, layer_deltas = (
-            after(scratch.errors, place_of_errors(layer.first_unit, stride, work.shortcuts)),
-            after(deltas, start),
-        )
+        n = layer.n_units
+        start = layer.first_unit * stride
+        errors = after(scratch.errors, place_of_errors(layer.first_unit, stride, work.shortcuts))
+        layer_deltas = after(deltas, start)
         corner = first_row * work.row_stride + layer.column
         if index == 0 and layer.gains < 0:
             layer_deltas = errors

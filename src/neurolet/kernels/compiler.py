@@ -55,9 +55,12 @@ def routine(function: Function, inline: bool = False) -> Any:
 
     @cache
     def translate(*arguments: types.Type) -> CompileResult:
-        flags, context = Flags(), cpu_target.target_context
+        flags = Flags()
+        context = cpu_target.target_context
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-        flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inline
+        flags.nrt = False
+        flags.error_model = "numpy"
+        flags.forceinline = inline
         library = _Unoptimised(context.codegen(), function.__name__)
         return compile_extra(
             cpu_target.typing_context, context, function, arguments, None, flags, {}, library

@@ -31,16 +31,14 @@ def forward(
     last = len(net.layers) - 1
     for index in range(0 if net.layers[0].gains >= 0 else 1, last + 1):
         layer = net.layers[index]
-        n, fan_in, start = layer.n_units, layer.fan_in, layer.first_unit * stride
-        weights, sources = (
-            after(net.parameters, layer.weights),
-            after(units, layer.first_source * stride),
-        )
-        sums, layer_slopes, layer_bends = (
-            after(units, start),
-            after(slopes, start),
-            after(bends, start),
-        )
+        n = layer.n_units
+        fan_in = layer.fan_in
+        start = layer.first_unit * stride
+        weights = after(net.parameters, layer.weights)
+        sources = after(units, layer.first_source * stride)
+        sums = after(units, start)
+        layer_slopes = after(slopes, start)
+        layer_bends = after(bends, start)
         if index and stride == 1:
             multiply_row(sums, sources, weights, n, fan_in, False)
         elif index:

@@ -6,7 +6,8 @@ from neurolet.kernels.compiler import inlined
 from neurolet.kernels.vectors import Vector, bits, exponent, polynomial, power_of_two, rint, where
 
 LN2 = math.log(2)
-LN2_HEAD, LN2_TAIL = 355 / 512, -2.1219444005469058e-4  # a whole number times the head is exact
+LN2_HEAD = 355 / 512
+LN2_TAIL = -2.1219444005469058e-4  # a whole number times the head is exact
 _exp_series = polynomial([1 / math.factorial(k) for k in range(1, 14)], n_in_float32=6)
 _atanh_series = polynomial([2 / k for k in range(1, 22, 2)], n_in_float32=5)
 

@@ -28,10 +28,13 @@ def learn_layer(
 ) -> None:
     """Do one thread's share of a layer. No sum is split, so the shares cannot change a result."""
     layer = net.layers[index]
-    n, fan_in = layer.n_units, layer.fan_in
-    first, stop = 0, fan_in + (index > 0) + (layer.gains >= 0)
+    n = layer.n_units
+    fan_in = layer.fan_in
+    first = 0
+    stop = fan_in + (index > 0) + (layer.gains >= 0)
     if n_threads > 1:
-        first, stop = stop * thread // n_threads, stop * (thread + 1) // n_threads
+        first = stop * thread // n_threads
+        stop = stop * (thread + 1) // n_threads
     while first < stop:
         count = min(CHUNK_ROWS, min(stop, fan_in) - first) if first < fan_in else 1
         start = layer.weights + first * n
@@ -64,7 +67,8 @@ def _weight_gradient(
     work: Workspace,
 ) -> None:
     """The gradient of `count` rows of a layer's weights, block by block."""
-    n, source = layer.n_units, layer.first_source + first
+    n = layer.n_units
+    source = layer.first_source + first
     if lone:
         outer_product(
             gradient, after(work.units, source), after(work.row_deltas, layer.column), count, n
@@ -73,7 +77,8 @@ def _weight_gradient(
     for block in range((n_rows + BLOCK - 1) // BLOCK):
         first_row = block_start(block, n_rows)
         depth = block_start(block + 1, n_rows) - first_row
-        stride, corner = padded(depth), block * work.block_size
+        stride = padded(depth)
+        corner = block * work.block_size
         sources = after(work.units, corner + source * stride)
         if n > NARROW:
             deltas = after(work.row_deltas, first_row * work.row_stride + layer.column)

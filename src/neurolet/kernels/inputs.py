@@ -68,12 +68,13 @@ def _look_up(
                 staged[r * stride + rows.sparse_columns[entry]] = rows.sparse_values[entry]
     for k in range(len(net.lookups)):
         lookup = net.lookups[k]
-        kind, source, width, n_knots = lookup.kind, lookup.source, lookup.width, lookup.n_rows
+        kind = lookup.kind
+        source = lookup.source
+        width = lookup.width
+        n_knots = lookup.n_rows
         for j in range(0, width, lanes(staged)):
-            table, target = (
-                after(net.parameters, lookup.table + j),
-                after(staged, lookup.first_unit + j),
-            )
+            table = after(net.parameters, lookup.table + j)
+            target = after(staged, lookup.first_unit + j)
             for r in range(n_rows):
                 row = order[r]
                 if kind == layout.CURVE:

@@ -30,7 +30,8 @@ LAYER = _record(np.int64, "first_source fan_in first_unit n_units activation wei
 LINEAR, RELU, LEAKY_RELU, SIGMOID, TANH, SILU, GAINED_SILU, STEP, SIGN, EXP = range(10)
 STEPWISE_SIGMOID, STEPWISE_TANH, SOFTMAX, GAIN = range(10, 14)
 # FANN's tanh of straight pieces goes through these points, and jumps to 1 after the last.
-STEPWISE_SUMS, STEPWISE_OUTPUTS = (0.5493061543, 1.4722193480, 2.6466529369), (0.5, 0.9, 0.99)
+STEPWISE_SUMS = (0.5493061543, 1.4722193480, 2.6466529369)
+STEPWISE_OUTPUTS = (0.5, 0.9, 0.99)
 LEAK = 0.01
 
 # A table of n_rows × width parameters, read through column `source` of the positions or codes.

@@ -31,12 +31,16 @@ def learn_lookup(
     A table's gradient is all zeros between steps.
     """
     lookup = net.lookups[k]
-    width, size, pace = lookup.width, lookup.n_rows * lookup.width, 3 * len(net.layers) + k
-    table, gradient = after(net.parameters, lookup.table), after(work.gradient, lookup.table)
+    width = lookup.width
+    size = lookup.n_rows * lookup.width
+    pace = 3 * len(net.layers) + k
+    table = after(net.parameters, lookup.table)
+    gradient = after(work.gradient, lookup.table)
     large = lookup.kind != layout.CURVE and lookup.n_rows > LARGE_TABLE and step.starts
     touched = after(work.touched, lookup.table)
     for r in range(n_rows):
-        row, deltas = order[r], after(work.row_deltas, r * work.row_stride + lookup.first_unit)
+        row = order[r]
+        deltas = after(work.row_deltas, r * work.row_stride + lookup.first_unit)
         if lookup.kind == layout.CURVE:
             position = rows.positions[row * rows.n_positions + lookup.source]
             knot, along = place_on_curve(position, lookup.n_rows)
@@ -133,7 +137,8 @@ def _update_rises(
 
     Every row then bears on every rise, which keeps a curve smooth until the data say otherwise.
     """
-    width, size = lookup.width, lookup.n_rows * lookup.width
+    width = lookup.width
+    size = lookup.n_rows * lookup.width
     _gradient_by_rises(scratch, gradient, width, size)
     moves = gradient
     clear(moves, size)

@@ -93,7 +93,8 @@ def measure(
                 weight = weight / n_outputs
             for j in range(n_outputs):
                 i = j * stride + r
-                output, target = load(outputs, i), load_first(scratch.targets, i, stride)
+                output = load(outputs, i)
+                target = load_first(scratch.targets, i, stride)
                 loss, slope = _compare(goal.loss, output, target, goal.loss_parameter)
                 losses += where(weight > 0, weight * loss, 0)
                 store(errors, i, slope * (weight * share))

@@ -40,15 +40,22 @@ def _sweep(
 ) -> int:
     """Threads share out a batch's rows for the deltas, and then the weights for the update."""
     net, rows, _, rule, plan, work = job
-    mode, clock, batch_size = flush_denormals(), plan.clock, 1 if lone else plan.batch_size
-    n_steps, batch = int(clock[layout.STEPS_DONE]), done // batch_size
-    power_1, power_2 = clock[layout.BETA_1_POWER], clock[layout.BETA_2_POWER]
+    mode = flush_denormals()
+    clock = plan.clock
+    batch_size = 1 if lone else plan.batch_size
+    n_steps = int(clock[layout.STEPS_DONE])
+    batch = done // batch_size
+    power_1 = clock[layout.BETA_1_POWER]
+    power_2 = clock[layout.BETA_2_POWER]
     while done < stop:
         batch_start = done if lone else batch * batch_size
         batch_rows = 1 if lone else min(batch_size, len(plan.order) - batch_start)
-        n_rows, order = min(PIECE, batch_start + batch_rows - done), after(plan.order, done)
+        n_rows = min(PIECE, batch_start + batch_rows - done)
+        order = after(plan.order, done)
         now = min(batch, len(plan.steps) - 1)
-        rate, decay, dropout = plan.steps[now, 0], plan.steps[now, 1], plan.steps[now, 2]
+        rate = plan.steps[now, 0]
+        decay = plan.steps[now, 1]
+        dropout = plan.steps[now, 2]
         key = scramble(plan.seed + n_steps) + done
 
         n_blocks = (n_rows + BLOCK - 1) // BLOCK
@@ -61,7 +68,8 @@ def _sweep(
         if lone or rule.kind != layout.LOSS_ONLY:
             epsilon = rule.epsilon
             if ends and rule.kind == layout.ADAM:  # correct the moments for having started at zero
-                power_1, power_2 = power_1 * rule.beta_1, power_2 * rule.beta_2
+                power_1 = power_1 * rule.beta_1
+                power_2 = power_2 * rule.beta_2
                 rate *= math.sqrt(1 - power_2) / (1 - power_1)
                 epsilon *= math.sqrt(1 - power_2)
             updates = lone or (ends and rule.kind >= layout.SGD)
@@ -71,10 +79,14 @@ def _sweep(
             for k in range(thread, len(net.lookups), n_threads):
                 learn_lookup(net, k, rows, order, n_rows, rule, step, work, scratch)
             wait_for_all(work.barrier, n_threads)
-        done, batch, n_steps = done + n_rows, batch + ends, n_steps + ends
+        done = done + n_rows
+        batch = batch + ends
+        n_steps = n_steps + ends
     if thread == 0 and rule.kind >= layout.SGD:
-        clock[layout.STEPS_DONE], clock[layout.ROWS_DONE] = n_steps, done
-        clock[layout.BETA_1_POWER], clock[layout.BETA_2_POWER] = power_1, power_2
+        clock[layout.STEPS_DONE] = n_steps
+        clock[layout.ROWS_DONE] = done
+        clock[layout.BETA_1_POWER] = power_1
+        clock[layout.BETA_2_POWER] = power_2
     set_float_mode(mode)
     return done
 
@@ -94,11 +106,14 @@ def _propagate(
     """Take one block of rows forward to its loss, and back to its deltas."""
     net, rows, goal, rule, plan, work = job
     first_row = block_start(block, n_rows)
-    order, count = after(order, first_row), block_start(block + 1, n_rows) - first_row
-    stride, key = 1 if lone else padded(count), scramble(key + first_row)
+    order = after(order, first_row)
+    count = block_start(block + 1, n_rows) - first_row
+    stride = 1 if lone else padded(count)
+    key = scramble(key + first_row)
     units = after(work.units, block * work.block_size)
     deltas = after(work.deltas, block * work.block_size)
-    learning, top = lone or rule.kind != layout.LOSS_ONLY, net.layers[len(net.layers) - 1]
+    learning = lone or rule.kind != layout.LOSS_ONLY
+    top = net.layers[len(net.layers) - 1]
 
     read_targets(goal, order, count, stride, scratch)
     read_inputs(net, rows, order, count, stride, scratch.staged, units)

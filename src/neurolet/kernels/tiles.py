@@ -29,7 +29,9 @@ def multiply_tile(
     adds: ir.Value,
 ) -> ir.Value:
     """The first rows of `matrices.multiply`, at most TILE_VECTORS wide. Returns how many."""
-    add, mul, lanes = e.ir.add, e.ir.mul, e.vector.lanes
+    add = e.ir.add
+    mul = e.ir.mul
+    lanes = e.vector.lanes
 
     def at(row: Any, stride: ir.Value, column: Any) -> ir.Value:
         row, column = (I64(x) if isinstance(x, int) else x for x in (row, column))

@@ -46,9 +46,12 @@ def _update(
     count: int,
 ) -> None:
     paces = after(rule.paces, 2 * pace)
-    rate, decay = step.rate * paces[0], step.decay * paces[1]
+    rate = step.rate * paces[0]
+    decay = step.decay * paces[1]
     for i in range(0, count, lanes(values)):
-        w, g, left = load(values, i), load(gradient, i), count - i
+        w = load(values, i)
+        g = load(gradient, i)
+        left = count - i
         if extras and len(rule.pulls):
             g += load(rule.pulls, start + i) * w
         direction = g

@@ -18,7 +18,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model
 
 from neurolet.kernels.compiler import declare
 
-I32, I64 = ir.IntType(32), ir.IntType(64)
+I32 = ir.IntType(32)
+I64 = ir.IntType(64)
 
 
 def _registers() -> tuple[int, int]:
@@ -58,7 +59,9 @@ class Emitter:
     """Writes vector instructions of one precision at the end of a function being compiled."""
 
     def __init__(self, context: Any, builder: ir.IRBuilder, vector: Vector) -> None:
-        self.context, self.ir, self.vector = context, builder, vector
+        self.context = context
+        self.ir = builder
+        self.vector = vector
         self.suffix = f"v{vector.lanes}f{vector.bits}"
 
     def constant(self, value: float) -> ir.Constant:
@@ -135,7 +138,8 @@ def instruction(arguments: str, result: str) -> Callable[[Callable[..., Any]], A
         def function(*_: Any) -> None:
             raise TypeError(f"{emit.__name__} is for compiled code only")
 
-        function.__name__, function.__doc__ = emit.__name__, emit.__doc__
+        function.__name__ = emit.__name__
+        function.__doc__ = emit.__doc__
         _register(function, arguments, result, emit, [types.VarArg(types.Any)])
         return function
 
@@ -310,7 +314,8 @@ def rint(e: Emitter, x: ir.Value) -> ir.Value:
 @instruction("v", "v")
 def power_of_two(e: Emitter, n: ir.Value) -> ir.Value:
     """2ⁿ for whole numbers n, built by writing n into the exponent's bits."""
-    integer, (mantissa, bias) = ir.IntType(e.vector.bits), _FORMATS[e.vector.bits]
+    integer = ir.IntType(e.vector.bits)
+    (mantissa, bias) = _FORMATS[e.vector.bits]
     shift = e.integers(mantissa, integer)
     in_low_bits = e.ir.bitcast(e.ir.fadd(n, e.constant(2**mantissa + bias)), shift.type)
     return e.ir.bitcast(e.ir.shl(in_low_bits, shift), e.vector.llvm)
@@ -319,7 +324,8 @@ def power_of_two(e: Emitter, n: ir.Value) -> ir.Value:
 @instruction("v", "v")
 def exponent(e: Emitter, x: ir.Value) -> ir.Value:
     """⌊log₂ x⌋ for positive x."""
-    integer, (mantissa, bias) = ir.IntType(e.vector.bits), _FORMATS[e.vector.bits]
+    integer = ir.IntType(e.vector.bits)
+    (mantissa, bias) = _FORMATS[e.vector.bits]
     shift = e.integers(mantissa, integer)
     biased = e.ir.lshr(e.ir.bitcast(x, shift.type), shift)
     return e.ir.fsub(e.ir.sitofp(biased, e.vector.llvm), e.constant(bias))

@@ -45,12 +45,12 @@ def input_jacobian(net: Network, X: Any, raw: bool) -> ndarray:
 
 def _forwards(net: Network, X: Any, raw: bool, n_inputs: int) -> ndarray:
     """Carries each unit's derivatives by all the inputs through the layers, as matrix products."""
-    structure, units, (rows, n_rows) = (
-        net.structure,
-        net.units(X),
-        check_inputs(X, net.stage, net.dtype),
-    )
-    firsts, gains, last = structure.first_units, net.gains, len(net.weights)
+    structure = net.structure
+    units = net.units(X)
+    (rows, n_rows) = check_inputs(X, net.stage, net.dtype)
+    firsts = structure.first_units
+    gains = net.gains
+    last = len(net.weights)
     layers = list(enumerate(zip(net.weights, net.biases, net.activations, strict=True), 1))
     jacobian = np.empty((n_rows, n_inputs, net.sizes[-1]), net.dtype)
     step = TANGENTS_AT_ONCE // (n_inputs * firsts[-2]) + 1
@@ -59,7 +59,8 @@ def _forwards(net: Network, X: Any, raw: bool, n_inputs: int) -> ndarray:
         tangents = np.zeros((len(some), n_inputs, firsts[-2]), net.dtype)
         _fill_stage(net, tangents[..., : firsts[1]], rows, start + np.arange(len(some)))
         for layer, (weights, biases, name) in layers:
-            reads, own = structure.reads(layer - 1), slice(firsts[layer], firsts[layer + 1])
+            reads = structure.reads(layer - 1)
+            own = slice(firsts[layer], firsts[layer + 1])
             found = tangents.reshape(-1, firsts[-2])[:, reads] @ weights
             found = found.reshape(len(some), n_inputs, -1)
             if layer < last or not raw:
@@ -146,13 +147,15 @@ class ParameterJacobian:
 
     def __init__(self, net: Network, movable: ndarray, most_rows: int) -> None:
         structure = net.structure
-        self.net, self._engine = net, Engine(net, most_rows)
+        self.net = net
+        self._engine = Engine(net, most_rows)
         self._table_rows: list[tuple[int, ndarray]] = []
         sources, targets = np.empty((2, structure.size), np.int64)
         one = structure.first_units[-2]  # the signals: units' outputs, a 1, then look-ups' shares
         n_sources = one + 1
         for index, group in enumerate(structure.groups):
-            first_unit, source = structure.first_units[group.layer], np.array(one)
+            first_unit = structure.first_units[group.layer]
+            source = np.array(one)
             if group.kind == "weights":
                 source = np.r_[structure.reads(group.layer - 1)][:, None]
             elif group.kind == "gains":
@@ -165,7 +168,8 @@ class ParameterJacobian:
                 self._table_rows.append((index, np.flatnonzero(used)))
             group.of(sources)[...] = source
             group.of(targets)[...] = first_unit + np.arange(group.shape[-1])
-        self._sources, self._targets = sources[movable], targets[movable]
+        self._sources = sources[movable]
+        self._targets = targets[movable]
         self._storage = np.empty(len(self._sources) * most_rows)
         self._has_gains = bool(net.gains)
 
@@ -174,7 +178,8 @@ class ParameterJacobian:
 
         `given` is (all rows, outputs). The next call overwrites the result.
         """
-        engine, n_rows = self._engine, len(order)
+        engine = self._engine
+        n_rows = len(order)
         deltas = engine.deltas(examples, order, given)
         if self._has_gains:
             deltas = np.hstack([deltas, engine.last_gain_terms(n_rows)])
@@ -205,6 +210,8 @@ def _pair_up(
     products: ndarray, signals: ndarray, sources: ndarray, deltas: ndarray, targets: ndarray
 ) -> None:
     for p in range(len(products)):
-        product, signal, delta = products[p], signals[sources[p]], deltas[targets[p]]
+        product = products[p]
+        signal = signals[sources[p]]
+        delta = deltas[targets[p]]
         for r in range(len(product)):
             product[r] = signal[r] * delta[r]

@@ -62,7 +62,9 @@ def equations(net: "Network", names: Sequence[str] | None, digits: int) -> str:
             f"equations are for networks of up to {MOST_IN_EQUATIONS:,} parameters, "
             f"but this one has {net.n_parameters:,}: use summary()"
         )
-    structure, units, lines = net.structure, unit_names(net.sizes, names), []
+    structure = net.structure
+    units = unit_names(net.sizes, names)
+    lines = []
     gains = np.ones(structure.n_units)
     gains[: net.sizes[0]] = net.gains.get(0, 1)
     for i, activation in enumerate(net.activations):

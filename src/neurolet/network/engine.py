@@ -29,7 +29,8 @@ from neurolet.network.sharing import Sharing
 from neurolet.parallel import Team, count_threads
 
 # Multiplications in a batch's forward pass for each thread: it may pay, and it surely does.
-WORK_TO_SHARE, WORK_SURE_TO_SHARE = 500_000, 16_000_000
+WORK_TO_SHARE = 500_000
+WORK_SURE_TO_SHARE = 16_000_000
 WORK_IN_A_TRIAL = 16_000_000
 ALONE = Team(1)
 
@@ -48,9 +49,11 @@ class Engine:
         n_jobs: int | None = 1,
         input_deltas: bool = False,
     ) -> None:
-        self.net, self._fits = net, signature(net)
+        self.net = net
+        self._fits = signature(net)
         self._piece = min(batch_size, PIECE)
-        n_blocks, work = -(-self._piece // BLOCK), work_per_row(net.structure)
+        n_blocks = -(-self._piece // BLOCK)
+        work = work_per_row(net.structure)
         most_threads = min(n_blocks, self._piece * work // WORK_TO_SHARE)
         self._team = Team(min(count_threads(n_jobs), most_threads) if most_threads > 1 else 1)
         self._rows_in_a_call = max(1, WORK_IN_A_CALL // (work * (16 if batch_size < 16 else 2)))
@@ -90,7 +93,8 @@ class Engine:
         """
         if len(order) > self._piece:
             raise ValueError(f"deltas takes at most {self._piece} rows at once, not {len(order)}")
-        goal, n_outputs = examples.goal, self.net.sizes[-1]
+        goal = examples.goal
+        n_outputs = self.net.sizes[-1]
         scale = len(order)
         if given is not None:
             given = np.ascontiguousarray(given, self.net.dtype).reshape(examples.n_rows, n_outputs)
@@ -104,7 +108,8 @@ class Engine:
 
     def last_units(self, n_rows: int) -> np.ndarray:
         """The outputs of all but the last layer in the last call of `deltas`, as (units, rows)."""
-        n_units, blocks = self.net.structure.first_units[-2], []
+        n_units = self.net.structure.first_units[-2]
+        blocks = []
         for block in range(-(-n_rows // BLOCK)):
             count = layout.block_start(block + 1, n_rows) - layout.block_start(block, n_rows)
             stride = layout.padded(count)
@@ -140,7 +145,8 @@ class Engine:
         self, examples: Examples, rule: Rule, plan: Plan, done: int = 0, goal: Goal | None = None
     ) -> float:
         """Carry out a plan from row `done` of its order, and return the mean loss of those rows."""
-        order, work = plan.order, self._work
+        order = plan.order
+        work = self._work
         if examples.fits != self._fits:
             raise ValueError("these examples were prepared for a network of another shape")
         if min(plan.batch_size, PIECE) > len(work.losses) // GRAIN * BLOCK:
@@ -155,11 +161,13 @@ class Engine:
                 return sweep_patterns(job, self._scratch[0], done, stop)
             return sweep_batches(job, self._scratch[thread], done, stop, thread, team.size)
 
-        n_rows, sharing = len(order) - done, self._sharing[rule.kind] if self._in_doubt else None
+        n_rows = len(order) - done
+        sharing = self._sharing[rule.kind] if self._in_doubt else None
         while done < len(order):
             team = ALONE if sharing and not sharing.shares else self._team
             most = self._rows_in_a_trial if sharing and sharing.on_trial else self._rows_in_a_call
-            stop, started = min(done + most, len(order)), time.perf_counter()
+            stop = min(done + most, len(order))
+            started = time.perf_counter()
             reached = team.run(work_on, abort=lambda: work.barrier.fill(1))
             if sharing:
                 sharing.record(reached - done, time.perf_counter() - started)
@@ -168,7 +176,8 @@ class Engine:
 
 
 def _workspace(net: Network, n_blocks: int, input_deltas: bool) -> Workspace:
-    structure, dtype = net.structure, net.dtype
+    structure = net.structure
+    dtype = net.dtype
     block_size = BLOCK * structure.n_units + SLACK
     last = structure.layer_records[-1]
     row_stride = (

@@ -43,7 +43,8 @@ class Examples:
             weights = checks.sample_weights(sample_weight, self.n_rows)
             weights = weights / weights.max()
             self.weights = (weights / weights.mean()).astype(net.dtype)
-        targets, weights = read_only(self.targets), read_only(self.weights)
+        targets = read_only(self.targets)
+        weights = read_only(self.weights)
         self.goal = Goal(targets, self.targets.shape[1], weights, code, self.loss.parameter)
 
 
@@ -64,19 +65,17 @@ def _check_targets(y: np.ndarray, n_rows: int, n_outputs: int, loss: int) -> np.
             f"y has shape {shape}, but there are {n_rows} rows and {n_outputs} outputs"
         )
     if labels:
-        bad, wanted = (
-            (y < 0) | (y >= n_outputs) | (y != np.rint(y)),
-            f"class numbers 0 to {n_outputs - 1}",
-        )
+        bad = (y < 0) | (y >= n_outputs) | (y != np.rint(y))
+        wanted = f"class numbers 0 to {n_outputs - 1}"
     elif loss == layout.MULTICLASS:
-        bad, wanted = (
-            (y < 0) | (abs(y.sum(1, keepdims=True) - 1) > 1e-3),
-            "probabilities that sum to 1",
-        )
+        bad = (y < 0) | (abs(y.sum(1, keepdims=True) - 1) > 1e-3)
+        wanted = "probabilities that sum to 1"
     elif loss == layout.BINARY:
-        bad, wanted = (y < 0) | (y > 1), "targets from 0 to 1"
+        bad = (y < 0) | (y > 1)
+        wanted = "targets from 0 to 1"
     elif loss == layout.POISSON:
-        bad, wanted = y < 0, "targets of at least 0"
+        bad = y < 0
+        wanted = "targets of at least 0"
     else:
         return y
     if bad.any():

@@ -237,7 +237,9 @@ class Network:
         return self.to_data()  # pickling the arrays as they are would lose their alignment
 
     def __setstate__(self, data: dict[str, Any]) -> None:
-        stage, parameters, mask = InputStage(**data["stage"]), data["parameters"], data["mask"]
+        stage = InputStage(**data["stage"])
+        parameters = data["parameters"]
+        mask = data["mask"]
         sizes, activations, sources = (
             tuple(data[key]) for key in ("sizes", "activations", "sources")
         )

@@ -24,7 +24,8 @@ def staging_size(structure: Structure) -> int:
 
 def forward_scratch(structure: Structure, dtype: np.dtype) -> tuple[np.ndarray, ...]:
     """The last arguments of `predict_rows`."""
-    units, staged = BLOCK * structure.n_units, staging_size(structure)
+    units = BLOCK * structure.n_units
+    staged = staging_size(structure)
     return np.empty(BLOCK, np.int64), allocate(units, dtype), allocate(staged, dtype)
 
 
@@ -44,7 +45,8 @@ def run_forward(
     n_jobs: int | None,
 ) -> np.ndarray:
     """The units from `first_unit` on, as (rows, units)."""
-    dtype, work = net.parameters.dtype, work_per_row(structure)
+    dtype = net.parameters.dtype
+    work = work_per_row(structure)
     results = np.empty((n_rows, structure.n_units - first_unit), dtype)
     n_threads = threads_for(n_rows * work, n_jobs)
     rows_in_a_call = min(WORK_IN_A_CALL // work, n_rows // n_threads) // BLOCK * BLOCK + BLOCK

@@ -119,7 +119,8 @@ class Structure:
     @cached_property
     def layer_records(self) -> np.ndarray:
         records = np.zeros(len(self.sizes), layout.LAYER)
-        records["n_units"], records["first_unit"] = self.sizes, self.first_units[:-1]
+        records["n_units"] = self.sizes
+        records["first_unit"] = self.first_units[:-1]
         records["column"] = [0, *accumulate(map(layout.padded, self.sizes[:-1]))]
         records["first_source"][1:] = [self.first_units[source] for source in self.sources]
         records["fan_in"] = records["first_unit"] - records["first_source"]
@@ -133,7 +134,8 @@ class Structure:
 
     @cached_property
     def lookup_records(self) -> np.ndarray:
-        records, unit = [], self.stage.dense
+        records = []
+        unit = self.stage.dense
         for (kind, source, shape), group in zip(self.stage.tables, self.groups, strict=False):
             records.append((LOOKUPS[kind], source, group.start, *shape, unit))
             unit += shape[1]

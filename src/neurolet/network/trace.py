@@ -35,7 +35,8 @@ class Trace:
 
     def __repr__(self) -> str:
         sizes = [layer.shape[-1] for layer in (self.inputs, *self.sums)]
-        names, kinds = unit_names(sizes), {"sum": self.sums, "output": self.outputs}
+        names = unit_names(sizes)
+        kinds = {"sum": self.sums, "output": self.outputs}
         if self.deltas:
             kinds["delta"] = self.deltas
         values = np.stack([np.hstack(layers) for layers in kinds.values()], axis=-1)
@@ -57,7 +58,8 @@ def _text(values: Any) -> list[str]:
 
 
 def trace(net: Network, x: Any, target: Any, loss: str | Loss | None) -> Trace:
-    structure, units = net.structure, net.units(x)
+    structure = net.structure
+    units = net.units(x)
     lone = len(units) == 1 and not hasattr(x, "_fields") and np.ndim(x) == 1
 
     def by_layer(values: np.ndarray) -> Layers:
@@ -71,7 +73,8 @@ def trace(net: Network, x: Any, target: Any, loss: str | Loss | None) -> Trace:
     forward = Trace(inputs, tuple(z[0] if lone else z for z in sums), tuple(outputs))
     if target is None:
         return forward
-    examples, engine = Examples(net, x, target, loss), Engine(net, len(units))
+    examples = Examples(net, x, target, loss)
+    engine = Engine(net, len(units))
     pieces = np.split(np.arange(len(units)), range(PIECE, len(units), PIECE))
     mean_loss, gradient = engine.gradient(examples)
     return replace(

@@ -6,7 +6,9 @@ from typing import Any
 from neurolet.extras import require
 
 Axes = Any  # matplotlib's, which is optional
-BLUE, ORANGE, INK = "#1f77b4", "#e8710a", "#222222"
+BLUE = "#1f77b4"
+ORANGE = "#e8710a"
+INK = "#222222"
 AS_TYPED = {"parse_math": False, "usetex": False}  # a name such as "$ in $" is not a formula
 
 

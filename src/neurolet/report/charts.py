@@ -9,8 +9,12 @@ import numpy as np
 
 from neurolet.report.markup import tag
 
-WIDTH, HEIGHT = 360, 250
-LEFT, RIGHT, TOP, BOTTOM = 62, 340, 12, 208
+WIDTH = 360
+HEIGHT = 250
+LEFT = 62
+RIGHT = 340
+TOP = 12
+BOTTOM = 208
 COLOURS = ("#1f6fb2", "#d9730d", "#2a9165", "#a24d9e", "#6b7280")
 
 
@@ -22,7 +26,8 @@ class Axis:
         finite = finite[np.isfinite(finite)]
         low, high = (finite.min(), finite.max()) if finite.size else (0.0, 1.0)
         margin = (high - low) * 0.03 if high - low > 1e-12 * abs(high) else abs(high) * 0.1 or 1.0
-        self.ends, self.pixels = (low - margin, high + margin), (start, stop)
+        self.ends = (low - margin, high + margin)
+        self.pixels = (start, stop)
 
     def __call__(self, values: Any) -> Any:
         return np.interp(values, self.ends, self.pixels)
@@ -53,7 +58,8 @@ class Chart:
         y_name: str,
         x_text: Callable[[float], str] | None = None,
     ) -> None:
-        self.x, self.y = Axis(xs, LEFT, RIGHT), Axis(ys, BOTTOM, TOP)
+        self.x = Axis(xs, LEFT, RIGHT)
+        self.y = Axis(ys, BOTTOM, TOP)
         self.svg = picture(WIDTH, HEIGHT, f"{y_name} against {x_name}")
         for value, text in self.y.ticks():
             y = self.y(value)
@@ -76,7 +82,8 @@ class Chart:
         return self._add("polyline", points=points, stroke=COLOURS[series], class_="line")
 
     def guide(self, xs: Any, ys: Any) -> "Chart":
-        (x1, x2), (y1, y2) = self.x(xs), self.y(ys)
+        (x1, x2) = self.x(xs)
+        (y1, y2) = self.y(ys)
         return self._add("line", x1=x1, x2=x2, y1=y1, y2=y2, class_="guide")
 
     def dots(self, xs: Any, ys: Any, radii: Any = 3.0, series: int = 0) -> "Chart":
@@ -86,7 +93,9 @@ class Chart:
 
     def columns(self, xs: Any, heights: Any, width: float) -> "Chart":
         for x, height in zip(xs, heights, strict=True):
-            left, right, top = self.x(x - width * 0.45), self.x(x + width * 0.45), self.y(height)
+            left = self.x(x - width * 0.45)
+            right = self.x(x + width * 0.45)
+            top = self.y(height)
             size = {"width": right - left, "height": self.y(0) - top}
             self._add("rect", x=left, y=top, **size, fill=COLOURS[0])
         return self

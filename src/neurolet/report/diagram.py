@@ -8,7 +8,8 @@ from neurolet.network.description import unit_names
 from neurolet.network.network import Network
 from neurolet.report.canvas import AS_TYPED, BLUE, INK, ORANGE, Axes, axes
 
-MOST_WEIGHTS, MOST_UNITS = 20_000, 1_000
+MOST_WEIGHTS = 20_000
+MOST_UNITS = 1_000
 MOST_NUMBERED = 24  # weights; more numbers than that would cover one another
 MOST_NAMED = 40  # units in a layer
 
@@ -22,14 +23,17 @@ def network(net: Network, names: Sequence[str] | None = None, *, ax: Axes | None
         raise TypeError(
             f"this draws a Network, such as model.networks_[0], not {type(net).__name__}"
         )
-    structure, labels, tallest = net.structure, unit_names(net.sizes, names), max(net.sizes)
+    structure = net.structure
+    labels = unit_names(net.sizes, names)
+    tallest = max(net.sizes)
     if net.n_weights > MOST_WEIGHTS or structure.n_units > MOST_UNITS:
         raise ValueError(
             f"a drawing can show {MOST_WEIGHTS:,} weights and {MOST_UNITS:,} units, but this "
             f"network has {net.n_weights:,} and {structure.n_units:,}: print it instead"
         )
     width, height = np.clip([2.2 * len(net.sizes), 0.8 * tallest + 1], 3.5, [14, 9])
-    ax, places = axes(ax, (width, height)), _places(net)
+    ax = axes(ax, (width, height))
+    places = _places(net)
     numbered = net.n_weights <= MOST_NUMBERED and tallest <= 8
     _draw_weights(ax, net, places, numbered)
     diameter = 30 if numbered else min(18, 30 * height / tallest)

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, tostring
 import numpy as np
 
 import neurolet
+from neurolet.encoding.encoder import Parsed
 from neurolet.estimators.base import NetEstimator
 from neurolet.estimators.explain.outcomes import Outcomes
 from neurolet.estimators.folds import NEVER, deal_folds
@@ -17,7 +18,6 @@ from neurolet.estimators.targets import Classes
 from neurolet.files import PathLike, replacing
 from neurolet.report import quality, reasons
 from neurolet.report.markup import figures, section, shown, tag
-from neurolet.tables.encoder import Parsed
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"  # no scripts, and nothing fetched
 MOSTLY = 0.5  # a table with more than this share of training rows counts as the training data
@@ -114,7 +114,8 @@ def _measured(model: Any, parsed: Parsed, targets: np.ndarray) -> Evidence:
 
 
 def _about_intervals(model: Any, parsed: Parsed, targets: np.ndarray) -> str:
-    intervals, target = model.review_.intervals, model.target_
+    intervals = model.review_.intervals
+    target = model.target_
     if not intervals or intervals.most_coverage < COVERAGE:
         return ""
     bounds = intervals.bounds(model.predictor_, target, parsed, COVERAGE, model.n_jobs)
@@ -125,11 +126,13 @@ def _about_intervals(model: Any, parsed: Parsed, targets: np.ndarray) -> str:
 
 def _held_out(model: Any, parsed: Parsed, targets: np.ndarray) -> Evidence:
     """From the counts that the model kept of its predictions for rows that it did not learn."""
-    outcomes, folds = model.review_.outcomes, model.folds_
+    outcomes = model.review_.outcomes
+    folds = model.folds_
     about = "The linear model and the constant are fitted on the networks' own folds."
     same_rows = folds is not None and len(folds) == len(targets) and (folds != NEVER).any()
     if not (same_rows and model.review_.footprint.in_order(parsed, targets)):
-        about, folds = CROSS_VALIDATED, None
+        about = CROSS_VALIDATED
+        folds = None
     return Evidence(
         outcomes,
         {"Network, held out": _stored_scores(model), **_baselines(model, parsed, targets, folds)},
@@ -140,7 +143,8 @@ def _held_out(model: Any, parsed: Parsed, targets: np.ndarray) -> Evidence:
 
 
 def _stored_scores(model: Any) -> Scores:
-    outcomes, target = model.review_.outcomes, model.target_
+    outcomes = model.review_.outcomes
+    target = model.target_
     if target.output != "sigmoid":
         return outcomes.scores
     counts = outcomes.decisions(target.threshold)  # the threshold may have moved since
@@ -173,7 +177,8 @@ def _about_data(model: Any, seen: float, is_new: bool) -> str:
 
 
 def _overview(model: Any, parsed: Parsed) -> str:
-    target, n_rows = model.target_, len(parsed.numbers)
+    target = model.target_
+    n_rows = len(parsed.numbers)
     task = "Regression"
     if isinstance(target, Classes):
         task = (

@@ -22,7 +22,10 @@ MOST_CLASSES = 10  # as many as there are distinct colours
 
 def loss(runs: Any, *, ax: Axes | None = None) -> Axes:
     """Loss by epoch, dashed on validation rows: a `History`, an estimator, or a dict of them."""
-    ax, lines, names, least = axes(ax), [], [], np.inf
+    ax = axes(ax)
+    lines = []
+    names = []
+    least = np.inf
     for i, (name, run) in enumerate((runs if isinstance(runs, Mapping) else {"": runs}).items()):
         if not isinstance(run, History):
             run = History(run.loss_curve_, run.validation_curve_)
@@ -50,7 +53,8 @@ def boundary(model: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> Ax
     if hasattr(X, "columns") and hasattr(model, "feature_names_in_"):
         rows = rows[:, [names.index(name) for name in model.feature_names_in_]]
     scores, classes = _answers(model, rows)
-    scores, ax = scores.reshape(*grid[0].shape, -1), axes(ax)
+    scores = scores.reshape(*grid[0].shape, -1)
+    ax = axes(ax)
     y = None if y is None else np.ravel(y)
     if classes is None:
         filled = ax.contourf(*grid, scores[..., 0], 20, cmap="viridis")
@@ -87,8 +91,10 @@ def _draw_classes(
 
     if len(classes) > MOST_CLASSES:
         raise ValueError(f"a boundary shows at most {MOST_CLASSES} classes, not {len(classes)}")
-    colours, winners = to_rgba_array([f"C{k}" for k in range(len(classes))]), scores.argmax(axis=-1)
-    image, ranked = colours[winners], np.sort(scores, axis=-1)
+    colours = to_rgba_array([f"C{k}" for k in range(len(classes))])
+    winners = scores.argmax(axis=-1)
+    image = colours[winners]
+    ranked = np.sort(scores, axis=-1)
     image[..., 3] = 0.08 + 0.3 * np.clip(ranked[..., -1] - ranked[..., -2], 0, 1)
     extent = [end for axis in grid for end in (axis.min(), axis.max())]
     ax.imshow(image, origin="lower", extent=extent, aspect="auto")
@@ -110,13 +116,14 @@ def activation(
     """One unit's output, name(weight × x + bias), for each weight with each bias."""
     unit = Network([1, 1, 1], name, dtype="float64")
     x = np.linspace(-1, 1, 601) * checks.number("span", span, positive=True)
-    weights, biases = (
-        checks.finite("weights", weights, float),
-        checks.finite("biases", biases, float),
-    )
-    ax, lines, names = axes(ax), [], []
+    weights = checks.finite("weights", weights, float)
+    biases = checks.finite("biases", biases, float)
+    ax = axes(ax)
+    lines = []
+    names = []
     for weight, bias in product(weights.flat, biases.flat):
-        unit.weights[0][...], unit.biases[0][...] = weight, bias
+        unit.weights[0][...] = weight
+        unit.biases[0][...] = bias
         lines += ax.plot(x, unit.units(x)[:, 1])
         names.append(f"w = {weight:g}, b = {bias:g}")
     ax.grid(alpha=0.3)
@@ -140,7 +147,8 @@ def descent(
     The other parameters stay fixed, so the paths lie on the surface, and `net` itself is not
     changed. `starts` lists pairs to set out from; `options` go to `train`.
     """
-    pair, size = list(parameters), len(net.mask)
+    pair = list(parameters)
+    size = len(net.mask)
     if len(pair) != 2 or len(set(pair) & set(np.flatnonzero(net.mask).tolist())) != 2:
         raise ValueError(
             f"parameters must be two uncut places in 0 to {size - 1}, not {parameters}"
@@ -148,7 +156,8 @@ def descent(
     starts = checks.finite("starts", net.parameters[pair] if starts is None else starts, float)
     paths = [_path(net.copy(), X, y, pair, start, options) for start in starts.reshape(-1, 2)]
     grid = np.meshgrid(*(_around(values, 0.3, 60) for values in np.vstack(paths).T))
-    ax, heights = axes(ax), _surface(net.copy(), X, y, pair, grid, options)
+    ax = axes(ax)
+    heights = _surface(net.copy(), X, y, pair, grid, options)
     levels = np.unique(np.quantile(heights, np.linspace(0, 1, 16) ** 1.5))
     if len(levels) > 1:
         from matplotlib.colors import BoundaryNorm
@@ -164,7 +173,8 @@ def descent(
 
 
 def _path(net: Network, X: Any, y: Any, pair: list[int], start: Any, options: Any) -> np.ndarray:
-    net.parameters[pair], path = start, [start]
+    net.parameters[pair] = start
+    path = [start]
     frozen = np.delete(np.arange(len(net.mask)), pair)
     options = {"optimizer": "sgd", **options}
     train(net, X, y, frozen=frozen, callback=lambda _: path.append(net.parameters[pair]), **options)
@@ -173,7 +183,8 @@ def _path(net: Network, X: Any, y: Any, pair: list[int], start: Any, options: An
 
 def _surface(net: Network, X: Any, y: Any, pair: list[int], grid: Any, options: Any) -> np.ndarray:
     examples = Examples(net, X, y, options.get("loss"), options.get("sample_weight"))
-    engine, penalty = Engine(net), options.get("penalty")
+    engine = Engine(net)
+    penalty = options.get("penalty")
     penalty = Penalty(penalty) if isinstance(penalty, str) else penalty
 
     def height(*point: float) -> float:

@@ -51,12 +51,14 @@ def _confusion(outcomes: Outcomes, target: Classes) -> Element:
         counts = outcomes.decisions(target.threshold)
         caption += f" The answer is {labels[1]} above a probability of {target.threshold:.3g}."
     else:
-        (truth, said), weights = outcomes.confusion[:2].astype(int), outcomes.confusion[2]
+        (truth, said) = outcomes.confusion[:2].astype(int)
+        weights = outcomes.confusion[2]
         places = np.arange(len(labels))
         if len(labels) > MOST_CLASSES:
             common = np.argsort(-np.bincount(truth, weights, len(labels)))[: MOST_CLASSES - 1]
             common.sort()
-            places[:], places[common] = len(common), np.arange(len(common))
+            places[:] = len(common)
+            places[common] = np.arange(len(common))
             labels = [*(labels[i] for i in common), "(all others)"]
         counts = np.zeros((len(labels), len(labels)))
         np.add.at(counts, (places[truth], places[said]), weights)
@@ -78,7 +80,8 @@ def _confusion(outcomes: Outcomes, target: Classes) -> Element:
 
 def _ranking(outcomes: Outcomes, target: Classes, pooled: str) -> list[Element]:
     alarms, hits = outcomes.cells[1:, ::-1].cumsum(axis=1)
-    n_no, n_yes = alarms[-1], hits[-1]
+    n_no = alarms[-1]
+    n_yes = hits[-1]
     if not (n_no and n_yes):
         return [figure("ROC curve", tag("p", "These rows are all of one class."))]
     roc = Chart([0, 1], [0, 1], "false alarm rate", "recall").guide([0, 1], [0, 1])
@@ -99,13 +102,15 @@ def _ranking(outcomes: Outcomes, target: Classes, pooled: str) -> list[Element]:
 
 def _calibration(outcomes: Outcomes, pooled: str) -> Element:
     log_odds, no, yes = outcomes.cells
-    chances, weights = expit(log_odds - STEP / 2), no + yes
+    chances = expit(log_odds - STEP / 2)
+    weights = no + yes
     # Half by rank and half by probability, so that a rare class still gets several points.
     places = (weights.cumsum() / weights.sum() + chances / chances[-1]) / 2
     bins = np.minimum(places * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
     totals, expected, observed = (np.bincount(bins, w) for w in (weights, weights * chances, yes))
     used = totals > 0
-    said, found = expected[used] / totals[used], observed[used] / totals[used]
+    said = expected[used] / totals[used]
+    found = observed[used] / totals[used]
     ends = [0, max(said.max(), found.max())]
     chart = Chart(ends, ends, "predicted probability", "observed share").guide(ends, ends)
     chart.line(said, found).dots(said, found, 1.5 + 3.5 * np.sqrt(totals[used] / totals.max()))
@@ -117,14 +122,16 @@ def residuals_section(outcomes: Outcomes, target: Numbers) -> Element:
     predicted, residuals, weights = outcomes.cells
     caption = "A residual is the true value minus the prediction."
     if target.n_outputs == 1:
-        predicted, residuals = predicted * target.scale + target.centre, residuals * target.scale
+        predicted = predicted * target.scale + target.centre
+        residuals = residuals * target.scale
     else:
         caption += " The targets are standardised and pooled."
     radii = 1.2 + 3 * np.sqrt(weights / weights.max())
     cloud = Chart(predicted, np.r_[residuals, 0], "prediction", "residual")
     cloud.dots(predicted, residuals, radii).guide(cloud.x.ends, [0, 0])
     values, index = np.unique(residuals, return_inverse=True)
-    counts, width = np.bincount(index, weights), min(np.diff(values), default=1.0)
+    counts = np.bincount(index, weights)
+    width = min(np.diff(values), default=1.0)
     spread = Chart(np.r_[values - width, values + width], np.r_[counts, 0], "residual", "rows")
     return section(
         "Residuals",

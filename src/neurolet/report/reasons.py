@@ -5,22 +5,27 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from neurolet.encoding.encoder import Parsed
 from neurolet.estimators.targets import Classes
+from neurolet.io.column import Column
+from neurolet.io.kinds import DATE, NUMBER
 from neurolet.network.network import Network
 from neurolet.report.charts import COLOURS, HEIGHT, WIDTH, Chart, picture, with_legend
 from neurolet.report.markup import bar, figure, figures, number, section, shown, table, tag
-from neurolet.tables.column import Column
-from neurolet.tables.encoder import Parsed
-from neurolet.tables.kinds import DATE, NUMBER
 
-MOST_RANKED, MOST_EFFECTS, MOST_LEVELS, MOST_OUTPUTS = 20, 6, 10, 4
-MOST_UNITS, MOST_LAYERS = 10, 6
+MOST_RANKED = 20
+MOST_EFFECTS = 6
+MOST_LEVELS = 10
+MOST_OUTPUTS = 4
+MOST_UNITS = 10
+MOST_LAYERS = 6
 
 
 def importance_section(model: Any, importance: dict[str, float], note: str) -> Element:
     left_out = model.left_out_
     ranked = [item for item in importance.items() if item[0] not in left_out]
-    top, rest = ranked[:MOST_RANKED], len(ranked) - MOST_RANKED
+    top = ranked[:MOST_RANKED]
+    rest = len(ranked) - MOST_RANKED
     rows: list[Any] = [
         [shown(name), f"{rise:z.4f}", bar(rise / (abs(top[0][1]) or 1))] for name, rise in top
     ]
@@ -99,7 +104,8 @@ def _by_level(values: list[Any], answers: np.ndarray, names: list[str]) -> Eleme
 
 
 def network_figure(model: Any) -> Element:
-    net, count = model.networks_[0], len(model.networks_)
+    net = model.networks_[0]
+    count = len(model.networks_)
     caption = (
         f"{'One network' if count == 1 else f'The first of {count} networks'}, of "
         f"{'-'.join(map(str, net.sizes))} units; {model.n_parameters_:,} parameters in all. "
@@ -111,7 +117,8 @@ def network_figure(model: Any) -> Element:
 
 
 def _diagram(net: Network) -> Element:
-    structure, svg = net.structure, picture(WIDTH, HEIGHT, "the network's layers and weights")
+    structure = net.structure
+    svg = picture(WIDTH, HEIGHT, "the network's layers and weights")
     places = {}  # from a drawn unit's number to its centre
     for layer, x in enumerate(np.linspace(34, WIDTH - 34, len(net.sizes))):
         drawn = min(net.sizes[layer], MOST_UNITS)
@@ -122,11 +129,14 @@ def _diagram(net: Network) -> Element:
             for text, y in ((f"{net.sizes[layer]:,}", HEIGHT - 22), (name, HEIGHT - 8)):
                 svg.append(tag("text", text, x=x, y=y, text_anchor="middle"))
     for i, weights in enumerate(net.weights):
-        reads, first, largest = structure.reads(i), structure.first_units[i + 1], abs(weights).max()
+        reads = structure.reads(i)
+        first = structure.first_units[i + 1]
+        largest = abs(weights).max()
         for source in (unit for unit in places if reads.start <= unit < reads.stop):
             row = weights[source - reads.start, :MOST_UNITS].astype(float)
             for j in np.flatnonzero(row).tolist():
-                (x1, y1), (x2, y2) = places[source], places[first + j]
+                (x1, y1) = places[source]
+                (x2, y2) = places[first + j]
                 pen = {
                     "stroke": COLOURS[int(row[j] < 0)],
                     "stroke_width": 0.1 + 2 * abs(row[j]) / largest,

@@ -6,7 +6,9 @@ from functools import cache
 from threading import Lock
 from typing import Any
 
-_lock, _limits, _n_users = Lock(), ExitStack(), 0
+_lock = Lock()
+_limits = ExitStack()
+_n_users = 0
 
 
 @contextmanager

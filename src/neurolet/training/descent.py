@@ -35,7 +35,8 @@ class BatchRule(Optimizer):
         """The kernel's rule, β₁, β₂ and ε."""
 
     def fit(self, run: Run) -> None:
-        examples, state = run.examples, run.state
+        examples = run.examples
+        state = run.state
         batch_size = min(run.batch_size or DEFAULT_BATCH_SIZE, examples.n_rows)
         with Engine(run.net, batch_size, run.n_jobs) as engine:
             descent = Descent(
@@ -49,9 +50,11 @@ class BatchRule(Optimizer):
                 penalty=run.penalty,
                 movable=run.movable,
             )
-            rows, stop = np.arange(examples.n_rows), False
+            rows = np.arange(examples.n_rows)
+            stop = False
             while not stop:
-                epoch, horizon = state["epoch"], state["horizon"]
+                epoch = state["epoch"]
+                horizon = state["horizon"]
                 order = descent.shuffled(rows, epoch) if run.shuffle else rows
                 stop = run.end_epoch(
                     descent.sweep(examples, order, epoch / horizon, (epoch + 1) / horizon)
@@ -129,13 +132,18 @@ class Descent:
     ) -> None:
         net = engine.net
         require_slopes(net)
-        self.engine, self.state, self.batch_size = engine, state, batch_size
-        self.schedule, self.fade, self.penalty = schedule, fade, penalty
+        self.engine = engine
+        self.state = state
+        self.batch_size = batch_size
+        self.schedule = schedule
+        self.fade = fade
+        self.penalty = penalty
         self.input_noise = float(input_noise)
         rate = optimizer.learning_rate
         self._step = np.array([[rate, rate * optimizer.weight_decay, dropout]], float)
         self._clock = state["clock"] = np.array(state.get("clock", new_clock()), float).reshape(4)
-        movable, none = net.mask if movable is None else movable, np.empty(0, net.dtype)
+        movable = net.mask if movable is None else movable
+        none = np.empty(0, net.dtype)
         kind, beta_1, beta_2, epsilon = optimizer.settings()
         self._rule = Rule(
             kind,
@@ -170,7 +178,8 @@ class Descent:
 
         A sweep that was interrupted goes on from its last whole batch.
         """
-        net, steps = self.engine.net, self._step
+        net = self.engine.net
+        steps = self._step
         if self.schedule or self.fade:
             n_steps = -(-len(order) // self.batch_size)
             progress = np.minimum(start + (end - start) / n_steps * (np.arange(n_steps) + 0.5), 1)

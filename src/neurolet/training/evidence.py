@@ -9,8 +9,10 @@ from neurolet.training.gauss_newton import cholesky
 # A network that has not learned yet takes all of the signal for noise. If the decay could leap to
 # match, it would flatten the network before it had the chance; if it could drop at once, the
 # network would fit the noise and take it for signal.
-LEAST_FACTOR, MOST_FACTOR = 0.6, 1.3
-MIN_DECAY, MAX_DECAY = 1e-18, 1e6
+LEAST_FACTOR = 0.6
+MOST_FACTOR = 1.3
+MIN_DECAY = 1e-18
+MAX_DECAY = 1e6
 
 
 def _count_observations(examples: Examples) -> float:

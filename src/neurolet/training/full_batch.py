@@ -37,7 +37,8 @@ class AdaptiveRate(Optimizer):
 
     def fit(self, run: Run) -> None:
         with Objective(run, "the adaptive rate") as objective:
-            point, stop = objective.point, False
+            point = objective.point
+            stop = False
             rate = remembered(run.state, "rate", self.learning_rate)
             step = remembered(run.state, "step", np.zeros_like(point))
             loss, gradient = objective.value_and_gradient(point)
@@ -47,7 +48,9 @@ class AdaptiveRate(Optimizer):
                 new_loss, new_gradient = objective.value_and_gradient(objective.point)
                 if new_loss <= loss:
                     rate *= self.growth if new_loss < loss else 1
-                    point, loss, gradient = objective.point, new_loss, new_gradient
+                    point = objective.point
+                    loss = new_loss
+                    gradient = new_gradient
                 else:
                     rate *= self.shrinkage
                     step[:] = 0
@@ -77,7 +80,8 @@ class Rprop(Optimizer):
 
     def fit(self, run: Run) -> None:
         with Objective(run, "Rprop") as objective:
-            point, stop = objective.point, False
+            point = objective.point
+            stop = False
             steps = remembered(run.state, "step_sizes", np.full_like(point, self.learning_rate))
             signs = remembered(run.state, "signs", np.zeros_like(point))
             gradient = objective.value_and_gradient(point)[1]
@@ -118,7 +122,8 @@ class LBFGS(Optimizer):
         unlimited = 2**31 - 1
         options = {"maxiter": unlimited, "maxfun": unlimited, "maxls": 40, "ftol": 0}
         with Objective(run, "L-BFGS") as objective, one_blas_thread():
-            reached, first_epoch = objective.point, run.state["epoch"]
+            reached = objective.point
+            first_epoch = run.state["epoch"]
             try:
                 if len(reached):
                     minimize(

@@ -48,9 +48,11 @@ class GaussNewton:
                 f"{size:,}, whose curvature matrix alone would fill {8 * size**2 / 1e6:,.0f} MB: "
                 "use a smaller network, or train by 'lbfgs' or 'adam'"
             )
-        self.net, self.examples = net, examples
+        self.net = net
+        self.examples = examples
         self._blocks = np.array_split(np.arange(examples.n_rows), -(-examples.n_rows // PIECE))
-        most_rows, n_threads = len(self._blocks[0]), 1
+        most_rows = len(self._blocks[0])
+        n_threads = 1
         if most_rows * size**2 > WORK_TO_SHARE:
             room = MEMORY_FOR_THREADS // (8 * size**2)
             n_threads = min(count_threads(n_jobs), len(self._blocks), room)
@@ -66,7 +68,8 @@ class GaussNewton:
 
     def matrix(self) -> np.ndarray:
         """The curvature at the network's present parameters: (size, size), float64, symmetric."""
-        total, n_threads = np.zeros((self.size, self.size)), self._team.size
+        total = np.zeros((self.size, self.size))
+        n_threads = self._team.size
         with one_blas_thread():
             for root in self._roots():
                 for first in range(0, len(self._blocks), n_threads):
@@ -84,8 +87,10 @@ class GaussNewton:
 
     def _roots(self) -> Iterator[np.ndarray]:
         """For each output, a vector a row. Their outer products add up to ∂²loss/∂sums²."""
-        net, examples = self.net, self.examples
-        loss, n_outputs = examples.goal.loss, net.sizes[-1]
+        net = self.net
+        examples = self.examples
+        loss = examples.goal.loss
+        n_outputs = net.sizes[-1]
         shares = (examples.weights[:, None] if len(examples.weights) else 1) / examples.n_rows
         if net.output == "linear":
             curvatures = np.full((examples.n_rows, n_outputs), 2.0)

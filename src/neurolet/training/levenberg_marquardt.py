@@ -13,7 +13,8 @@ from neurolet.training.gauss_newton import GaussNewton, cholesky, solve
 from neurolet.training.objective import Objective
 from neurolet.training.run import Optimizer, Run
 
-MIN_DAMPING, MAX_DAMPING = 1e-20, 1e20
+MIN_DAMPING = 1e-20
+MAX_DAMPING = 1e20
 WORTH_CORRECTING = 0.02  # of the fall in the loss that a step promised
 
 
@@ -56,7 +57,9 @@ class LM(Optimizer):
 
     def _epoch(self, run: Run, objective: Objective, curvature: GaussNewton) -> float | None:
         """Take a step and return the new loss; or return None and change nothing."""
-        point, matrix, learned = objective.point, curvature.matrix(), {}
+        point = objective.point
+        matrix = curvature.matrix()
+        learned = {}
         if self.bayesian:
             decay = run.state.get("decay", first_decay(run.examples))
             decay = checks.number("the training state's decay", decay, positive=True)
@@ -66,7 +69,8 @@ class LM(Optimizer):
         here = _Neighbourhood(objective, matrix)
         if not abs(here.gradient).max(initial=0) > self.tolerance:
             return None
-        damping, growth = run.state.get("damping", self.damping), 2
+        damping = run.state.get("damping", self.damping)
+        growth = 2
         damping = checks.number("the training state's damping", damping, positive=True)
         while damping < MAX_DAMPING:
             loss, promised = here.try_step(damping, self.corrections)
@@ -75,7 +79,8 @@ class LM(Optimizer):
                 damping *= max(1 / 3, 1 - (2 * gain - 1) ** 3)  # Nielsen's rule
                 run.state.update(learned, damping=max(damping, MIN_DAMPING))
                 return objective.engine.loss(run.examples) if self.bayesian else loss
-            damping, growth = damping * growth, growth * 2
+            damping = damping * growth
+            growth = growth * 2
         objective.move_to(point)
         return None
 
@@ -84,13 +89,17 @@ class _Neighbourhood:
     """The objective's quadratic model around the network's present parameters."""
 
     def __init__(self, objective: Objective, matrix: np.ndarray) -> None:
-        self.objective, self.matrix, self.point = objective, matrix, objective.point
+        self.objective = objective
+        self.matrix = matrix
+        self.point = objective.point
         self.loss, self.gradient = objective.value_and_gradient(self.point)
-        self.pulls, self.outputs = objective.pulls(), self._outputs()
+        self.pulls = objective.pulls()
+        self.outputs = self._outputs()
 
     def try_step(self, damping: float, corrections: int) -> tuple[float, float]:
         """Move the network by a step. Returns the loss there, and the fall that was promised."""
-        objective, diagonal = self.objective, self.pulls + damping
+        objective = self.objective
+        diagonal = self.pulls + damping
         factor = cholesky(self.matrix, diagonal)
         if factor is None:
             return np.inf, 0.0
@@ -101,7 +110,8 @@ class _Neighbourhood:
             corrected = step - solve(factor, self._pull_back() + diagonal * step)
             fall = loss - (new_loss := objective.value(self.point + corrected))
             if fall > 0:
-                step, loss = corrected, new_loss
+                step = corrected
+                loss = new_loss
             if not fall > WORTH_CORRECTING * promised:
                 break
         objective.move_to(self.point + step)
@@ -115,7 +125,8 @@ class _Neighbourhood:
 
         That is the centre's gradient, if the targets move by as much as the outputs did.
         """
-        examples, n_outputs = copy.copy(self.objective.examples), self.outputs.shape[1]
+        examples = copy.copy(self.objective.examples)
+        n_outputs = self.outputs.shape[1]
         targets = examples.targets
         if targets.shape[1] != n_outputs:
             targets = targets == np.arange(n_outputs)

@@ -57,7 +57,8 @@ def train(
     """
     if not isinstance(net, Network):
         raise TypeError(f"train takes a Network, not {type(net).__name__}")
-    optimizer, epochs = choose_optimizer(optimizer), checks.whole("epochs", epochs, 0)
+    optimizer = choose_optimizer(optimizer)
+    epochs = checks.whole("epochs", epochs, 0)
     examples = Examples(net, X, y, loss, sample_weight)
     held_out = None if validation is None else _held_out(net, loss, *validation)
     if patience is not None and checks.whole("patience", patience) and held_out is None:
@@ -66,7 +67,8 @@ def train(
     if frozen is not None:
         movable[frozen] = False
     state = _starting_state(net, optimizer, resume, epochs, horizon, random_state)
-    history, judge = History(), Engine(net) if held_out else None
+    history = History()
+    judge = Engine(net) if held_out else None
     initial = net.parameters.copy()
     best = initial.copy() if patience else initial
 
@@ -95,13 +97,15 @@ def train(
         input_noise=checks.number("input_noise", input_noise),
         n_jobs=n_jobs,
     )
-    earlier_state, net.training_state = net.training_state, state
+    earlier_state = net.training_state
+    net.training_state = state
     net.cut(~net.mask)
     try:
         if epochs:
             optimizer.fit(run)
     except ValueError:
-        net.parameters[:], net.training_state = initial, earlier_state
+        net.parameters[:] = initial
+        net.training_state = earlier_state
         raise
     if patience and history.best_epoch is not None:
         net.parameters[:] = best

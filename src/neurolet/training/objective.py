@@ -35,7 +35,8 @@ class Objective:
     """
 
     def __init__(self, run: Run, rule: str) -> None:
-        net, n_rows = run.net, run.examples.n_rows
+        net = run.net
+        n_rows = run.examples.n_rows
         require_slopes(net)
         refuse(run, rule, "schedule", "dropout", "input_noise")
         if run.batch_size is not None and run.batch_size < n_rows:
@@ -43,9 +44,12 @@ class Objective:
                 f"{rule} learns from all {n_rows} rows at once, not batch_size={run.batch_size}: "
                 'leave it out, or use "adam" or "sgd"'
             )
-        self.net, self.examples, self.penalty = net, run.examples, run.penalty
+        self.net = net
+        self.examples = run.examples
+        self.penalty = run.penalty
         self.decay = 0.0
-        self.engine, self._free = Engine(net, n_rows, run.n_jobs), np.flatnonzero(run.movable)
+        self.engine = Engine(net, n_rows, run.n_jobs)
+        self._free = np.flatnonzero(run.movable)
 
     def __enter__(self) -> Self:
         return self

@@ -36,7 +36,9 @@ class Perceptron(Optimizer):
 
     def fit(self, run: Run) -> None:
         _check(run)
-        net, examples, state = run.net, run.examples, run.state
+        net = run.net
+        examples = run.examples
+        state = run.state
         reads = net.structure.reads(len(net.sizes) - 2)
         rows = np.ones((examples.n_rows, reads.stop - reads.start + 1))
         rows[:, :-1] = net.units(examples.X, n_jobs=run.n_jobs)[:, reads]
@@ -50,7 +52,8 @@ class Perceptron(Optimizer):
         ]
         kept = np.array(layer, float, order="C")
         working = remembered(state, "working", kept) if self.pocket else kept
-        seed, stop = state["seed"] if run.shuffle else -1, False
+        seed = state["seed"] if run.shuffle else -1
+        stop = False
         while not stop:
             progress = np.minimum([state["epoch"] / state["horizon"]], 1)
             paces = self._paces(progress) * (run.schedule(progress) if run.schedule else 1)
@@ -90,7 +93,8 @@ class Perceptron(Optimizer):
 
 
 def _check(run: Run) -> None:
-    net, rule = run.net, "the perceptron rule"
+    net = run.net
+    rule = "the perceptron rule"
     if net.output not in OFF:
         raise ValueError(
             f'{rule} trains output="step" or "sign", not {net.output!r}: '
@@ -106,7 +110,8 @@ def _check(run: Run) -> None:
         raise ValueError(f"{rule} learns row by row, not batch_size={run.batch_size}: leave it out")
     if run.examples.loss.name != "squared_error":
         raise ValueError(f"{rule} counts errors: leave out loss={run.examples.loss.name!r}")
-    targets, off = run.examples.targets, OFF[net.output]
+    targets = run.examples.targets
+    off = OFF[net.output]
     if (bad := (targets != off) & (targets != 1)).any():
         raise ValueError(
             f"{net.output} units need targets of {off} or 1, "
@@ -127,7 +132,8 @@ class _Unit:
             raise ValueError(
                 f"there must be one target and one weight for each of {len(rows)} rows"
             )
-        self.rates, self.pocket = free * float(rule.learning_rate), bool(rule.pocket)
+        self.rates = free * float(rule.learning_rate)
+        self.pocket = bool(rule.pocket)
         self.temperature = 0.0
         if rule.temperature:
             change = np.einsum("ri,ri,i->", self.rows, self.rows, self.rates) / len(rows)
@@ -213,7 +219,8 @@ def _learn(
             if pocket and (run > longest_run or len(rows) <= FEW_ROWS):
                 longest_run = run
                 errors = _keep_if_better(rows, fires, shares, weights, kept, errors)
-            run, change = 0, paces[epoch] * (shares[row] if fires[row] else -shares[row])
+            run = 0
+            change = paces[epoch] * (shares[row] if fires[row] else -shares[row])
             if temperature * paces[epoch] > 0:
                 change *= math.exp(-abs(total) / (temperature * paces[epoch]))
             for i in range(len(weights)):

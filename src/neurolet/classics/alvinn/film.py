@@ -16,7 +16,9 @@ VIEW = (240, 180)  # width and height, in pixels
 PANEL = (244, 128)  # left edge and width of the column beside the view
 # Colours are indices into a palette of a few greys, which keeps the file small, and one accent.
 N_GREYS = 15
-BLACK, WHITE, ACCENT = 0, N_GREYS - 1, N_GREYS
+BLACK = 0
+WHITE = N_GREYS - 1
+ACCENT = N_GREYS
 PALETTE = [*np.linspace(0, 255, N_GREYS).astype(int).repeat(3), 255, 140, 0]
 
 
@@ -26,7 +28,8 @@ def write_gif(driver: Driver, journey: Journey, path: PathLike, n_frames: int = 
     poses = Pose(*(values[:n_frames] for values in journey.poses))
     noiseless = journey.road._replace(noise=np.zeros_like(journey.road.noise))
     views = photograph(noiseless, poses, rng, shape=(VIEW[1], VIEW[0]))
-    camera, ranges = photograph(journey.road, poses, rng), scan(journey.road, poses, rng)
+    camera = photograph(journey.road, poses, rng)
+    ranges = scan(journey.road, poses, rng)
     outputs = driver.look(camera, ranges)[:, :N_UNITS]
     first, *rest = map(_frame, views, camera, ranges, outputs, journey.curvature, poses.metre)
     with replacing(path) as draft:

@@ -51,7 +51,9 @@ def drive(driver: Driver, km: float = 10.0, random_state: int | None = 0) -> Jou
     road = make_road(length, rng)
     zero = np.zeros(1)
     pose = place(road, np.array([0]), zero, zero)
-    outputs, log, departures = None, [], []
+    outputs = None
+    log = []
+    departures = []
     while True:
         offset = along_and_across(road, pose)[1][0]
         metre = int(pose.metre[0])
@@ -72,7 +74,8 @@ def _advance(road: Road, pose: Pose, curvature: float) -> Pose:
     """Move one step along an arc."""
     turn = curvature * STEP
     chord = pose.heading[0] + turn / 2
-    x, y = pose.x + STEP * math.cos(chord), pose.y + STEP * math.sin(chord)
+    x = pose.x + STEP * math.cos(chord)
+    y = pose.y + STEP * math.sin(chord)
     moved = Pose(x, y, pose.heading + turn, pose.metre)
     along, _ = along_and_across(road, moved)
     return moved._replace(metre=pose.metre + along.round().astype(int))

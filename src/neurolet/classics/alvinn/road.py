@@ -79,7 +79,8 @@ def _greys(length: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarra
 def place(road: Road, metre: np.ndarray, offset: np.ndarray, turn: np.ndarray) -> Pose:
     """Cars `offset` to the left of the centre line, pointing `turn` radians left of its course."""
     heading = road.heading[metre]
-    x, y = road.x[metre] - offset * np.sin(heading), road.y[metre] + offset * np.cos(heading)
+    x = road.x[metre] - offset * np.sin(heading)
+    y = road.y[metre] + offset * np.cos(heading)
     return Pose(x, y, heading + turn, metre)
 
 
@@ -93,7 +94,8 @@ def ahead_and_left(
     east: np.ndarray, north: np.ndarray, heading: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """A displacement as seen by someone who faces `heading`."""
-    cos, sin = np.cos(heading), np.sin(heading)
+    cos = np.cos(heading)
+    sin = np.sin(heading)
     return east * cos + north * sin, north * cos - east * sin
 
 

@@ -48,11 +48,14 @@ def _cast_rays(road: Road, pose: Pose, n_rows: int, n_columns: int) -> tuple:
     """The grey and the nearness of what each ray meets, both (cars, rows, columns)."""
     grey = np.empty((len(pose.x), n_rows, n_columns), np.float32)
     nearness = np.empty((len(pose.x), n_rows, n_columns), np.float32)
-    line, trees = np.empty((SIGHT, 4)), np.empty((SIGHT, 6))
+    line = np.empty((SIGHT, 4))
+    trees = np.empty((SIGHT, 6))
     for car in range(len(pose.x)):
         n_trees = _survey(road, pose, car, line, trees)
-        start, point = pose.metre[car], 0
-        cos, sin = math.cos(pose.heading[car]), math.sin(pose.heading[car])
+        start = pose.metre[car]
+        point = 0
+        cos = math.cos(pose.heading[car])
+        sin = math.sin(pose.heading[car])
         for row in range(n_rows):
             down = HALF_HEIGHT * ((2 * row + 1) / n_rows - 1)
             depth = HEIGHT / (math.sin(PITCH) + down * math.cos(PITCH))
@@ -81,20 +84,26 @@ def _survey(road: Road, pose: Pose, car: int, line: np.ndarray, trees: np.ndarra
     grey, and the place of its crown's shadow.
     """
     heading = pose.heading[car]
-    cos, sin = math.cos(heading), math.sin(heading)
+    cos = math.cos(heading)
+    sin = math.sin(heading)
     n_trees = 0
     for point in range(SIGHT):
         metre = pose.metre[car] + point
-        east, north = road.x[metre] - pose.x[car], road.y[metre] - pose.y[car]
-        ahead, left = east * cos + north * sin, north * cos - east * sin
+        east = road.x[metre] - pose.x[car]
+        north = road.y[metre] - pose.y[car]
+        ahead = east * cos + north * sin
+        left = north * cos - east * sin
         course = road.heading[metre] - heading
-        line[point, 0], line[point, 1] = ahead, left
-        line[point, 2], line[point, 3] = math.cos(course), math.sin(course)
+        line[point, 0] = ahead
+        line[point, 1] = left
+        line[point, 2] = math.cos(course)
+        line[point, 3] = math.sin(course)
         if road.tree_radius[metre] > 0:
             tree = trees[n_trees]
             tree[0] = ahead - road.tree_offset[metre] * line[point, 3]
             tree[1] = left + road.tree_offset[metre] * line[point, 2]
-            tree[2], tree[3] = road.tree_radius[metre], road.tree_grey[metre]
+            tree[2] = road.tree_radius[metre]
+            tree[3] = road.tree_grey[metre]
             tree[4] = tree[0] + SHADOW_LENGTH * math.cos(road.sun[metre] - heading)
             tree[5] = tree[1] + SHADOW_LENGTH * math.sin(road.sun[metre] - heading)
             n_trees += 1
@@ -106,11 +115,13 @@ def _nearest_point(line: np.ndarray, point: int, ahead: float, left: float) -> t
     """Walk along the centre line from `point` until level with a spot; say how far off it is."""
     for step in (1, -1):
         while 0 <= point + step < len(line):
-            dx, dy = ahead - line[point, 0], left - line[point, 1]
+            dx = ahead - line[point, 0]
+            dy = left - line[point, 1]
             if step * (dx * line[point, 2] + dy * line[point, 3]) <= 0.5:
                 break
             point += step
-    dx, dy = ahead - line[point, 0], left - line[point, 1]
+    dx = ahead - line[point, 0]
+    dy = left - line[point, 1]
     return point, dy * line[point, 2] - dx * line[point, 3]
 
 
@@ -119,7 +130,9 @@ def _behind_trees(
     trees: np.ndarray, n_trees: int, ahead: float, left: float, ground: float
 ) -> tuple[float, float]:
     """The grey and nearness of a ray to a spot on the ground, which trees may shade or hide."""
-    reach, grey, shade = 1.0, 0.0, 0.0
+    reach = 1.0
+    grey = 0.0
+    shade = 0.0
     length_squared = ahead**2 + left**2
     for i in range(n_trees):
         radius = trees[i, 2]
@@ -131,7 +144,8 @@ def _behind_trees(
         if overlap > 0 and closest > 0:
             entry = max(closest - math.sqrt(overlap), 0.0) / length_squared
             if entry < reach:
-                reach, grey = entry, trees[i, 3]
+                reach = entry
+                grey = trees[i, 3]
     return (grey if reach < 1 else ground * (1 - 0.3 * shade)), 1 - reach
 
 

@@ -10,7 +10,8 @@ import re
 
 import numpy as np
 
-WAITING, ON_ROLL = 0, 1
+WAITING = 0
+ON_ROLL = 1
 BAR = 24
 HOME = 6  # indices below this are a side's home board
 MEN = 15

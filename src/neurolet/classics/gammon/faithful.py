@@ -45,7 +45,8 @@ def train_faithful(
     `features=False` leaves out the precomputed features, and `noise=False` the random low scores
     for the moves that the teacher left unscored. `progress` is called with 1 after each epoch.
     """
-    positions, rng = checks.whole("positions", positions), checks.generator(random_state)
+    positions = checks.whole("positions", positions)
+    rng = checks.generator(random_state)
     lessons = collect_lessons(positions, rng)
     n_inputs = MOVE_INPUTS if features else RAW_MOVE_INPUTS
     network = nl.Network(

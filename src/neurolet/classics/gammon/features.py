@@ -72,7 +72,8 @@ def _blocked_rolls(blocked: int, source: int) -> int:
 def _describe_side(own: np.ndarray, enemy: np.ndarray, out: np.ndarray) -> None:
     """Write one side's FEATURES into `out`, each scaled to about 0 to 1."""
     men = held = blots = blocked = 0
-    last, enemy_last = -1, BAR  # both counted from this side's ace point
+    last = -1
+    enemy_last = BAR  # both counted from this side's ace point
     for index in range(BAR):
         facing = enemy[23 - index]
         men |= (own[index] > 0) << index
@@ -88,7 +89,9 @@ def _describe_side(own: np.ndarray, enemy: np.ndarray, out: np.ndarray) -> None:
     for index in range(BAR + 1):
         pips += own[index] * (index + 1)
         contact += own[index] * (index - enemy_last + 1) * (index > enemy_last)
-    home_points, anchors, men_back = 0, 0, np.int64(own[BAR])
+    home_points = 0
+    anchors = 0
+    men_back = np.int64(own[BAR])
     for index in range(HOME):
         home_points += own[index] > 1
         anchors += own[23 - index] > 1

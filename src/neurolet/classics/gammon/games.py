@@ -79,13 +79,15 @@ def play_games(
     first: Strategy, second: Strategy, count: int, rng: np.random.Generator
 ) -> Iterator[Turn]:
     """Play `count` games to their end, `first` opening each one."""
-    games, boards = np.arange(count), np.repeat(START[None], count, axis=0)
+    games = np.arange(count)
+    boards = np.repeat(START[None], count, axis=0)
     dice = roll(count, rng, opening=True)
     while len(games):
         after = first(boards, dice)
         yield Turn(games, boards, dice, after)
         going = ~is_over(after)
-        games, boards = games[going], after[going]
+        games = games[going]
+        boards = after[going]
         first, second, dice = second, first, roll(len(games), rng)
 
 
@@ -93,7 +95,8 @@ def match(
     player: Strategy, opponent: Strategy, games: int, *, random_state: checks.RandomState = None
 ) -> MatchResult:
     """Play cubeless games, each side opening half of them, and say how `player` fared."""
-    games, rng = checks.whole("games", games), checks.generator(random_state)
+    games = checks.whole("games", games)
+    rng = checks.generator(random_state)
     wins = points = 0
     for sign, share in ((1, games - games // 2), (-1, games // 2)):
         first, second = (player, opponent)[::sign]

@@ -68,10 +68,14 @@ def _fill_race(board: np.ndarray, in_contact: bool, out: np.ndarray) -> None:
     """Nine inputs on the races for the game and for a gammon, which the places show poorly."""
     first_off, last_off = _rolls_needed(board[WAITING])
     enemy_first_off, enemy_last_off = _rolls_needed(board[ON_ROLL])
-    out[0], out[1] = _borne_off(board[WAITING]), _borne_off(board[ON_ROLL])
-    out[2], out[3] = first_off / 10, enemy_first_off / 10
+    out[0] = _borne_off(board[WAITING])
+    out[1] = _borne_off(board[ON_ROLL])
+    out[2] = first_off / 10
+    out[3] = enemy_first_off / 10
     lead = _lead(last_off, enemy_last_off)
-    out[4], out[5], out[6] = lead * in_contact, lead * (not in_contact), not in_contact
+    out[4] = lead * in_contact
+    out[5] = lead * (not in_contact)
+    out[6] = not in_contact
     out[7] = max(_lead(last_off, enemy_first_off) + 1, 0) * (out[1] == 0)
     out[8] = max(_lead(enemy_last_off, first_off) + 1, 0) * (out[0] == 0)
 
@@ -85,7 +89,8 @@ def _lead(rolls: float, enemy_rolls: float) -> float:
 @compiled
 def _fill_positions(boards: np.ndarray, inputs: np.ndarray) -> None:
     for row in range(len(boards)):
-        board, out = boards[row], inputs[row]
+        board = boards[row]
+        out = inputs[row]
         for side in range(2):
             for index in range(25):
                 for unit in range(4):
@@ -104,7 +109,8 @@ def _fill_point(was: int, now: int, enemy_was: int, enemy_now: int, out: np.ndar
     out[7] = enemy_was >= 5
     out[8] = enemy_now < enemy_was
     # Empty, blot or held: one unit for each of the six changes among these.
-    old, new = min(was, 2), min(now, 2)
+    old = min(was, 2)
+    new = min(now, 2)
     if old != new:
         out[9 + 2 * old + (new if new < old else new - 1)] = 1
     out[15] = now > max(was, 2)  # a spare man arrives
@@ -114,8 +120,10 @@ def _fill_point(was: int, now: int, enemy_was: int, enemy_now: int, out: np.ndar
 @compiled
 def _fill_moves(before: np.ndarray, after: np.ndarray, inputs: np.ndarray) -> None:
     for row in range(len(before)):
-        was, now = before[row, ON_ROLL], after[row, ON_ROLL]
-        enemy_was, enemy_now = before[row, WAITING], after[row, WAITING]
+        was = before[row, ON_ROLL]
+        now = after[row, ON_ROLL]
+        enemy_was = before[row, WAITING]
+        enemy_now = after[row, WAITING]
         for index in range(24):
             out = inputs[row, _UNITS_A_POINT * index :]
             _fill_point(was[index], now[index], enemy_was[23 - index], enemy_now[23 - index], out)

@@ -49,7 +49,8 @@ def read_move(board: np.ndarray, dice: np.ndarray, text: str) -> np.ndarray:
 
     A man hits on every point that the text names, and on its way there only if it has to.
     """
-    men, enemy = board[ON_ROLL].astype(int), board[WAITING].copy()
+    men = board[ON_ROLL].astype(int)
+    enemy = board[WAITING].copy()
     for source, target in _read_steps(text):
         men[source] -= 1
         if target >= 0:
@@ -78,7 +79,8 @@ def _read_steps(text: str) -> Iterator[tuple[int, int]]:
 
 def draw(board: np.ndarray) -> str:
     """The board as text, numbered for the side on roll, whose men are O."""
-    top, bottom = range(12, 24), range(11, -1, -1)
+    top = range(12, 24)
+    bottom = range(11, -1, -1)
     rule = "+" + "-" * 19 + "+" + "-" * 19 + "+"
     lines = [_line([str(index + 1) for index in top], " "), rule]
     lines += [_line([_cell(board, index, row) for index in top], "|") for row in range(_SHOWN)]
@@ -93,7 +95,8 @@ def draw(board: np.ndarray) -> str:
 
 
 def _cell(board: np.ndarray, index: int, row: int) -> str:
-    own, enemy = board[ON_ROLL, index], board[WAITING, 23 - index]
+    own = board[ON_ROLL, index]
+    enemy = board[WAITING, 23 - index]
     if own + enemy <= row:
         return "." if row == 0 else ""
     if row == _SHOWN - 1 and own + enemy > _SHOWN:

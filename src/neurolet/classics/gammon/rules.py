@@ -76,7 +76,8 @@ def _play_roll(tree: np.ndarray, sources: np.ndarray, high: int, low: int) -> tu
         for _ in range(4):
             end = _play_die(tree, sources, start, stop, stop, high)
             if end > stop:
-                start, stop = stop, end
+                start = stop
+                stop = end
         return start, stop
     after_high = _play_die(tree, sources, start, stop, stop, high)
     after_low = _play_die(tree, sources, start, stop, after_high, low)
@@ -119,7 +120,8 @@ def _fill_moves(
         for side in range(2):
             for index in range(25):
                 tree[0, side, index] = boards[game, side, index]
-        high, low = max(dice[game, 0], dice[game, 1]), min(dice[game, 0], dice[game, 1])
+        high = max(dice[game, 0], dice[game, 1])
+        low = min(dice[game, 0], dice[game, 1])
         start, stop = _play_roll(tree, sources, high, low)
         if count + stop - start > len(moves):
             return False
@@ -139,9 +141,11 @@ def legal_moves(boards: np.ndarray, dice: np.ndarray) -> tuple[np.ndarray, np.nd
     Returns `moves` (m, 2, 25), with the other side on roll, and `starts` (n + 1,): those of board
     i are `moves[starts[i]:starts[i + 1]]`. A side that cannot move has one, which moves no man.
     """
-    boards, dice = np.ascontiguousarray(boards, np.int8), np.ascontiguousarray(dice, np.int64)
+    boards = np.ascontiguousarray(boards, np.int8)
+    dice = np.ascontiguousarray(dice, np.int64)
     starts = np.zeros(len(boards) + 1, np.int64)
-    tree, sources = np.empty((MOST_BOARDS, 2, 25), np.int8), np.empty(MOST_BOARDS, np.int64)
+    tree = np.empty((MOST_BOARDS, 2, 25), np.int8)
+    sources = np.empty(MOST_BOARDS, np.int64)
     moves = np.empty((MOST_BOARDS + 32 * len(boards), 2, 25), np.int8)
     while not _fill_moves(boards, dice, moves, starts, tree, sources):
         moves = np.empty((2 * len(moves), 2, 25), np.int8)

@@ -20,7 +20,8 @@ _GAMES_A_ROUND = 2 * GAMES_AT_ONCE
 _LEARNING_RATE = 2e-3
 _BATCH = 128
 # TD's λ. Real outcomes teach a network that knows nothing; later they bring mostly dice luck.
-_FIRST_TRACE, _LAST_TRACE = 0.8, 0.3
+_FIRST_TRACE = 0.8
+_LAST_TRACE = 0.3
 
 
 def train(
@@ -33,11 +34,13 @@ def train(
 
     `progress` is called with the number of games in each round as it ends.
     """
-    games, rng = checks.whole("games", games), checks.generator(random_state)
+    games = checks.whole("games", games)
+    rng = checks.generator(random_state)
     sizes = [POSITION_INPUTS, *_HIDDEN, len(OUTCOME_POINTS)]
     player = Player(nl.Network(sizes, activation="silu", output="sigmoid", random_state=rng))
     for played in range(0, games, _GAMES_A_ROUND):
-        count, left = min(_GAMES_A_ROUND, games - played), 1 - played / games
+        count = min(_GAMES_A_ROUND, games - played)
+        left = 1 - played / games
         trace = _LAST_TRACE + (_FIRST_TRACE - _LAST_TRACE) * left**4
         inputs, targets = _play_round(player, count, trace, rng)
         nl.train(
@@ -95,5 +98,6 @@ def lambda_returns(turns: list[Turn], predictions: np.ndarray, trace: float) -> 
         target[over] = 1, 0, 0
         target[over, 1] = points_won(turn.after[over]) > 1
         blend[over] = target[over]
-        targets[rows], future[turn.games] = target, blend
+        targets[rows] = target
+        future[turn.games] = blend
     return targets

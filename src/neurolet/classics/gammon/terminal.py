@@ -46,7 +46,8 @@ def _networks_turn(player: Player, boards: np.ndarray, dice: np.ndarray) -> np.n
 
 
 def _persons_turn(player: Player, boards: np.ndarray, dice: np.ndarray) -> np.ndarray:
-    board, roll = boards[0], dice[0]
+    board = boards[0]
+    roll = dice[0]
     moves, _ = legal_moves(boards, dice)
     print(f"\n{draw(board)}\nPosition {position_id(board)}. You roll {roll[0]}-{roll[1]}.")
     if len(moves) == 1:

@@ -91,11 +91,13 @@ def _cheapest_chunks(
                     second = phonemes[j - 1] if size > 1 else 0
                     cost = least[i - 1, j - size] + costs[letters[i - 1], first, second]
                     if cost < least[i, j]:
-                        least[i, j], last[i, j] = cost, size
+                        least[i, j] = cost
+                        last[i, j] = size
         j = n_phonemes[word]
         start = len(sizes) - len(letters)
         for i in range(n_letters[word], 0, -1):
             sizes[start + i - 1] = last[i, j]
             j -= last[i, j]
-        letters, phonemes = letters[n_letters[word] :], phonemes[n_phonemes[word] :]
+        letters = letters[n_letters[word] :]
+        phonemes = phonemes[n_phonemes[word] :]
     return sizes

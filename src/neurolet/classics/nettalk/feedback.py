@@ -80,7 +80,8 @@ def choose_sounds(network: nl.Network, sounds: list[Sound], words: list[str]) ->
 def _examples(lexicon: Lexicon, sounds: list[Sound]) -> tuple[np.ndarray, np.ndarray]:
     """The inputs and label of every letter in each direction, with the right sounds fed back."""
     known = set(sounds)
-    codes, labels = [], []
+    codes = []
+    labels = []
     for words in by_length(w for w, said in lexicon.aligned.items() if known.issuperset(said)):
         right = lexicon.labels(words, sounds)
         for direction in FORWARDS, BACKWARDS:

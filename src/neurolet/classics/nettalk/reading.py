@@ -6,7 +6,8 @@ import neurolet as nl
 from neurolet.classics.nettalk.sounds import Sound
 from neurolet.classics.nettalk.spelling import N_SYMBOLS, letter_codes
 
-FORWARDS, BACKWARDS = 1, -1
+FORWARDS = 1
+BACKWARDS = -1
 # The size of the vector learnt for each symbol, by distance from the letter being read.
 LETTER_WIDTHS = (24, 16, 16, 16, 12, 8, 8, 4, 4, 4)
 SOUND_WIDTHS = (24, 16, 12, 8, 4, 4)
@@ -42,7 +43,8 @@ class Reading:
         They are the letters around it, the sounds chosen around it, and one code for the
         direction and whether the main stress has been placed.
         """
-        centre, n = place + REACH, len(SOUND_WIDTHS)
+        centre = place + REACH
+        n = len(SOUND_WIDTHS)
         letters = self._letters[:, :, centre - REACH : centre + REACH + 1]
         columns = [
             letters.repeat(self.candidates.shape[1], axis=1),
@@ -60,7 +62,8 @@ class Reading:
     def keep(self, parents: np.ndarray) -> None:
         """Go on with these candidates, (words, new candidates)."""
         kept = np.arange(len(parents))[:, None], parents
-        self._chosen, self._has_primary = self._chosen[kept], self._has_primary[kept]
+        self._chosen = self._chosen[kept]
+        self._has_primary = self._has_primary[kept]
 
     def choose(self, place: int, sounds: np.ndarray) -> None:
         """Give the letter at `place` a sound in each candidate, (words, candidates)."""

@@ -31,10 +31,13 @@ def shapley_values(
     prober: Prober, measure: Measure, table: Any, baselines: Any, outputs: np.ndarray, n_orders: int
 ) -> tuple[Any, np.ndarray]:
     """CSR contributions, shaped like `table`, to each row's entry of `outputs`; and baselines."""
-    (n_rows, width), n_baselines = table.shape, baselines.shape[0]
-    starts, blocks = measure(prober.raw(baselines)), [sparse.csr_array((0, width))]
+    (n_rows, width) = table.shape
+    n_baselines = baselines.shape[0]
+    starts = measure(prober.raw(baselines))
+    blocks = [sparse.csr_array((0, width))]
     for part in parts(n_rows, row_size(table) + row_size(baselines)):
-        real, wanted = table[part], outputs[part]
+        real = table[part]
+        wanted = outputs[part]
         random = np.random.default_rng(0)  # the same orders for every row, whatever is beside it
         block = sparse.csr_array(real.shape)
         for b in range(n_baselines):

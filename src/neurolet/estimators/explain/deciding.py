@@ -17,7 +17,8 @@ class WithIntervals(Explaining):
 
         With several targets it is (rows, targets, 2), and the share holds for each by itself.
         """
-        parsed, intervals = self._parse(X), self.review_.intervals
+        parsed = self._parse(X)
+        intervals = self.review_.intervals
         if intervals is None:
             raise ValueError(
                 f"intervals need held-out rows, and this model has none: {HOW_TO_ASSESS}"

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from neurolet import checks
+from neurolet.encoding.encoder import Parsed
 from neurolet.estimators import preparation
 from neurolet.estimators.explain import importance, marginals
 from neurolet.estimators.explain.contributions import Contributions, shapley_values
@@ -16,9 +17,8 @@ from neurolet.estimators.explain.swaps import Prober, as_table, origins
 from neurolet.estimators.predictor import Predictor
 from neurolet.estimators.problem import HeldOut
 from neurolet.estimators.targets import Classes
-from neurolet.tables.column import Column
-from neurolet.tables.encoder import Parsed
-from neurolet.tables.kinds import BOOLEAN, CATEGORY, DATE
+from neurolet.io.column import Column
+from neurolet.io.kinds import BOOLEAN, CATEGORY, DATE
 
 
 class Effect(NamedTuple):
@@ -54,7 +54,8 @@ class Explaining:
     def assess(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Base intervals, thresholds and held-out figures on these rows, new to the model."""
         parsed = self._parse(X)
-        n_rows, review = len(parsed.numbers), self.review_
+        n_rows = len(parsed.numbers)
+        review = self.review_
         targets = preparation.encode_targets(self.target_, y, n_rows)
         weights = None if sample_weight is None else checks.sample_weights(sample_weight, n_rows)
         if review.footprint and review.footprint.share_seen(parsed, targets):
@@ -73,7 +74,8 @@ class Explaining:
         model's own predictions stand for it; without X, rows are drawn from the training columns'
         distributions. `n_rows` are shuffled: by default 16 to 4,096, fewer for a wide table.
         """
-        rises, columns = self._rises(X, y, n_rows), self._predictor.encoder.columns
+        rises = self._rises(X, y, n_rows)
+        columns = self._predictor.encoder.columns
         return {columns[j].name: float(rises[j]) for j in np.argsort(-rises, kind="stable")}
 
     @property
@@ -113,7 +115,9 @@ class Explaining:
         log_odds: explain a class's log-odds (with over two classes, log probability) instead.
         n_orders: how many orders of the columns to average. More is nearer Shapley's value.
         """
-        encoder, target, table = self._predictor.encoder, self.target_, as_table(self._parse(X))
+        encoder = self._predictor.encoder
+        target = self.target_
+        table = as_table(self._parse(X))
         if log_odds and not isinstance(target, Classes):
             raise ValueError("log_odds is for classifiers")
         if baseline is None:

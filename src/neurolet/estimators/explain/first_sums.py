@@ -7,10 +7,10 @@ So a swapped cell changes a few terms, however many columns there are.
 import numpy as np
 from scipy import sparse
 
+from neurolet.encoding.encoder import Encoded, Encoder
+from neurolet.encoding.features import PRODUCT
 from neurolet.estimators.predictor import Predictor
 from neurolet.network.network import Network
-from neurolet.tables.encoder import Encoded, Encoder
-from neurolet.tables.features import PRODUCT
 
 WIDE = 64  # columns; with fewer, whole rows are as quick
 
@@ -29,8 +29,11 @@ class FirstSums:
     """One network, cut in two after its first layer's sums."""
 
     def __init__(self, net: Network, encoder: Encoder, n_jobs: int | None) -> None:
-        self.net, self.rest, self.n_jobs = net, _after_first_sums(net), n_jobs
-        self.weights, self.biases = net.weights[0].astype(float), net.biases[0]
+        self.net = net
+        self.rest = _after_first_sums(net)
+        self.n_jobs = n_jobs
+        self.weights = net.weights[0].astype(float)
+        self.biases = net.biases[0]
         looked_up = np.r_[encoder.curve_columns, encoder.embedded_columns]
         widths = [shape[1] for *_, shape in net.stage.tables]
         columns = np.r_[encoder.dense_columns, np.repeat(looked_up, widths)]
@@ -55,7 +58,8 @@ class FirstSums:
         inputs = slice(self.net.sizes[0])
         own, other = (self.net.units(X, n_jobs=self.n_jobs)[:, inputs] for X in (hosts, donors))
         changes = self.units_of[columns]
-        counts, units = np.diff(changes.indptr), changes.indices
+        counts = np.diff(changes.indptr)
+        units = changes.indices
         before = own[rows.repeat(counts), units].astype(float)
         changes.data = other[givers.repeat(counts), units] - before
         steps = changes @ self.weights
@@ -68,9 +72,11 @@ class FirstSums:
 
 def _after_first_sums(net: Network) -> Network:
     """A copy whose first layer passes on the sums that it is given."""
-    width, names = net.sizes[1], net.activations
+    width = net.sizes[1]
+    names = net.activations
     rest = Network([width, *net.sizes[1:]], names[:-1], names[-1], dtype=net.dtype, random_state=0)
-    rest.weights[0][...], rest.biases[0][...] = np.eye(width), 0
+    rest.weights[0][...] = np.eye(width)
+    rest.biases[0][...] = 0
     later = rest.parameters[width * (width + 1) :]
     later[:] = net.parameters[len(net.parameters) - len(later) :]
     return rest

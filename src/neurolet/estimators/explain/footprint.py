@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from neurolet import checks
-from neurolet.tables.encoder import Parsed
+from neurolet.encoding.encoder import Parsed
 
 SLOTS_FOR_A_ROW = 4
 MOST_SLOTS = 2**15  # a long table marks only the rows that fall in these

@@ -40,9 +40,11 @@ def shuffle_losses(
     Without `targets`, the model's own predictions stand for the truth. That gives the rise to be
     expected if the model is right, and is far less noisy.
     """
-    random, n_rows = np.random.default_rng(0), n_rows or rows_to_shuffle(row_size(table))
+    random = np.random.default_rng(0)
+    n_rows = n_rows or rows_to_shuffle(row_size(table))
     chosen = np.resize(random.permutation(table.shape[0]), n_rows)
-    hosts, donors = table[chosen], table[random.permutation(chosen)]
+    hosts = table[chosen]
+    donors = table[random.permutation(chosen)]
     raw = prober.raw(hosts)
     if targets is None:
         truth = expected(target, raw)
@@ -50,7 +52,8 @@ def shuffle_losses(
         truth = targets[chosen] == np.arange(target.n_outputs)
     else:
         truth = targets[chosen]
-    before, rises = _losses(target, raw, truth), np.zeros(table.shape[1])
+    before = _losses(target, raw, truth)
+    rises = np.zeros(table.shape[1])
     rows, columns = differences(hosts, donors)
     for part, shuffled in prober.swapped(hosts, donors, rows, columns):
         after = _losses(target, shuffled, truth[rows[part]])

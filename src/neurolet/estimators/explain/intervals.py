@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from neurolet import checks
+from neurolet.encoding.encoder import Encoded, Encoder, Parsed
 from neurolet.estimators.explain.importance import expected
 from neurolet.estimators.explain.marginals import furthest_beyond, training_range
 from neurolet.estimators.explain.swaps import parts
@@ -20,7 +21,6 @@ from neurolet.estimators.problem import take
 from neurolet.estimators.targets import Numbers
 from neurolet.network.inputs import Inputs, InputStage
 from neurolet.network.network import Network
-from neurolet.tables.encoder import Encoded, Encoder, Parsed
 from neurolet.training.descent import Adam
 from neurolet.training.loop import train
 
@@ -30,7 +30,8 @@ FLOOR = 0.02  # of the mean residual, added before taking logs
 LARGEST_LOG = 4.0
 WIDENING = 2  # added to the scale for each length of the training range that a row is beyond it
 POWERS = np.linspace(0.5, 1.5, 9)
-N_KNOTS, MOST_CURVES = 9, 8
+N_KNOTS = 9
+MOST_CURVES = 8
 SPREAD_ROWS = 256
 LEVELS = (1 - np.cos(np.linspace(0, np.pi, 201))) / 2  # closer together in the tails
 
@@ -91,7 +92,8 @@ class Intervals:
             np.quantile(abs(members - together) / scales[few], 0.9, axis=(0, 1)),
             np.quantile(abs(predicted[few] - together) / scales[few], 0.9, axis=0),
         )
-        middle, reach = intervals._at(0.5), (intervals._at(0.95) - intervals._at(0.05)) / 2
+        middle = intervals._at(0.5)
+        reach = (intervals._at(0.95) - intervals._at(0.05)) / 2
         kept = np.sqrt(np.maximum(1 - (noise / np.maximum(reach, 1e-12)) ** 2, 0.64))
         return replace(intervals, quantiles=middle + kept * (quantiles - middle))
 
@@ -138,7 +140,8 @@ class Intervals:
         beyond = furthest_beyond(parsed.numbers, *training_range(predictor.encoder))
         if len(outside := np.flatnonzero(beyond)):
             moved = _encode(predictor, _within(predictor, take(parsed, outside)))
-            encoded.dense[outside], encoded.positions[outside] = moved.dense, moved.positions
+            encoded.dense[outside] = moved.dense
+            encoded.positions[outside] = moved.positions
         inputs = _inputs(encoded, predicted, self.knots)
         sizes = [np.exp(_log_scales(net, inputs)) for net in self.networks] or [1.0]
         return self.unit * (sum(sizes) / len(sizes) + WIDENING * beyond)
@@ -219,8 +222,10 @@ def _learn_sizes(
     predictor: Predictor, inputs: Inputs, sizes: np.ndarray
 ) -> tuple[list[Network], np.ndarray]:
     """The two networks, and each row's log scale from the one that did not learn from it."""
-    (n_rows, n_outputs), encoder = sizes.shape, predictor.encoder
-    stage, dtype = _stage(encoder, n_outputs), predictor.networks[0].dtype
+    (n_rows, n_outputs) = sizes.shape
+    encoder = predictor.encoder
+    stage = _stage(encoder, n_outputs)
+    dtype = predictor.networks[0].dtype
     halves = [(take(inputs, rows), sizes[rows]) for rows in np.array_split(np.arange(n_rows), 2)]
     networks = []
     for seed in (0, 1):
@@ -264,7 +269,8 @@ def _log_scales(net: Network, inputs: Inputs) -> np.ndarray:
 
 def _conformal_quantiles(scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A new row falls below the i-th of n scores with a chance of i / (n + 1)."""
-    n_rows, quantiles = len(scores), []
+    n_rows = len(scores)
+    quantiles = []
     levels = np.unique(LEVELS.clip(1 / (n_rows + 1), n_rows / (n_rows + 1)))
     for column in scores.T:
         order = column.argsort()

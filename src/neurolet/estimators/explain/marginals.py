@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from neurolet import checks
+from neurolet.encoding.encoder import Encoder, Parsed
+from neurolet.encoding.features import SCALED
 from neurolet.estimators.explain.swaps import parts
-from neurolet.tables.encoder import Encoder, Parsed
-from neurolet.tables.features import SCALED
-from neurolet.tables.kinds import BOOLEAN
+from neurolet.io.kinds import BOOLEAN
 
 SAMPLE_ROWS = 4096
 # Slices of a sorted column, thinner at the ends so that a rare value is not lost.
@@ -58,7 +58,8 @@ class Marginals:
     def from_data(cls, data: dict[str, Any], encoder: Encoder) -> Self:
         quantiles = np.array(data["quantiles"], float)
         nonzeros = checks.finite("the sparse columns' summary", data["nonzeros"], float)
-        n_numbers, n_codes = len(encoder.number_columns), len(encoder.code_columns)
+        n_numbers = len(encoder.number_columns)
+        n_codes = len(encoder.code_columns)
         shapes = (len(EDGES) - 1, n_numbers + n_codes), (5, encoder.n_sparse)
         if (quantiles.shape, nonzeros.shape) != shapes:
             raise ValueError("the columns' quantiles do not match the encoder")
@@ -72,7 +73,8 @@ class Marginals:
 def _nonzeros(matrix: Any) -> np.ndarray:
     if matrix is None:
         return np.empty((5, 0))
-    (n_rows, width), columns = matrix.shape, matrix.indices
+    (n_rows, width) = matrix.shape
+    columns = matrix.indices
     counts = np.bincount(columns, minlength=width)
     values = matrix.data.clip(-1e100, 1e100)  # so that the squares are finite
     mean = np.bincount(columns, values, width) / counts.clip(1)

@@ -36,7 +36,8 @@ class Outcomes:
 
     @classmethod
     def of(cls, target: Target, raw: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Self:
-        tally, confusion = Tally(target).add(raw, targets, weights), np.empty((3, 0))
+        tally = Tally(target).add(raw, targets, weights)
+        confusion = np.empty((3, 0))
         each = np.repeat(weights / weights.mean(), raw.shape[1])
         if not isinstance(target, Classes):
             predicted = expected(target, raw)
@@ -60,7 +61,8 @@ class Outcomes:
         """The strictest that should catch this share of new yeses or, with `of_no`, of new noes."""
         cuts, missed, alarms = self._cuts()
         if of_no:
-            cuts, missed = cuts[::-1], alarms[::-1]
+            cuts = cuts[::-1]
+            missed = alarms[::-1]
         # A new case is as likely to fall in any of the n + 1 gaps around the n known ones.
         n_cases = self.cells[1 if of_no else 2].sum()
         allowed = max((1 - recall) * (n_cases + 1) - 1, missed[0])

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from neurolet.encoding.encoder import Parsed
 from neurolet.estimators.targets import Classes
-from neurolet.tables.cells import level_of
-from neurolet.tables.encoder import Parsed
+from neurolet.io.cells import level_of
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class Remarks:
         """`predictions` are those for the rows of `frame`."""
         if self == Remarks(self.model):
             return predictions
-        parsed, columns = self.model.encoder_.parse(frame), dict[str, Any]()
+        parsed = self.model.encoder_.parse(frame)
+        columns = dict[str, Any]()
         if self.recall is not None or self.miss_cost is not None:
             columns |= self._decisions(parsed)
         if self.interval is not None:
@@ -74,7 +75,8 @@ class Remarks:
 
     def _flags(self, parsed: Parsed) -> dict[str, Any]:
         flags = sparse.csr_array(self.model.out_of_range(parsed, by_column=True))
-        names, flagged = self.model.encoder_.columns, np.diff(flags.indptr) > 0
+        names = self.model.encoder_.columns
+        flagged = np.diff(flags.indptr) > 0
         texts: list[str | None] = [None] * len(flagged)
         for row in np.flatnonzero(flagged):
             cells = flags.indices[flags.indptr[row] : flags.indptr[row + 1]]

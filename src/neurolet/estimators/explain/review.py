@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from neurolet.encoding.encoder import Encoder, Parsed
 from neurolet.estimators.explain.footprint import Footprint
 from neurolet.estimators.explain.intervals import MOST_ROWS, Intervals
 from neurolet.estimators.explain.marginals import (
@@ -17,7 +18,6 @@ from neurolet.estimators.explain.outcomes import Outcomes
 from neurolet.estimators.predictor import Predictor
 from neurolet.estimators.problem import HeldOut, take
 from neurolet.estimators.targets import Numbers, Target
-from neurolet.tables.encoder import Encoder, Parsed
 
 
 @dataclass(frozen=True)

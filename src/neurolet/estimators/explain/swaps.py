@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from neurolet.encoding.encoder import Encoder, Parsed
 from neurolet.estimators.explain.first_sums import FirstSums, is_worthwhile
 from neurolet.estimators.predictor import Predictor
-from neurolet.tables.encoder import Encoder, Parsed
 
 CELLS_AT_ONCE = 1 << 19
 
@@ -48,7 +48,8 @@ def differences(first: Any, second: Any) -> tuple[np.ndarray, ...]:
 
 class Prober:
     def __init__(self, predictor: Predictor, n_jobs: int | None) -> None:
-        self.predictor, self.n_jobs = predictor, n_jobs
+        self.predictor = predictor
+        self.n_jobs = n_jobs
         self.n_outputs = predictor.networks[0].sizes[-1]
 
     def raw(self, table: Any) -> np.ndarray:
@@ -83,7 +84,9 @@ class Prober:
         taken = np.equal if ranks is None else np.less_equal
         ranks = np.arange(hosts.shape[1]) if ranks is None else ranks
         for part in parts(len(rows), max(row_size(hosts), row_size(donors), self.n_outputs)):
-            host, donor, limits = hosts[rows[part]], donors[givers[part]], ranks[columns[part]]
+            host = hosts[rows[part]]
+            donor = donors[givers[part]]
+            limits = ranks[columns[part]]
             if sparse.issparse(host):
                 for side, wanted in ((host, False), (donor, True)):
                     of_cells = np.repeat(limits, np.diff(side.indptr))
@@ -100,7 +103,8 @@ class Prober:
     def _by_first_sums(
         self, hosts: Any, donors: Any, rows: Any, givers: Any, columns: Any, cumulative: bool
     ) -> Iterator[tuple[slice, np.ndarray]]:
-        encoder, net = self.predictor.encoder, self.predictor.networks[0]
+        encoder = self.predictor.encoder
+        net = self.predictor.networks[0]
         for_a_row = net.sizes[0] + max(net.sizes[1:]) * len(rows) // max(len(hosts), 1)
         for some in parts(len(hosts), for_a_row):
             part = slice(*rows.searchsorted([some.start, some.stop]))

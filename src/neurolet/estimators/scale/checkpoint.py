@@ -31,8 +31,10 @@ class Checkpoint:
     """The members' states in one file. With no `path`, it keeps nothing and restores nothing."""
 
     def __init__(self, path: PathLike | None = None, settings: Mapping[str, Any] = {}) -> None:
-        self.path, self.random_state = path, settings.get("random_state")
-        self._lock, self._due = threading.Lock(), dict[int, float]()
+        self.path = path
+        self.random_state = settings.get("random_state")
+        self._lock = threading.Lock()
+        self._due = dict[int, float]()
         self._data: dict[str, Any] = {"members": {}}
         if path is None:
             return

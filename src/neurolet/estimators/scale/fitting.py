@@ -12,7 +12,7 @@ from neurolet.estimators.scale.survey import Survey
 from neurolet.estimators.scoring import Comparison, compare, held_out_scores
 from neurolet.estimators.tasks import Roles, answers, estimator_for, marked_inputs
 from neurolet.files import PathLike
-from neurolet.tables.streaming import Paths, TableFiles
+from neurolet.io.streaming import Paths, TableFiles
 
 MOST_BYTES_IN_MEMORY = 2**28  # of table; fitting in memory takes several times as much
 

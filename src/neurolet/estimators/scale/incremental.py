@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neurolet import checks
+from neurolet.encoding.encoder import Encoder, Summary
 from neurolet.estimators import preparation
 from neurolet.estimators.course import STEPS_IN_A_TURN, take_turns
 from neurolet.estimators.folds import NEVER
@@ -19,7 +20,6 @@ from neurolet.estimators.targets import Classes, Target
 from neurolet.network.examples import Examples
 from neurolet.network.inputs import Inputs
 from neurolet.parallel import count_threads
-from neurolet.tables.encoder import Encoder, Summary
 from neurolet.training.history import History
 
 if TYPE_CHECKING:
@@ -28,13 +28,17 @@ if TYPE_CHECKING:
 EXPECTED_ROWS = 10_000  # the size of table whose recipe is followed
 BATCH_SIZE = 64
 # The rate, as a share of the recipe's peak, falls as 1 / √steps down to a floor.
-FIRST_RATE, LEAST_RATE, SETTLING_STEPS, WARM_UP_STEPS = 0.5, 0.03, 20, 10
+FIRST_RATE = 0.5
+LEAST_RATE = 0.03
+SETTLING_STEPS = 20
+WARM_UP_STEPS = 10
 MOST_HISTORY = 10_000  # calls whose losses are remembered
 
 
 def learn_batch(model: "NetEstimator", X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
     """One pass over the batch. If anything is wrong with it, the model stays as it was."""
-    settings, fitted = model.get_params(deep=False), hasattr(model, "predictor_")
+    settings = model.get_params(deep=False)
+    fitted = hasattr(model, "predictor_")
     if isinstance(settings.get("class_weight"), str):
         raise ValueError("one batch cannot show what 'balanced' means: give class_weight as a dict")
     target = model.target_ if fitted else _first_target(model, y, classes)
@@ -47,13 +51,15 @@ def learn_batch(model: "NetEstimator", X: Any, y: Any, classes: Any, sample_weig
         inputs = Inputs(*encoder.transform(X, dtype))
     except ValueError as error:
         raise model._naming_me(error) from None
-    n_rows, random = len(inputs.dense), checks.generator(model.random_state)
+    n_rows = len(inputs.dense)
+    random = checks.generator(model.random_state)
     targets = preparation.encode_targets(target, y, n_rows)
     weights = _weights(model, target, targets, sample_weight)
     problem = Problem(encoder, target, inputs, targets, weights, np.full(n_rows, NEVER))
 
     if is_plain(settings):
-        networks, seed = model.networks_ if fitted else [], int(random.integers(2**53))
+        networks = model.networks_ if fitted else []
+        seed = int(random.integers(2**53))
         _keep(model, problem, one_more_epoch(problem, recipe, settings, networks, seed), fitted)
         return
     if fitted:
@@ -85,11 +91,14 @@ def rate_at(steps: np.ndarray, at_floor: bool) -> np.ndarray:
 
 
 def _lesson(member: Member, examples: Examples) -> Any:
-    state, descent = member.net.training_state, member.descent
+    state = member.net.training_state
+    descent = member.descent
     order = descent.shuffled(np.arange(examples.n_rows), state["steps"])
-    turn, descent.fade = STEPS_IN_A_TURN * descent.batch_size, None
+    turn = STEPS_IN_A_TURN * descent.batch_size
+    descent.fade = None
     for start in range(0, len(order), turn):
-        part, done = order[start : start + turn], state["steps"]
+        part = order[start : start + turn]
+        done = state["steps"]
         n_steps = -(-len(part) // descent.batch_size)
         rates = rate_at(done + 1.0 + np.arange(n_steps), state["floor"])
         descent.schedule = lambda progress, rates=rates: rates  # type: ignore[misc]
@@ -101,7 +110,8 @@ def _lesson(member: Member, examples: Examples) -> Any:
 
 def _resumed(net: Any, recipe: Recipe, random: np.random.Generator) -> Member:
     """A network that `fit` trained has no optimizer's state, and goes on at the least rate."""
-    net, seed = net.copy(), int(random.integers(2**53))
+    net = net.copy()
+    seed = int(random.integers(2**53))
     if "steps" not in net.training_state:
         net.training_state = {"seed": seed, "steps": 0, "floor": True}
     for name in ("seed", "steps"):
@@ -110,7 +120,8 @@ def _resumed(net: Any, recipe: Recipe, random: np.random.Generator) -> Member:
 
 
 def _keep(model: "NetEstimator", problem: Problem, trained: Trained, fitted: bool) -> None:
-    networks, n = trained.networks, len(trained.networks)
+    networks = trained.networks
+    n = len(trained.networks)
     mixing, metadata = (model.mixing_, model.metadata_) if fitted else (np.full(n, 1 / n), {})
     earlier = model.histories_ if fitted and len(model.histories_) == n else [History()] * n
     histories = [

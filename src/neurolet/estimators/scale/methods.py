@@ -32,7 +32,7 @@ class FileFitting:
         """
         from neurolet.estimators.scale.streaming import check_streamable, fit_surveyed
         from neurolet.estimators.scale.survey import Survey
-        from neurolet.tables.streaming import TableFiles
+        from neurolet.io.streaming import TableFiles
 
         model: Any = self
         check_streamable(model.get_params(deep=False), groups)

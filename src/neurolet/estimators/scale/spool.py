@@ -60,17 +60,21 @@ class Spool:
 
     def deal(self, random: np.random.Generator) -> list[np.ndarray]:
         """The blocks of each window in one pass over all rows, dealt like cards."""
-        n_blocks, n_windows = -(-self.n_rows // self._block_rows), self.n_windows
+        n_blocks = -(-self.n_rows // self._block_rows)
+        n_windows = self.n_windows
         rounds = np.arange(n_blocks + -n_blocks % n_windows).reshape(-1, n_windows)
         return [hand[hand < n_blocks] for hand in random.permuted(rounds, axis=1).T]
 
     def read(self, blocks: np.ndarray) -> dict[str, np.ndarray]:
         """The rows of some blocks, given in rising order: only the very last may be short."""
-        step, arrays = self._block_rows, {}
+        step = self._block_rows
+        arrays = {}
         n_rows = int(np.minimum(step, self.n_rows - blocks * step).sum())
         for name, row in self._rows.items():
             arrays[name] = np.empty((n_rows, *row.shape[1:]), row.dtype)
-            file, buffer, size = self._files[name], _bytes_of(arrays[name]), step * row.nbytes
+            file = self._files[name]
+            buffer = _bytes_of(arrays[name])
+            size = step * row.nbytes
             for i, block in enumerate(blocks.tolist() if size else ()):
                 file.seek(block * size)
                 file.readinto(buffer[i * size : (i + 1) * size])

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neurolet import checks
+from neurolet.encoding.encoder import Encoder, Parsed
 from neurolet.estimators.base import NetEstimator
 from neurolet.estimators.explain.footprint import Footprint
 from neurolet.estimators.folds import NEVER
@@ -18,10 +19,9 @@ from neurolet.estimators.scale.spool import Spool
 from neurolet.estimators.scale.survey import encoded_targets
 from neurolet.estimators.targets import Target
 from neurolet.estimators.tasks import Roles, Rows
+from neurolet.io.cells import cells_of
+from neurolet.io.streaming import TableFiles
 from neurolet.network.inputs import Inputs
-from neurolet.tables.cells import cells_of
-from neurolet.tables.encoder import Encoder, Parsed
-from neurolet.tables.streaming import TableFiles
 
 SAMPLE_ROWS = 150_000
 SAMPLE_CELLS = 2**23
@@ -68,7 +68,9 @@ class Stream:
 
     def parts(self) -> Iterator[tuple[Part, np.ndarray]]:
         """Each chunk's rows, and which of them belong to the uniform sample."""
-        random, done, groups = np.random.default_rng([self.seed, 0, 1]), 0, dict[str, int]()
+        random = np.random.default_rng([self.seed, 0, 1])
+        done = 0
+        groups = dict[str, int]()
         most = min(SAMPLE_ROWS, max(2000, SAMPLE_CELLS // self.encoder.n_columns))
         for chunk in self.files.chunks():
             rows = self.roles.split(chunk.frame)
@@ -89,8 +91,10 @@ class Stream:
 
     def write(self, spool: Spool | None) -> Seen:
         """Go through the files, and fill the spool if there is one."""
-        random, samples = np.random.default_rng([self.seed, 0, 2]), []
-        footprint, checksum = Footprint(self.n_rows), 0
+        random = np.random.default_rng([self.seed, 0, 2])
+        samples = []
+        footprint = Footprint(self.n_rows)
+        checksum = 0
         for part, sampled in self.parts():
             samples.append(take(part, sampled))
             footprint.add(part.parsed, part.targets)
@@ -140,7 +144,8 @@ class Stream:
         random: np.random.Generator,
     ) -> np.ndarray:
         """Only the sample judges the networks, so other rows are held out only if they must be."""
-        fraction, folds = self.recipe.validation_fraction, np.full(len(targets), NEVER, np.int16)
+        fraction = self.recipe.validation_fraction
+        folds = np.full(len(targets), NEVER, np.int16)
         if not fraction:
             return folds
         n_folds = int(np.clip(round(1 / fraction), 2, min(self.n_rows, 1000)))

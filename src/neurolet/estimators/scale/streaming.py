@@ -21,25 +21,25 @@ from neurolet.estimators.scale.spool import Spool
 from neurolet.estimators.scale.stream import Part, Stream
 from neurolet.estimators.scale.survey import Survey
 from neurolet.files import PathLike
+from neurolet.io.streaming import ahead
 from neurolet.network.examples import Examples
 from neurolet.network.network import Network
 from neurolet.parallel import count_threads
-from neurolet.tables.streaming import ahead
 
 
 def fit_surveyed(model: NetEstimator, survey: Survey, checkpoint: PathLike | None = None) -> Part:
     """Fit `model`, and return the uniform sample of rows to which its `held_out_` refers."""
     settings = model.get_params(deep=False)
     deadline = survey.started + preparation.time_limit(settings)
-    kept, n_threads = Checkpoint(checkpoint, settings), count_threads(model.n_jobs)
-    stream, on_cluster = (
-        _plan(model, survey, checks.generator(kept.random_state)),
-        kept.cluster_client(),
-    )
+    kept = Checkpoint(checkpoint, settings)
+    n_threads = count_threads(model.n_jobs)
+    stream = _plan(model, survey, checks.generator(kept.random_state))
+    on_cluster = kept.cluster_client()
     with progress_bar("training", model.verbose) as report, Spool() as spool:
         seen = stream.write(None if on_cluster else spool)
         kept.match_data(seen.checksum)
-        sample, run = seen.sample, Run(stream.seed, n_threads, deadline, report, kept)
+        sample = seen.sample
+        run = Run(stream.seed, n_threads, deadline, report, kept)
         judges = stream.problem(sample)
         if on_cluster:
             trained = fit_ensemble(_read_and_train, stream, stream.recipe, run)
@@ -64,7 +64,8 @@ def check_streamable(settings: dict[str, Any], groups: Any) -> None:
 
 
 def _plan(model: NetEstimator, survey: Survey, random: np.random.Generator) -> Stream:
-    settings, target = model.get_params(deep=False), survey.fit_target(model)
+    settings = model.get_params(deep=False)
+    target = survey.fit_target(model)
     check_streamable(settings, survey.roles.groups)
     recipe = choose_recipe(settings, survey.n_rows, target)
     encoder = preparation.fit_encoder(survey.summary, recipe, settings)
@@ -108,8 +109,10 @@ def _read_and_train(stream: Stream, recipe: Recipe, indices: Sequence[int], run:
 
 def _train(data: _Spooled, recipe: Recipe, indices: Sequence[int], run: Run) -> Trained:
     """The members all learn from one window while the next is read."""
-    judges, in_epoch = data.judges, data.spool.n_windows
-    n_windows, n_folds = recipe.epochs * in_epoch, max(1, int(judges.folds.max()) + 1)
+    judges = data.judges
+    in_epoch = data.spool.n_windows
+    n_windows = recipe.epochs * in_epoch
+    n_folds = max(1, int(judges.folds.max()) + 1)
 
     def lesson(index: int, examples: Examples, folds: np.ndarray) -> Iterator[None]:
         member = members[index]
@@ -119,7 +122,8 @@ def _train(data: _Spooled, recipe: Recipe, indices: Sequence[int], run: Run) -> 
 
     with enrolled(judges, recipe, indices, run) as members:
         courses = {i: Course(member, n_windows, run.deadline) for i, member in members.items()}
-        net, first = members[indices[0]].net, max(member.lessons for member in members.values())
+        net = members[indices[0]].net
+        first = max(member.lessons for member in members.values())
         judging = judges.examples(net, recipe.smoothing)
         with closing(
             ahead(data.windows(range(first, n_windows), net, recipe.smoothing))

@@ -9,12 +9,12 @@ import polars as pl
 from sklearn.utils.class_weight import compute_class_weight
 
 from neurolet import checks
+from neurolet.encoding.summary import Summary
 from neurolet.estimators.base import NetEstimator
 from neurolet.estimators.datafiles import class_numbers
 from neurolet.estimators.targets import MAX_CLASSES, Classes, Target, refuse_wild_values
 from neurolet.estimators.tasks import Roles, Rows, answers, marked_inputs
-from neurolet.tables.streaming import Chunk, TableFiles
-from neurolet.tables.summary import Summary
+from neurolet.io.streaming import Chunk, TableFiles
 
 SAMPLE_VALUES = 2**19  # of a target's numbers, to set their scale
 EXTREMES = 100  # of the lowest and of the highest, to catch an error that the sample missed
@@ -27,11 +27,14 @@ class Survey:
     roles: Roles
 
     def __init__(self, files: TableFiles, marks: Any = None, **columns: Any) -> None:
-        self.files, self.n_rows, self.skipped = files, 0, 0
+        self.files = files
+        self.n_rows = 0
+        self.skipped = 0
         self.started = time.monotonic()
         self._counts: Counter[tuple] = Counter()  # until there are too many to be classes
         self._sample: np.ndarray | None = None
-        self._share, self._random = 1.0, np.random.default_rng(0)
+        self._share = 1.0
+        self._random = np.random.default_rng(0)
         self._extremes: dict[int, list[tuple[float, str]]] = {}
         for i, chunk in enumerate(files.chunks()):
             if not i:
@@ -41,7 +44,8 @@ class Survey:
                 self._add_inputs(rows.X, marks, chunk)
                 with chunk.in_errors():
                     self._add_targets(rows.y, chunk)
-            self.n_rows, self.skipped = self.n_rows + len(rows.X), self.skipped + rows.skipped
+            self.n_rows = self.n_rows + len(rows.X)
+            self.skipped = self.skipped + rows.skipped
         if not self.n_rows:
             raise ValueError(f"the target {self.roles.targets[0]!r} has no value in any row")
 
@@ -82,7 +86,8 @@ class Survey:
     def _between(self, j: int) -> np.ndarray:
         """The sample's values of a target that are not among its extremes."""
         assert self._sample is not None
-        found, values = self._extremes[j], self._sample[:, j]
+        found = self._extremes[j]
+        values = self._sample[:, j]
         if len(found) < 2 * EXTREMES:
             return values[:0]
         return values[(values >= found[EXTREMES - 1][0]) & (values <= found[EXTREMES][0])]
@@ -120,7 +125,8 @@ class Survey:
 
     def _add_extremes(self, values: np.ndarray, chunk: Chunk) -> None:
         for j, column in enumerate(values.T):
-            found, rows = self._extremes.get(j, []), np.arange(len(column))
+            found = self._extremes.get(j, [])
+            rows = np.arange(len(column))
             if len(found) == 2 * EXTREMES:
                 rows = rows[(column < found[EXTREMES - 1][0]) | (column > found[EXTREMES][0])]
             ends = _ends(rows[np.argsort(column[rows])].tolist())

@@ -4,12 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from neurolet.tables.encoder import Encoder, Parsed
-from neurolet.tables.features import CURVE
-from neurolet.tables.recipe import Recipe
-from neurolet.tables.storage import reads_codes
+from neurolet.encoding.encoder import Encoder, Parsed
+from neurolet.encoding.features import CURVE
+from neurolet.encoding.recipe import Recipe
+from neurolet.encoding.storage import reads_codes
 
-FEWEST_BINS, MOST_BINS, ALL_BINS, ROWS_IN_A_BIN = 6, 128, 600, 48
+FEWEST_BINS = 6
+MOST_BINS = 128
+ALL_BINS = 600
+ROWS_IN_A_BIN = 48
 ONE_HOT_LIMIT = 8
 
 
@@ -40,7 +43,8 @@ def narrower(encoder: Encoder, kept: np.ndarray, kept_knots: np.ndarray) -> Enco
     kept_knots = kept_knots & kept[curve_of_knot]
     features = encoder.features.copy()
     counts = np.bincount(curve_of_knot[kept_knots], minlength=len(kept))[of_curves]
-    features["count"][of_curves], features["first"][of_curves] = counts, counts.cumsum() - counts
+    features["count"][of_curves] = counts
+    features["first"][of_curves] = counts.cumsum() - counts
     features = features[kept]
     outputs = np.maximum(features["operation"], CURVE - 1)
     features["slot"] = np.arange(len(features)) - np.searchsorted(outputs, outputs)
@@ -52,8 +56,11 @@ def without_unread_columns(encoder: Encoder, rows: Parsed) -> tuple[Encoder, Par
     """An encoder that no longer asks for the columns that no feature reads, and its `rows`."""
     if encoder.n_sparse:
         return encoder, rows
-    features, columns, parts = encoder.features.copy(), list(encoder.columns), []
-    of_codes, sources = reads_codes(features), features["source"]
+    features = encoder.features.copy()
+    columns = list(encoder.columns)
+    parts = []
+    of_codes = reads_codes(features)
+    sources = features["source"]
     for reads, places, part in (
         (~of_codes, encoder.number_columns, rows.numbers),
         (of_codes, encoder.code_columns, rows.codes),

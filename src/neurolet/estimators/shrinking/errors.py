@@ -38,7 +38,8 @@ class Measure:
 
     def losses(self, raw: np.ndarray, truth: np.ndarray) -> np.ndarray:
         """`truth` is encoded targets, or another network's outputs."""
-        target, name = self.target, self.target.loss.name
+        target = self.target
+        name = self.target.loss.name
         if target.output == "softmax":
             logs = np.maximum(log_softmax(raw, axis=1), -LARGEST_LOG_LOSS)
             if truth.shape[1] == 1:
@@ -65,7 +66,8 @@ class Measure:
         return self.losses(raw, truth) - self.losses(reference, truth)
 
     def error(self, mean_loss: float) -> float:
-        target, loss = self.target, max(float(mean_loss), 0.0)
+        target = self.target
+        loss = max(float(mean_loss), 0.0)
         if isinstance(target, Classes):
             return loss
         unit = float(target.scale[0]) if target.n_outputs == 1 else 1.0

@@ -4,24 +4,32 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neurolet.encoding.features import PRODUCT
 from neurolet.estimators.predictor import Predictor
 from neurolet.estimators.shrinking.lessons import Lessons
 from neurolet.estimators.shrinking.material import Material
 from neurolet.estimators.shrinking.report import SEEN_ROWS
 from neurolet.estimators.shrinking.student import Student
 from neurolet.estimators.shrinking.trial import Trial
-from neurolet.tables.features import PRODUCT
 
-LONG_STEP, SHORT_STEP = 0.4, 0.8  # the share of its parameters that a student keeps
+LONG_STEP = 0.4
+SHORT_STEP = 0.8  # the share of its parameters that a student keeps
 NEW_SIZES = 2_000, 50_000  # the fewest and most weights in a student that starts from nothing
 ROOMY = 10_000  # weights
-SWAPPED, SWAPPED_IF_ROOMY = 0.03, 0.1  # the share of a made-up row's cells that are others'
+SWAPPED = 0.03
+SWAPPED_IF_ROOMY = 0.1  # the share of a made-up row's cells that are others'
 CLOSE = 0.01  # where the goal is out of reach, errors within this share count as equal
 
 # Work is rows times weights. The fit's own is shared out, so the time keeps in step with the fit's.
-LEAST_WORK, MOST_WORK, WORK_FOR_A_ROW = 1e9, 4e11, 8e5
-ROW_OVERHEAD, TABLE_OVERHEAD = 1200, 80  # what a row costs besides its multiplications, in weights
-FOR_LESSONS, FOR_START, FOR_RUNG, FOR_FINISH = 0.2, 0.5, 0.1, 0.35
+LEAST_WORK = 1e9
+MOST_WORK = 4e11
+WORK_FOR_A_ROW = 8e5
+ROW_OVERHEAD = 1200
+TABLE_OVERHEAD = 80  # what a row costs besides its multiplications, in weights
+FOR_LESSONS = 0.2
+FOR_START = 0.5
+FOR_RUNG = 0.1
+FOR_FINISH = 0.35
 
 
 class Rung(NamedTuple):
@@ -35,7 +43,9 @@ class Rung(NamedTuple):
 
 class Ladder:
     def __init__(self, material: Material, trial: Trial, random: np.random.Generator) -> None:
-        self.material, self.trial, self.random = material, trial, random
+        self.material = material
+        self.trial = trial
+        self.random = random
         self.inherits = _can_inherit(trial)
         self.work = _allowed_work(material, self.inherits)
         self.lessons = self._lessons(trial.split.teacher, trial.split.taught)
@@ -43,7 +53,8 @@ class Ladder:
 
     def smallest_within(self, tolerance: float) -> Rung:
         """Go down in long steps; after a miss, go on from the last hit in shorter ones."""
-        rung, step = self._top(np.inf), LONG_STEP
+        rung = self._top(np.inf)
+        step = LONG_STEP
         while step < SHORT_STEP:
             smaller = self._below(rung, int(step * rung.size))
             if smaller and smaller.error <= self._limit(tolerance):
@@ -77,14 +88,16 @@ class Ladder:
 
     def _limit(self, tolerance: float) -> float:
         """The error allowed or, if no student has come that close, about the least of theirs."""
-        limit, least = (1 + tolerance) * self.trial.reference, min(r.error for r in self.rungs)
+        limit = (1 + tolerance) * self.trial.reference
+        least = min(r.error for r in self.rungs)
         if least <= limit:
             return limit
         return least * (1 + (max(tolerance, CLOSE) if self.trial.basis == SEEN_ROWS else CLOSE))
 
     def _top(self, most: float) -> Rung:
         """One of the teacher's own networks if it can serve, or else a new one."""
-        material, split = self.material, self.trial.split
+        material = self.material
+        split = self.trial.split
         member = split.teacher.networks[0]
         if self.inherits:
             student = Student.of_member(split.teacher.encoder, member, *material.conversion)
@@ -122,7 +135,8 @@ class Ladder:
 def _can_inherit(trial: Trial) -> bool:
     """A student can start as a network of the default recipe, unless that saw the judged rows."""
     teacher = trial.split.teacher
-    net, has_products = teacher.networks[0], PRODUCT in teacher.encoder.features["operation"]
+    net = teacher.networks[0]
+    has_products = PRODUCT in teacher.encoder.features["operation"]
     return net.stage.scaled and net.n_hidden > 0 and not has_products and trial.basis != SEEN_ROWS
 
 

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from neurolet.encoding.encoder import Encoder, Parsed
 from neurolet.estimators.problem import take
-from neurolet.tables.encoder import Encoder, Parsed
 
 REAL_EVERY = 3  # one in so many of the rows that a student sees is real for certain
 BEYOND = 0.3  # how far a number may move away from its neighbour's, as a share of their distance
-BLOCK, POOL = 1024, 256
+BLOCK = 1024
+POOL = 256
 
 
 class Lessons(NamedTuple):
@@ -45,7 +46,8 @@ def with_variants(
     if real.sparse is not None:
         made_up = _sparse_variants(rows.sparse[n_real:], real.sparse, swapped, random)
         return rows._replace(sparse=sparse.vstack([real.sparse, made_up], "csr")), origins
-    numbers, codes = rows.numbers[n_real:], rows.codes[n_real:]
+    numbers = rows.numbers[n_real:]
+    codes = rows.codes[n_real:]
     near = _neighbours(encoder.encode(real).dense, origins[n_real:], random)
     steps = random.random(numbers.shape, np.float32) * (1 + BEYOND) - BEYOND
     moved = numbers + (real.numbers[near] - numbers) * steps

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from neurolet import checks
+from neurolet.encoding.encoder import Parsed
 from neurolet.estimators import preparation
 from neurolet.estimators.base import NetEstimator
 from neurolet.estimators.predictor import Predictor
@@ -14,7 +15,6 @@ from neurolet.estimators.shrinking.encoders import student_encoder
 from neurolet.estimators.shrinking.errors import outputs
 from neurolet.estimators.shrinking.lessons import Lessons, with_variants
 from neurolet.estimators.targets import Numbers
-from neurolet.tables.encoder import Parsed
 
 FEWEST_ROWS = 10
 MOST_ROWS = 400_000  # real or made up, in one set of lessons
@@ -29,19 +29,26 @@ class Material:
     """
 
     def __init__(self, model: NetEstimator, X: Any, y: Any, weights: Any, validation: Any) -> None:
-        self.model, rows, own = model, model.encoder_.parse(X), model.target_
+        self.model = model
+        rows = model.encoder_.parse(X)
+        own = model.target_
         self.n_rows = n_rows = len(rows.numbers)
         targets = preparation.encode_targets(own, y, n_rows)
         weights = None if weights is None else checks.sample_weights(weights, n_rows)
-        self.target, self._gain, self._shift = own, 1.0, 0.0
+        self.target = own
+        self._gain = 1.0
+        self._shift = 0.0
         if isinstance(own, Numbers):
             self.target = new = replace(Numbers.fit(y, own.loss, weights), flat=own.flat)
-            self._gain, self._shift = own.scale / new.scale, (own.centre - new.centre) / new.scale
+            self._gain = own.scale / new.scale
+            self._shift = (own.centre - new.centre) / new.scale
         if validation is not None:
             rows, targets, weights = preparation.append_validation(
                 model.encoder_, own, rows, targets, weights, validation
             )
-        self.rows, self.given_weights, self.own_targets = rows, weights, targets
+        self.rows = rows
+        self.given_weights = weights
+        self.own_targets = targets
         self.targets = targets * self._gain + self._shift
         weights = model._weigh_rows(own, targets, weights)
         self.weights = np.ones(len(targets)) if weights is None else weights / weights.max()
@@ -70,7 +77,8 @@ class Material:
         swapped: float,
         random: np.random.Generator,
     ) -> Lessons:
-        real, matrix = random.permutation(real)[:MOST_ROWS], self.rows.sparse
+        real = random.permutation(real)[:MOST_ROWS]
+        matrix = self.rows.sparse
         cells = self.encoder.n_columns if matrix is None else matrix.nnz // matrix.shape[0]
         room = min(MOST_ROWS - len(real), MOST_CELLS // (cells + self.target.n_outputs))
         rows, origins = with_variants(

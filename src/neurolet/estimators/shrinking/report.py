@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
-VALIDATION, FOLD, NEW_ROWS, SEEN_ROWS = "validation", "fold", "new rows", "seen rows"
+VALIDATION = "validation"
+FOLD = "fold"
+NEW_ROWS = "new rows"
+SEEN_ROWS = "seen rows"
 BASES = {
     VALIDATION: "measured on {} validation rows",
     FOLD: "an estimate, from {} rows that one network held out",
@@ -34,7 +37,8 @@ class Shrinkage:
         return self.basis != VALIDATION
 
     def __repr__(self) -> str:
-        before, after = self.parameters_before, self.parameters_after
+        before = self.parameters_before
+        after = self.parameters_after
         fewer = f" ({before / after:,.1f} times fewer)" if 0 < after < before else ""
         rise = f" ({self.error_after / self.error_before - 1:+.1%})" if self.error_before else ""
         return (

@@ -52,7 +52,8 @@ def shrink(
             f"shrink takes a fitted NetClassifier or NetRegressor, not {type(model).__name__}; "
             "wrap a Network with as_estimator(net, X), or use from_sklearn"
         )
-    goal, random = choose_goal(tolerance, max_parameters), checks.generator(random_state)
+    goal = choose_goal(tolerance, max_parameters)
+    random = checks.generator(random_state)
     material = Material(model, X, y, sample_weight, validation)
     with one_blas_thread():
         trial = Trial(material, choose_split(material, random))
@@ -62,9 +63,11 @@ def shrink(
     if is_copy := len(model.networks_) == 1 and goal.prefers_model(
         model.n_parameters_, final, trial
     ):
-        small, error = copy.deepcopy(model), trial.reference
+        small = copy.deepcopy(model)
+        error = trial.reference
     else:
-        small, error = _estimator(material, trial, chosen, final), final.error
+        small = _estimator(material, trial, chosen, final)
+        error = final.error
     report = Shrinkage(
         parameters_before=model.n_parameters_,
         parameters_after=small.n_parameters_,
@@ -84,7 +87,9 @@ def shrink(
 
 def _estimator(material: Material, trial: Trial, chosen: Rung, final: Rung) -> Any:
     """Intervals and thresholds rest on `chosen`, which has not learned the judged rows."""
-    model, net, n_rows = material.model, final.student.net, material.n_rows
+    model = material.model
+    net = final.student.net
+    n_rows = material.n_rows
     settings = {name: value for name, value in model.get_params().items() if name in INHERITED}
     small = type(model)(
         **settings,

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from neurolet.encoding.encoder import Encoder, Parsed
 from neurolet.estimators.shrinking.lessons import Lessons
 from neurolet.estimators.shrinking.table_rows import LONG_TABLE
 from neurolet.estimators.shrinking.trimming import trimmed
@@ -14,16 +15,19 @@ from neurolet.network.examples import Examples
 from neurolet.network.inputs import Inputs, InputStage
 from neurolet.network.network import Network
 from neurolet.network.structure import Group
-from neurolet.tables.encoder import Encoder, Parsed
 from neurolet.training.descent import Adam, Descent
 from neurolet.training.schedules import WARM_UP
 
 ACTIVATION = "silu"
 EMBEDDING_WIDTH = 3
 SECOND_LAYER = 0.7  # of the first's width
-RATE_FOR_NUMBERS, RATE_FOR_CLASSES, DECAY, BATCH_SIZE = 0.1, 0.05, 0.001, 96
+RATE_FOR_NUMBERS = 0.1
+RATE_FOR_CLASSES = 0.05
+DECAY = 0.001
+BATCH_SIZE = 96
 FULL_RATE_WEIGHTS = 4000  # a larger student has more to lose by long steps
-FEWEST_TO_PRICE, MOST_TO_PRICE = 1024, 4096  # rows on which the worth of units is measured
+FEWEST_TO_PRICE = 1024
+MOST_TO_PRICE = 4096  # rows on which the worth of units is measured
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,8 @@ class Student:
         random: np.random.Generator,
     ) -> Self:
         """About `size` weights. The outputs read both hidden layers, so the second can go whole."""
-        looks_up, n_outputs = encoder.n_sparse > LONG_TABLE, target.n_outputs
+        looks_up = encoder.n_sparse > LONG_TABLE
+        n_outputs = target.n_outputs
         stage = InputStage(
             encoder.n_dense + (0 if looks_up else encoder.n_sparse),
             tuple((knots, 1) for knots in encoder.n_knots),
@@ -68,17 +73,20 @@ class Student:
         member.weights[-1][...] *= gain
         member.biases[-1][...] = member.biases[-1] * gain + shift
         gains = next(group for group in member.structure.groups if group.kind == "gains")
-        stage, gone = replace(member.stage, scaled=False), slice(gains.start, gains.stop)
+        stage = replace(member.stage, scaled=False)
+        gone = slice(gains.start, gains.stop)
         flat = {name: np.delete(getattr(member, name), gone) for name in ("parameters", "mask")}
         return cls(encoder, Network.from_data(member.to_data() | flat | {"stage": vars(stage)}))
 
     def taught(
         self, lessons: Lessons, n_rows: int, random: np.random.Generator, n_jobs: int | None
     ) -> Self:
-        net, state = self.net.copy(), {"seed": int(random.integers(2**53))}
+        net = self.net.copy()
+        state = {"seed": int(random.integers(2**53))}
         rate = RATE_FOR_NUMBERS if net.output == "linear" else RATE_FOR_CLASSES
         rate *= min(1, FULL_RATE_WEIGHTS / net.n_weights) ** 0.4
-        adam, order = Adam(rate, 0.9, 0.99, weight_decay=DECAY), lessons.draw(n_rows, random)
+        adam = Adam(rate, 0.9, 0.99, weight_decay=DECAY)
+        order = lessons.draw(n_rows, random)
         with Engine(net, BATCH_SIZE, n_jobs) as engine:
             descent = Descent(engine, adam, state, BATCH_SIZE, schedule=_schedule, pace=_pace)
             loss = descent.sweep(self._examples(lessons), order)

@@ -4,8 +4,8 @@ import numpy as np
 
 from neurolet.architecture.saliency import UnitSurgery
 from neurolet.architecture.surgery import table_units
+from neurolet.encoding.encoder import Encoder
 from neurolet.network.inputs import Inputs
-from neurolet.tables.encoder import Encoder
 
 LONG_TABLE = 256  # rows; cutting a shorter table's would save nothing in an export
 ROUNDS = 3  # each may take every other knot of a curve
@@ -19,7 +19,9 @@ class TableRows:
     """
 
     def __init__(self, encoder: Encoder, surgery: UnitSurgery, inputs: Inputs) -> None:
-        net, sensitivities, prices = surgery.net, surgery.sensitivities(0), [np.empty(0)]
+        net = surgery.net
+        sensitivities = surgery.sensitivities(0)
+        prices = [np.empty(0)]
         knots = np.split(encoder.knots, np.cumsum(encoder.n_knots, dtype=int))
         for (kind, i, shape), (group, units) in zip(
             net.stage.tables, table_units(net), strict=True
@@ -37,7 +39,8 @@ class TableRows:
             costs[np.where(can_go, costs, -1).argmax()] = np.inf  # a table keeps a row
             prices.append(costs)
         self._lengths, widths = np.array([t[2] for t in net.stage.tables], int).reshape(-1, 2).T
-        self._order, self._n_gone = np.argsort(flat := np.concatenate(prices), kind="stable"), 0
+        self._order = np.argsort(flat := np.concatenate(prices), kind="stable")
+        self._n_gone = 0
         self._prices = flat[self._order]
         self._table_of_row = np.repeat(np.arange(len(widths)), self._lengths)[self._order]
         self._table_of_unit = np.repeat(np.arange(len(widths)), widths)
@@ -66,13 +69,18 @@ class TableRows:
 
 def _knot_prices(knots: np.ndarray, values: np.ndarray, places: np.ndarray) -> np.ndarray:
     """The squared change to a curve, over the rows at `places`, as each of its knots goes."""
-    n, below, part = len(knots), places.astype(int), places % 1
+    n = len(knots)
+    below = places.astype(int)
+    part = places % 1
     reach = (
         np.bincount(below, (1 - part) ** 2, n) + np.bincount(below + 1, part**2, n + 1)[:n] + UNSEEN
     )
-    prices, floors, left = np.full(n, np.inf), np.zeros(n), np.arange(n)
+    prices = np.full(n, np.inf)
+    floors = np.zeros(n)
+    left = np.arange(n)
     for _ in range(ROUNDS):
-        x, y = knots[left, None] / 2, values[left]  # halved, so that differences are finite
+        x = knots[left, None] / 2
+        y = values[left]  # halved, so that differences are finite
         bulges = y[1:-1] - y[:-2] - (x[1:-1] - x[:-2]) / (x[2:] - x[:-2]) * (y[2:] - y[:-2])
         costs = np.full(len(left), np.inf)
         costs[1:-1] = np.maximum(

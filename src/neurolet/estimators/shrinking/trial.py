@@ -16,7 +16,9 @@ from neurolet.estimators.shrinking.report import FOLD, NEW_ROWS, SEEN_ROWS, VALI
 MOST_JUDGED = 50_000  # rows of a fold
 # Found on the tuning tables. A student's rise in loss is less than its distance from the teacher,
 # as some of that is the teacher's own noise. It also misses part of what the teacher lacks.
-RISE, RISE_SPREAD, MISSED = 0.7, 0.3, 0.16
+RISE = 0.7
+RISE_SPREAD = 0.3
+MISSED = 0.16
 
 
 class Split(NamedTuple):
@@ -29,8 +31,12 @@ class Split(NamedTuple):
 
 
 def choose_split(material: Material, random: np.random.Generator) -> Split:
-    model, rows, n_rows = material.model, material.training, material.n_rows
-    whole, footprint, folds = model.predictor_, model.review_.footprint, model.folds_
+    model = material.model
+    rows = material.training
+    n_rows = material.n_rows
+    whole = model.predictor_
+    footprint = model.review_.footprint
+    folds = model.folds_
     if n_rows < len(material.targets):
         given = take(material.rows, slice(n_rows, None)), material.own_targets[n_rows:]
         if footprint and footprint.share_seen(*given):
@@ -63,13 +69,18 @@ class Trial:
     """
 
     def __init__(self, material: Material, split: Split) -> None:
-        self.split, self.measure = split, Measure(material.target)
-        self.basis, self.is_measured = split.basis, split.basis == VALIDATION
+        self.split = split
+        self.measure = Measure(material.target)
+        self.basis = split.basis
+        self.is_measured = split.basis == VALIDATION
         self.rows = take(material.rows, split.judged)
-        self.targets, self.weights = material.targets[split.judged], material.weights[split.judged]
+        self.targets = material.targets[split.judged]
+        self.weights = material.weights[split.judged]
         self._raw = material.raw(split.teacher, self.rows)
         self._losses = self.measure.losses(self._raw, self.targets)
-        self._loss, self._gain, self._lack = self._mean(self._losses), 0.0, 0.0
+        self._loss = self._mean(self._losses)
+        self._gain = 0.0
+        self._lack = 0.0
         if split.basis == FOLD and len(split.teacher.networks) < len(material.model.networks_):
             self._allow_for_ensemble(material)
         self.reference = self.measure.error(self._loss)
@@ -98,9 +109,12 @@ class Trial:
         No row is new to all members. On the judged rows, those that learned them agree too well,
         and the teacher differs too much; the truth was found to lie near the geometric mean.
         """
-        whole, rows = material.model.predictor_, material.training
+        whole = material.model.predictor_
+        rows = material.training
         members = [part_of(whole, [m]) for m in range(len(whole.networks))]
-        losses, weights, folds = [], [], np.asarray(material.model.folds_)
+        losses = []
+        weights = []
+        folds = np.asarray(material.model.folds_)
         for m, member in enumerate(members):
             fold = rows[held_out_by(m, folds)[rows]][:MOST_JUDGED]
             raw = material.raw(member, take(material.rows, fold))
@@ -114,7 +128,8 @@ class Trial:
             for raw in (self._raw, *raws)
         )
         self._gain = min(float(np.sqrt(lack * np.mean(distances))), loss / 2)
-        self._loss, self._lack = loss - self._gain, min(lack, 2 * loss)
+        self._loss = loss - self._gain
+        self._lack = min(lack, 2 * loss)
 
     def _mean(self, values: np.ndarray) -> float:
         return float(np.average(values, weights=self.weights))

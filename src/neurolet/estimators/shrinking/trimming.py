@@ -4,13 +4,13 @@ import numpy as np
 
 from neurolet.architecture.saliency import UnitSurgery
 from neurolet.architecture.surgery import compact, table_units, used_inputs
+from neurolet.encoding.encoder import Encoder
 from neurolet.estimators.shrinking.encoders import narrower
 from neurolet.estimators.shrinking.table_rows import TableRows
 from neurolet.network.examples import Examples
 from neurolet.network.inputs import InputStage
 from neurolet.network.network import Network
 from neurolet.network.structure import LOOKUPS
-from neurolet.tables.encoder import Encoder
 
 AT_ONCE = 0.04  # the share of a layer that may go before prices are worked out again
 
@@ -27,7 +27,8 @@ def trimmed(
             if units is None:
                 break
             surgery.remove(units)
-    net, kept_rows = compact(surgery.finish()), rows.kept()
+    net = compact(surgery.finish())
+    kept_rows = rows.kept()
     if encoder.n_sparse and not net.stage.sparse:  # a matrix's columns cannot be left out
         return encoder, net
     kept_knots = np.concatenate([np.empty(0, bool), *kept_rows[: len(encoder.n_knots)]])
@@ -37,10 +38,13 @@ def trimmed(
 
 def _on_narrower_stage(net: Network, kept_rows: list[np.ndarray]) -> tuple[Network, np.ndarray]:
     """The network without unread inputs, and which dense inputs and tables it still has."""
-    used, dense, tables = used_inputs(net), net.stage.dense, []
+    used = used_inputs(net)
+    dense = net.stage.dense
+    tables = []
     for (group, units), rows in zip(table_units(net), kept_rows, strict=True):
         if group.kind != "curve":  # codes and sparse columns keep their numbers, so rows are cut
-            group.of(net.mask)[~rows], rows = False, np.ones_like(rows)
+            group.of(net.mask)[~rows] = False
+            rows = np.ones_like(rows)
         tables.append((group, rows, used[units]))
     net.cut(~net.mask)
     curves, categories, sparse = (

@@ -6,6 +6,7 @@ in order, each on the integer outputs of those before, so that it can make up fo
 
 import numpy as np
 
+from neurolet.encoding.features import CURVE, PRODUCT, SCALED, WAVE
 from neurolet.estimators.targets import Numbers
 from neurolet.formats.c.fixed_point import (
     FLAG,
@@ -21,9 +22,8 @@ from neurolet.formats.c.fixed_point import (
     round_knots,
 )
 from neurolet.formats.description import Description, Rows
+from neurolet.io.kinds import BOOLEAN
 from neurolet.network.network import Network
-from neurolet.tables.features import CURVE, PRODUCT, SCALED, WAVE
-from neurolet.tables.kinds import BOOLEAN
 
 PEAK = 8192  # a unit's largest value on the rows given; four times that still fits
 STRAIGHT = ("linear", "relu", "leaky_relu")  # these work at any scale
@@ -35,23 +35,25 @@ def calibrate(description: Description, rows: Rows, bits: int) -> FixedModel:
     inputs = description.encode(rows)
     encoder, steps = _encoder(description, rows, inputs.dense.astype(float))
     units, gain, shift = _output_units(description, rows)
-    encoded, networks = encoder.encode(rows), []
+    encoded = encoder.encode(rows)
+    networks = []
     for net in description.networks:
         fixed, table_steps = _tables(net, bits)
-        u, real = fixed.first_units(*encoded), net.units(inputs).astype(float)
+        u = fixed.first_units(*encoded)
+        real = net.units(inputs).astype(float)
         unit_steps = np.concatenate([steps, *table_steps])
         for i, (weights, biases) in enumerate(zip(net.weights, net.biases, strict=True)):
-            reads, last = net.structure.reads(i), i + 1 == len(net.weights)
-            sums, scaled = real[:, reads] @ weights + biases, weights * unit_steps[reads, None]
+            reads = net.structure.reads(i)
+            last = i + 1 == len(net.weights)
+            sums = real[:, reads] @ weights + biases
+            scaled = weights * unit_steps[reads, None]
             scale = gain if last and net.output not in THRESHOLDS else _sum_scale(net, i, sums)
             wanted = sums * scale + (shift / len(description.networks) if last else 0)
             fixed.layers.append(layer := _layer(net, i, scaled * scale, u[:, reads], wanted, bits))
             if not last:
                 step = _choose_step(layer, scale, real[:, reads.stop :][:, : len(biases)])
-                u, unit_steps = (
-                    np.hstack([u, layer.outputs(u[:, reads])]),
-                    np.append(unit_steps, step),
-                )
+                u = np.hstack([u, layer.outputs(u[:, reads])])
+                unit_steps = np.append(unit_steps, step)
         networks.append(fixed)
     return FixedModel(encoder, networks, units, bits)
 
@@ -69,15 +71,18 @@ def _decimal_units(centre: np.ndarray, spread: np.ndarray) -> Units:
 
 def _input_units(description: Description, rows: Rows) -> tuple[Units, np.ndarray]:
     """And each number's usual value."""
-    scaled, numbers = description.select(SCALED), np.ma.masked_invalid(rows.numbers)
-    usual, spread = np.ma.median(numbers, axis=0).filled(0), np.ones(numbers.shape[1])
+    scaled = description.select(SCALED)
+    numbers = np.ma.masked_invalid(rows.numbers)
+    usual = np.ma.median(numbers, axis=0).filled(0)
+    spread = np.ones(numbers.shape[1])
     spread[scaled["source"]] = scaled["scale"]
     plain = np.isin(range(len(spread)), scaled["source"][scaled["bend"] > 0], invert=True)
     seen = abs(numbers - usual).mean(axis=0).filled(0)  # imported models do not know their scales
     units = _decimal_units(usual, np.where(plain & (seen > 0), seen, spread))
     for item, place in description.places(codes=False):
         if item.kind == BOOLEAN:
-            units.scale[place], units.offset[place] = 1, 0
+            units.scale[place] = 1
+            units.offset[place] = 0
     for place in {source for source, _ in description.cycles}:  # a period must be whole
         reach = max(_peaks(numbers[:, [place]].filled(usual[place]) - usual[place])[0], 1)
         units.scale[place] = min(1, 10.0 ** np.floor(np.log10(2**30 / reach)))
@@ -89,7 +94,8 @@ def _encoder(
     description: Description, rows: Rows, dense: np.ndarray
 ) -> tuple[FixedEncoder, np.ndarray]:
     """And the step of each dense unit."""
-    (units, usual), select = _input_units(description, rows), description.select
+    (units, usual) = _input_units(description, rows)
+    select = description.select
     turning = units.take([source for source, _ in description.cycles])
     periods = np.array([period for _, period in description.cycles])
     every = Units(np.append(units.scale, turning.scale), np.append(units.offset, 0 * periods))
@@ -109,7 +115,8 @@ def _encoder(
     }
     knots = every.take(np.repeat(curves["source"], curves["count"])).to_integers(description.knots)
     for curve in curves:  # rounding must not merge two
-        own, rise = knots[curve["first"] :][: curve["count"]], np.arange(curve["count"])
+        own = knots[curve["first"] :][: curve["count"]]
+        rise = np.arange(curve["count"])
         own[:] = round_knots(np.maximum.accumulate(np.minimum(own - rise, 2**31 - len(own))) + rise)
     encoder = FixedEncoder(
         description,
@@ -129,7 +136,8 @@ def _encoder(
 
 def _output_units(description: Description, rows: Rows) -> tuple[Units, np.ndarray, np.ndarray]:
     """The answers' units, and the gain and shift from a raw output to its integer."""
-    target, zeros = description.target, np.zeros(description.n_outputs)
+    target = description.target
+    zeros = np.zeros(description.n_outputs)
     if isinstance(target, Numbers):
         units = _decimal_units(target.centre, target.scale)
         if description.output == "exp":
@@ -147,7 +155,9 @@ def _output_units(description: Description, rows: Rows) -> tuple[Units, np.ndarr
 
 def _tables(net: Network, bits: int) -> tuple[FixedNetwork, list[np.ndarray]]:
     """The look-ups in integers, and the steps of their units."""
-    fixed, steps, up = FixedNetwork({"curve": [], "category": []}), [], 2 ** TABLE_SHIFTS[bits]
+    fixed = FixedNetwork({"curve": [], "category": []})
+    steps = []
+    up = 2 ** TABLE_SHIFTS[bits]
     for kind, tables in fixed.tables.items():
         for table in net.views(kind):
             step = _peaks(table) / (PEAK // up - 1)
@@ -205,7 +215,8 @@ def _round_together(weights: np.ndarray, u: np.ndarray, top: int) -> np.ndarray:
     curvature = centred.T @ centred
     curvature += np.eye(len(weights)) * (0.01 * curvature.diagonal().mean() + 1)
     shares = np.linalg.cholesky(np.linalg.inv(curvature)).T
-    kept, weights = weights != 0, weights.copy()
+    kept = weights != 0
+    weights = weights.copy()
     for i in range(len(weights)):
         rounded = np.clip(np.rint(weights[i]), -top, top) * kept[i]
         weights[i:] -= np.outer(shares[i, i:] / shares[i, i], weights[i] - rounded)

@@ -30,7 +30,8 @@ class Code:
 
     def table(self, name: str, values: Any, dtype: Any = None, qualifier: str = "TABLE") -> str:
         values = narrowest(values) if dtype is None else np.asarray(values, dtype)
-        texts, step = literals(values), 6 if values.dtype.kind == "f" else 12
+        texts = literals(values)
+        step = 6 if values.dtype.kind == "f" else 12
         lines = [", ".join(texts[i : i + step]) for i in range(0, len(texts), step)]
         declaration = f"static {qualifier} {c_type(values.dtype)} {name}[{len(texts)}]"
         self._tables.append(declaration + " = {\n    " + ",\n    ".join(lines) + "\n};\n")

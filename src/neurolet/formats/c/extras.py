@@ -47,7 +47,8 @@ def _utf8(text: str) -> bytes:
 
 
 def add_class_names(program: Program) -> list[str]:
-    interface, code = program.interface, program.code
+    interface = program.interface
+    code = program.code
     if not interface.returns_class or interface.labels_are_codes:
         return []
     texts, starts = _packed([_utf8(name) for name in interface.class_names])
@@ -59,7 +60,9 @@ def add_class_names(program: Program) -> list[str]:
 
 
 def add_level_finders(program: Program) -> list[str]:
-    interface, code, prototypes = program.interface, program.code, []
+    interface = program.interface
+    code = program.code
+    prototypes = []
     spellings = [
         {_utf8(text): level for text, level in item.spellings.items() if "\0" not in text}
         for item in interface.categories
@@ -82,7 +85,9 @@ def add_level_finders(program: Program) -> list[str]:
 
 def add_self_test(program: Program, rows: Rows) -> list[str]:
     """`rows` should be made up: they are written into the source."""
-    interface, code, description = program.interface, program.code, program.description
+    interface = program.interface
+    code = program.code
+    description = program.description
     rows, expected, slack = program.test_cases(rows, N_TEST_CASES)
 
     def row_of(name: str, matrix: np.ndarray, dtype: np.dtype | None = None) -> list[str]:

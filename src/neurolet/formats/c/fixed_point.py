@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from neurolet.encoding import features as operations
 from neurolet.estimators.targets import Classes
 from neurolet.formats.description import STEPWISE_EDGE, STEPWISE_LINES, Answers, Description, Rows
 from neurolet.kernels import layout
-from neurolet.tables import features as operations
 
 ONE = 65536  # in probabilities, and in the sums and outputs of curved activations
 FLAG = 4096  # a unit's value for 1 in a one-hot code, a gap's flag or a wave
@@ -21,7 +21,8 @@ MISSING = -(2**31)
 WIDTH_BITS = 11  # of the distance between two knots
 TABLE_SHIFTS = {8: 6, 16: 0}  # from a look-up table's entries to units
 
-LEAK, LOG2_E = round(layout.LEAK * 2**22), round(2**15 / math.log(2))
+LEAK = round(layout.LEAK * 2**22)
+LOG2_E = round(2**15 / math.log(2))
 EXP_RANGE = (-12 * ONE, 9 * ONE)
 POWER_SERIES = (890, 3404, 15824, 45418, ONE)  # 2 ** f for f in [0, 1), highest power first
 EDGE = round(STEPWISE_EDGE * ONE)
@@ -110,7 +111,8 @@ def round_knots(knots: np.ndarray) -> np.ndarray:
 def place(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
     x = np.maximum(x, knots[0])
     low = np.minimum(np.searchsorted(knots, x, "right") - 1, len(knots) - 2)
-    past, width = x - knots[low], np.diff(knots)[low]
+    past = x - knots[low]
+    width = np.diff(knots)[low]
     shift = _bits_beyond(width, 19)
     return low * 4096 + np.where(
         past >= width, 4095, (past >> shift << 12) // ((width >> shift) + 1)
@@ -128,7 +130,8 @@ def activate(name: str, z: np.ndarray, gains: Any = None) -> np.ndarray:
         case "step" | "sign":
             return np.where(z < 0, 0 if name == "step" else -ONE, ONE)
         case "exp":
-            log2, power = rescale(np.clip(z, *EXP_RANGE), LOG2_E, 15), np.zeros_like(z)
+            log2 = rescale(np.clip(z, *EXP_RANGE), LOG2_E, 15)
+            power = np.zeros_like(z)
             for coefficient in POWER_SERIES:
                 power = coefficient + (power * (log2 & 65535) >> 16)
             return power << 12 >> (12 - (log2 >> 16))
@@ -167,7 +170,8 @@ class FixedEncoder:
 
     def encode(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The dense units, the places on curves and the levels."""
-        select, x = self.description.select, self.units.to_integers(rows.numbers)
+        select = self.description.select
+        x = self.units.to_integers(rows.numbers)
         turning = x[:, [source for source, _ in self.description.cycles]]
         x = np.hstack(
             [x, np.where(turning == MISSING, MISSING, (turning + self.phases) % self.periods)]
@@ -180,11 +184,9 @@ class FixedEncoder:
             distances = x[:, select(operation)["source"]] - self.centres[operation]
             return rescale(distances, *self.ratios[operation]) * ~gaps(operation)
 
-        z, levels, products = (
-            standardised(operations.SCALED),
-            select(operations.LEVEL),
-            select(operations.PRODUCT),
-        )
+        z = standardised(operations.SCALED)
+        levels = select(operations.LEVEL)
+        products = select(operations.PRODUCT)
         scaled = narrow(squashed(z, self.bends) if self.bends.any() else z)
         pairs = scaled[:, products["first"]] * scaled[:, products["count"]]
         dense = [
@@ -254,7 +256,8 @@ class FixedModel:
 
     def answers(self, rows: Rows) -> Answers:
         """In integers, as the C gives them."""
-        description, encoded = self.encoder.description, self.encoder.encode(rows)
+        description = self.encoder.description
+        encoded = self.encoder.encode(rows)
         raw = np.zeros((len(rows.numbers), description.n_outputs), np.int64)
         for fixed, net in zip(self.networks, description.networks, strict=True):
             u = fixed.first_units(*encoded)
@@ -262,7 +265,8 @@ class FixedModel:
                 u = np.hstack([u, layer.outputs(u[:, net.structure.reads(i)])])
             last = fixed.layers[-1]
             raw = np.clip(raw + last.sums(u[:, -len(last.weights) :]), -LIMIT, LIMIT)
-        target, output = description.target, description.output
+        target = description.target
+        output = description.output
         if not isinstance(target, Classes):
             return Answers(activate(output, raw), raw[:, :0])
         chosen = raw.argmax(axis=1)[:, None] if output == "softmax" else raw > self.yes_above

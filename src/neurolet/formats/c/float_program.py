@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from neurolet.encoding.features import CURVE, GAP, SCALED, WAVE
 from neurolet.estimators.targets import Numbers
 from neurolet.formats import checking
 from neurolet.formats.c.code import loop, plus
@@ -10,10 +11,10 @@ from neurolet.formats.c.interface import Interface
 from neurolet.formats.c.program import Program, is_worth_packing, sparse_sum
 from neurolet.formats.c.text import c_type, literal
 from neurolet.formats.description import Answers, Description, Rows
-from neurolet.tables.features import CURVE, GAP, SCALED, WAVE
 
 # A float is good to 1e-5 of a step that is FINE times smaller than it, and to 1e-3 for COARSE.
-FINE, COARSE = 200, 20_000
+FINE = 200
+COARSE = 20_000
 NEEDS_DOUBLE = """
 #if defined(__SIZEOF_DOUBLE__) && __SIZEOF_DOUBLE__ < 8
 #error "This model has dates or large offsets, which need a 64-bit double. Export it as integers."
@@ -23,14 +24,16 @@ NEEDS_DOUBLE = """
 
 def fits_float(description: Description, finest: int) -> bool:
     """Whether a float can tell apart the values of every column, and of the target."""
-    scaled, knots = description.select(SCALED), description.knots
+    scaled = description.select(SCALED)
+    knots = description.knots
     pieces = np.delete(np.arange(len(knots)), description.select(CURVE)["first"])
     sizes = [scaled["centre"], knots[pieces]]
     steps = [scaled["scale"], knots[pieces] - knots[pieces - 1]]
     if isinstance(description.target, Numbers):
         sizes.append(description.target.centre)
         steps.append(description.target.scale)
-    size, step = abs(np.concatenate(sizes)), np.concatenate(steps)
+    size = abs(np.concatenate(sizes))
+    step = np.concatenate(steps)
     fits = (size / finest <= step) & (step > 1e-25) & (step < 1e25)
     return bool(fits.all()) and not description.cycles
 
@@ -44,10 +47,12 @@ def number_type(description: Description) -> np.dtype:
 
 class FloatProgram(Program):
     unit = total = "real"
-    one, gap = "1", "NAN"
+    one = "1"
+    gap = "NAN"
 
     def __init__(self, description: Description, prefix: str) -> None:
-        self.real, self.number = description.dtype, number_type(description)
+        self.real = description.dtype
+        self.number = number_type(description)
         self.unit_size = self.real.itemsize
         interface = Interface(description, prefix, self.number)
         super().__init__(description, interface, routines(self.real, self.number))
@@ -64,7 +69,8 @@ class FloatProgram(Program):
         return f"cycle({x}, {self.code.each('cycle_period', periods, self.number)})"
 
     def feature(self, operation: int, x: str) -> str:
-        features, code = self.description.select(operation), self.code
+        features = self.description.select(operation)
+        code = self.code
 
         def each(stem: str, *fields: str) -> str:
             return ", ".join(
@@ -92,19 +98,25 @@ class FloatProgram(Program):
         return list(self.description.networks[member].views(kind))
 
     def layer(self, member: int, index: int) -> list[str]:
-        net, name = self.description.networks[member], f"net{member}_layer{index + 1}"
-        weights, biases, reads = net.weights[index], net.biases[index], net.structure.reads(index)
-        first, n_units = reads.stop, len(biases)
+        net = self.description.networks[member]
+        name = f"net{member}_layer{index + 1}"
+        weights = net.weights[index]
+        biases = net.biases[index]
+        reads = net.structure.reads(index)
+        first = reads.stop
+        n_units = len(biases)
         if is_worth_packing(weights):
             start = f"real sum = {self.code.each(f'{name}_biases', biases, self.real)};"
             terms = sparse_sum(
                 self.code, name, weights, f"{{weight}} * u[{plus(reads.start, '{source}')}]"
             )
-            lines, written = loop(n_units, start, *terms, f"u[{plus(first)}] = sum;"), n_units
+            lines = loop(n_units, start, *terms, f"u[{plus(first)}] = sum;")
+            written = n_units
         else:
             lines, written = self._dense(name, np.vstack([biases, weights]), reads)
         self.n_units = max(self.n_units, first + written)
-        z, activation = f"u[{plus(first)}]", net.activations[index]
+        z = f"u[{plus(first)}]"
+        activation = net.activations[index]
         if index + 1 == len(net.weights):
             return lines + loop(n_units, f"raw[i] += {z};")
         arguments = z
@@ -123,12 +135,16 @@ class FloatProgram(Program):
         height, n_units = matrix.shape
         if n_units > 2:
             matrix = np.pad(matrix, [(0, 0), (0, -n_units % BLOCKS[-1])])
-        lines, blocks, done = [], [], 0
+        lines = []
+        blocks = []
+        done = 0
         for width in (*BLOCKS, 1):
             count = (matrix.shape[1] - done) // width
-            w, out = f"{name} + {done * height}", f"u + {reads.stop + done}"
+            w = f"{name} + {done * height}"
+            out = f"u + {reads.stop + done}"
             if count > 1:
-                w, out = f"{w} + i * {width * height}", f"{out} + i * {width}"
+                w = f"{w} + i * {width * height}"
+                out = f"{out} + i * {width}"
             call = f"sums{width}({w}, u + {reads.start}, {height - 1}, {out});"
             lines += [call] if count == 1 else loop(count, call)
             blocks += [matrix[:, done + i * width :][:, :width].ravel() for i in range(count)]
@@ -137,7 +153,8 @@ class FloatProgram(Program):
         return lines, done
 
     def value(self, raw: str) -> str:
-        target, output = self.description.target, self.description.output
+        target = self.description.target
+        output = self.description.output
         if output == "sigmoid":
             return f"probability({raw})"
         if not isinstance(target, Numbers):

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from neurolet.encoding.features import LARGEST_Z
 from neurolet.formats.c.program import LARGEST
 from neurolet.formats.c.text import literal
 from neurolet.formats.description import STEPWISE_EDGE, STEPWISE_LINES
 from neurolet.kernels.layout import LEAK
-from neurolet.tables.features import LARGEST_Z
 
 BLOCKS = (16, 8, 4)
 
@@ -100,7 +100,8 @@ static inline real unit_tanh(real z)
 
 
 def routines(real: np.dtype, number: np.dtype) -> dict[str, str]:
-    f, g = "f" * (real == np.float32), "f" * (number == np.float32)
+    f = "f" * (real == np.float32)
+    g = "f" * (number == np.float32)
     return {
         "VECTOR": _VECTOR,
         **{f"sums{n}": _BLOCK.format(n=n) for n in BLOCKS},

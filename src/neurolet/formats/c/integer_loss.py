@@ -40,7 +40,8 @@ class IntegerLoss:
         return (self.error_after - self.error_before) / max(self.error_before, 1e-300)
 
     def __str__(self) -> str:
-        rms, most = self.rms_difference, self.largest_difference
+        rms = self.rms_difference
+        most = self.largest_difference
         parts = [f"predictions move by {rms:.2g} (RMS), {most:.2g} at most"]
         if self.changed_labels is not None:
             parts.append(f"{self.changed_labels:.2%} of labels change")
@@ -108,7 +109,8 @@ def _error(description: Description, values: np.ndarray, targets: np.ndarray) ->
 def _measure(
     fixed: FixedModel, rows: Rows, expected: Answers, targets: np.ndarray | None
 ) -> IntegerLoss:
-    description, found = fixed.encoder.description, fixed.answers(rows)
+    description = fixed.encoder.description
+    found = fixed.answers(rows)
     values = fixed.units.to_values(found.values)
     gaps = (abs(values - expected.values) / yardstick(description, expected.values)).max(axis=1)
     changed = (found.decisions != expected.decisions).any(axis=1)

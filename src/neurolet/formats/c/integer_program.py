@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from neurolet.encoding.features import CURVE, GAP, PRODUCT, SCALED, WAVE
 from neurolet.estimators.targets import Classes
 from neurolet.formats.c.code import loop, plus
 from neurolet.formats.c.fixed_point import (
@@ -17,17 +18,20 @@ from neurolet.formats.c.integer_routines import ROUTINES
 from neurolet.formats.c.interface import Interface
 from neurolet.formats.c.program import Program, is_worth_packing, sparse_sum
 from neurolet.formats.description import Answers, Rows
-from neurolet.tables.features import CURVE, GAP, PRODUCT, SCALED, WAVE
 
 
 class IntegerProgram(Program):
-    unit, unit_size, total = "int16_t", 2, "int32_t"
-    one, gap = str(FLAG), "INT32_MIN"
+    unit = "int16_t"
+    unit_size = 2
+    total = "int32_t"
+    one = str(FLAG)
+    gap = "INT32_MIN"
 
     def __init__(self, fixed: FixedModel, prefix: str) -> None:
         description = fixed.encoder.description
         super().__init__(description, Interface(description, prefix, np.int32), ROUTINES)
-        self.fixed, self.encoder = fixed, fixed.encoder
+        self.fixed = fixed
+        self.encoder = fixed.encoder
 
     def opening(self) -> str:
         layers = [layer for net in self.fixed.networks for layer in net.layers]
@@ -40,7 +44,8 @@ class IntegerProgram(Program):
 
     def macros(self) -> list[str]:
         """From the user's units to integers and back. On constants, compilers work them out."""
-        interface, units = self.interface, self.encoder.units
+        interface = self.interface
+        units = self.encoder.units
         fixed = interface.macro("fixed")
         lines = [
             "/* Numbers go in and out as whole multiples of a step. These macros convert. */",
@@ -68,12 +73,15 @@ class IntegerProgram(Program):
         )
 
     def cycle(self, x: str) -> str:
-        each, encoder = self.code.each, self.encoder
-        period, phase = each("cycle_period", encoder.periods), each("cycle_phase", encoder.phases)
+        each = self.code.each
+        encoder = self.encoder
+        period = each("cycle_period", encoder.periods)
+        phase = each("cycle_phase", encoder.phases)
         return f"cycle({x}, {period}, {phase})"
 
     def feature(self, operation: int, x: str) -> str:
-        code, encoder = self.code, self.encoder
+        code = self.code
+        encoder = self.encoder
         if operation == GAP:
             return f"{x} == INT32_MIN ? {FLAG} : 0"
         stem = {SCALED: "scaled", WAVE: "wave", CURVE: "curve"}[operation]
@@ -100,8 +108,10 @@ class IntegerProgram(Program):
         return self.fixed.networks[member].tables[kind]
 
     def layer(self, member: int, index: int) -> list[str]:
-        net, name = self.description.networks[member], f"net{member}_layer{index + 1}"
-        layer, reads = self.fixed.networks[member].layers[index], net.structure.reads(index)
+        net = self.description.networks[member]
+        name = f"net{member}_layer{index + 1}"
+        layer = self.fixed.networks[member].layers[index]
+        reads = net.structure.reads(index)
         code = self.code
         fan_in, n_units = layer.weights.shape
         if is_worth_packing(layer.weights):

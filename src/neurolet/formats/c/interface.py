@@ -9,17 +9,22 @@ from neurolet.estimators.targets import Classes, Numbers
 from neurolet.formats.c.code import block, loop, plus
 from neurolet.formats.c.text import Names, c_type, quoted, word
 from neurolet.formats.description import Description, Input
-from neurolet.tables.kinds import BOOLEAN, DATE
+from neurolet.io.kinds import BOOLEAN, DATE
 
 
 class Interface:
     """Every public name. `number` is the type of the numbers that go in and come out."""
 
     def __init__(self, description: Description, prefix: str, number: Any) -> None:
-        self.description, self.prefix, self.number = description, prefix, np.dtype(number)
-        self.type, self.target = c_type(number), description.target
-        self._public, fields = Names(), Names()
-        self.guard, self.n_values = self.macro("model_h"), self.macro(f"n_{self._values_are}")
+        self.description = description
+        self.prefix = prefix
+        self.number = np.dtype(number)
+        self.type = c_type(number)
+        self.target = description.target
+        self._public = Names()
+        fields = Names()
+        self.guard = self.macro("model_h")
+        self.n_values = self.macro(f"n_{self._values_are}")
         self.is_array = len(description.inputs) == 1 and description.inputs[0].name == "X"
         self.is_array &= description.inputs[0].width is not None
         self.n_inputs = self.macro("n_inputs")
@@ -69,7 +74,8 @@ class Interface:
 
     @property
     def signature(self) -> str:
-        start, values = f"{self.prefix}_predict({self.parameter}", f"[{self.n_values}]"
+        start = f"{self.prefix}_predict({self.parameter}"
+        values = f"[{self.n_values}]"
         if self.returns_value:
             return f"{self.type} {start})"
         if self.returns_class:
@@ -115,8 +121,10 @@ class Interface:
 
     def _levels(self, item: Input) -> list[str]:
         assert item.column is not None
-        stem, levels = self.fields[item.name].rstrip("_"), item.column.levels
-        other, gap = self.macro(f"{stem}_other"), self.macro(f"{stem}_missing")
+        stem = self.fields[item.name].rstrip("_")
+        levels = item.column.levels
+        other = self.macro(f"{stem}_other")
+        gap = self.macro(f"{stem}_missing")
         members = [(other, 0, "any other text"), (gap, item.column.code_of(""), "no value")]
         members += [
             (self.macro(f"{stem}_{word(level, f'level_{code}')}"), code, quoted(level))
@@ -133,7 +141,8 @@ class Interface:
         return _enum(f"{self.prefix}_class", members)
 
     def _struct(self) -> list[str]:
-        notes, lines = {BOOLEAN: ": 0 or 1", DATE: ": seconds since 1970, UTC"}, []
+        notes = {BOOLEAN: ": 0 or 1", DATE: ": seconds since 1970, UTC"}
+        lines = []
         for item in self.description.inputs:
             field = self.fields[item.name] + (f"[{item.width}]" if item.width else "")
             note = quoted(item.name) + notes.get(item.kind, "")
@@ -157,7 +166,8 @@ class Interface:
 
     def call(self) -> list[str]:
         """Statements that predict from `x` and `codes` into new `values` and `decisions`."""
-        n_values, name = self.description.n_values, f"{self.prefix}_predict"
+        n_values = self.description.n_values
+        name = f"{self.prefix}_predict"
         lines = [f"{self.type} values[{n_values}];"]
         if self.is_array:
             lines += [f"{self.type} in[{self.n_inputs}];", *self._copies("in[i] = x[{place}];")]

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from neurolet.encoding import features as operations
 from neurolet.estimators.targets import Classes
 from neurolet.formats.c.code import Code, block, loop, plus
 from neurolet.formats.c.interface import Interface
 from neurolet.formats.description import Answers, Description, Rows
 from neurolet.network.network import Network
-from neurolet.tables import features as operations
 
 
 class Program(ABC):
@@ -30,7 +30,9 @@ class Program(ABC):
     def __init__(
         self, description: Description, interface: Interface, routines: Mapping[str, str]
     ) -> None:
-        self.description, self.interface, self.code = description, interface, Code(routines)
+        self.description = description
+        self.interface = interface
+        self.code = Code(routines)
         self.n_units = 1  # how far `u` is written
 
     @abstractmethod
@@ -75,7 +77,8 @@ class Program(ABC):
         """Some of the rows, the answers as the C gives them, and how far each may miss."""
 
     def write(self) -> None:
-        description, n_outputs = self.description, self.description.n_outputs
+        description = self.description
+        n_outputs = self.description.n_outputs
         body = [*self.interface.gather(), *self._features(), *loop(n_outputs, "raw[i] = 0;")]
         for member, net in enumerate(description.networks):
             body += [f"/* Network {member}: {'-'.join(map(str, net.sizes))} */"]
@@ -91,8 +94,10 @@ class Program(ABC):
     @property
     def working_bytes(self) -> int:
         """The arrays on the stack during a prediction."""
-        description, interface = self.description, self.interface
-        stage, unit_size = description.networks[0].stage, self.unit_size
+        description = self.description
+        interface = self.interface
+        stage = description.networks[0].stage
+        unit_size = self.unit_size
         n_totals = description.n_outputs + len(stage.curves)
         n_numbers = 0 if interface.is_array else description.count(False) + len(description.cycles)
         return (
@@ -109,8 +114,10 @@ class Program(ABC):
         return f"{table} + {first}, {count}"
 
     def _features(self) -> list[str]:
-        description, each = self.description, self.code.each
-        lines, select = [], description.select
+        description = self.description
+        each = self.code.each
+        lines = []
+        select = description.select
         if cycles := description.cycles:
             x = f"x[{each('cycle_source', [source for source, _ in cycles])}]"
             lines += loop(len(cycles), f"x[{plus(description.count(False))}] = {self.cycle(x)};")
@@ -144,14 +151,16 @@ class Program(ABC):
         return lines
 
     def _look_ups(self, member: int, net: Network) -> list[str]:
-        lines, unit = [], net.stage.dense
+        lines = []
+        unit = net.stage.dense
         for kind, call in (
             ("curve", "interpolate({}, places[i], "),
             ("category", "embed({}, levels[i], "),
         ):
             if not (tables := self.tables(member, kind)):
                 continue
-            name, widths = f"net{member}_{kind}", [table.shape[1] for table in tables]
+            name = f"net{member}_{kind}"
+            widths = [table.shape[1] for table in tables]
             flat = np.concatenate([table.ravel() for table in tables])
             start = self.code.each(f"{name}_start", _starts([table.size for table in tables]))
             table = f"{self.code.table(name, flat, flat.dtype)} + {start}"
@@ -162,7 +171,9 @@ class Program(ABC):
         return lines
 
     def _answer(self) -> list[str]:
-        interface, target, n = self.interface, self.description.target, self.description.n_outputs
+        interface = self.interface
+        target = self.description.target
+        n = self.description.n_outputs
         out = "probabilities" if isinstance(target, Classes) else "out"
         if self.description.output == "softmax":
             values = [f"softmax(raw, {n}, {out});"]
@@ -200,7 +211,8 @@ def sparse_sum(code: Code, name: str, weights: np.ndarray, term: str) -> list[st
 
 def is_worth_packing(weights: np.ndarray) -> bool:
     """Whether listing the non-zero weights, each with its source, takes clearly less room."""
-    n_kept, size = np.count_nonzero(weights), weights.itemsize
+    n_kept = np.count_nonzero(weights)
+    size = weights.itemsize
     packed = n_kept * (size + (1 if len(weights) <= 256 else 2)) + 2 * weights.shape[1] + 32
     return bool(n_kept) and packed < weights.nbytes * (0.3 if weights.dtype.kind == "f" else 1)
 

@@ -58,11 +58,13 @@ def run_here(
     compiler: list[str], program: Program, files: Files, rows: Rows, self_test: bool
 ) -> Answers:
     """The compiled model's answers, with values as the C gives them and classes by their place."""
-    description, interface = program.description, program.interface
+    description = program.description
+    interface = program.interface
     given = _records(
         len(rows.numbers), interface.number, rows.numbers.shape[1], rows.codes.shape[1]
     )
-    given["numbers"], given["integers"] = program.inputs(rows), rows.codes
+    given["numbers"] = program.inputs(rows)
+    given["integers"] = rows.codes
     with _workshop(files) as folder:
         (folder / "driver.c").write_text(_driver(program, files.stem, self_test), "utf-8")
         given.tofile(folder / "rows")
@@ -85,8 +87,10 @@ def _records(n_rows: int, number: np.dtype, n_numbers: int, n_integers: int) -> 
 
 def _driver(program: Program, stem: str, self_test: bool) -> str:
     """A program that calls the model through its header on each row of a file."""
-    description, interface = program.description, program.interface
-    n_numbers, n_codes = description.count(False), description.count(True)
+    description = program.description
+    interface = program.interface
+    n_numbers = description.count(False)
+    n_codes = description.count(True)
     read = f"fread(x, sizeof *x, {n_numbers}, rows) + fread(codes, 4, {n_codes}, rows)"
     row = [
         *interface.call(),

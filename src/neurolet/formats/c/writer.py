@@ -33,7 +33,8 @@ def assemble(
 ) -> tuple[Files, int]:
     """The files, and the bytes of the constants that a prediction reads."""
     program.write()
-    interface, constants = program.interface, program.code.table_bytes
+    interface = program.interface
+    constants = program.code.table_bytes
     prototypes = extras.add_class_names(program)
     prototypes += extras.add_level_finders(program) if from_text else []
     prototypes += [] if test_rows is None else extras.add_self_test(program, test_rows)

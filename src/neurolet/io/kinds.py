@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neurolet.tables.spellings import WORD, as_boolean, as_date, as_number
+from neurolet.io.spellings import WORD, as_boolean, as_date, as_number
 
 NUMBER, BOOLEAN, DATE, CATEGORY = KINDS = ("number", "boolean", "date", "category")
 EMPTY = "empty"  # a column that has shown nothing but gaps
-DECIMALS, DATE_ORDERS = (".", ","), ("dmy", "mdy", "ymd")
+DECIMALS = (".", ",")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 # These are gaps in any column; the others only among numbers, booleans and dates.
 GAP_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "?", "\\N")
@@ -86,7 +87,8 @@ def kind_of(counts: Mapping[str, int], missing: Collection[str] = (), name: str 
     texts = list(islice(present, 0, None, len(counts) // 500 + 1))
     if not texts:
         return EMPTY
-    cells, repeats = _without_unit([text.strip() for text in texts])[0], [counts[t] for t in texts]
+    cells = _without_unit([text.strip() for text in texts])[0]
+    repeats = [counts[t] for t in texts]
     if all(_reads_as(BOOLEAN, cell) for cell in cells):
         return BOOLEAN
     for kind in (NUMBER, DATE):
@@ -116,7 +118,8 @@ def _reads_as(kind: str, cell: str) -> bool:
 
 def _rest_are_strays(fitting: list[int], cells: list[int]) -> bool:
     """Tells a typo or a "refused" among amounts from levels such as 1, 2 and 3+."""
-    rows, words = sum(cells), len(cells) - len(fitting)
+    rows = sum(cells)
+    words = len(cells) - len(fitting)
     strays = rows - sum(fitting)
     if len(fitting) > 20:
         return words <= 3 or strays <= rows / 10
@@ -146,7 +149,8 @@ def read_cells(
     Also returns that spelling, if it mattered. `row_of(i)` is the first row that holds `texts[i]`.
     """
     places = [i for i, text in enumerate(texts) if not is_gap(text.strip(), hint.missing)]
-    cells, found = [texts[i].strip() for i in places], Spelling(missing=hint.missing)
+    cells = [texts[i].strip() for i in places]
+    found = Spelling(missing=hint.missing)
     if kind == NUMBER:
         cells, unit = _without_unit(cells, hint.unit)
         found = found._replace(unit=unit)

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neurolet.tables import forks
-from neurolet.tables.kinds import BOOLEAN, CATEGORY, DATE, EMPTY, NUMBER, Spelling, read_cells
-from neurolet.tables.spellings import timestamp
+from neurolet.io import forks
+from neurolet.io.kinds import BOOLEAN, CATEGORY, DATE, EMPTY, NUMBER, Spelling, read_cells
+from neurolet.io.spellings import timestamp
 
 TEXT = "text"  # strings whose kind is still to be decided
 FEW_CELLS = 256  # Python indexes so few texts before polars has started

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from neurolet.tables.cells import TEXT, Cells
-from neurolet.tables.column import MAX_COLUMNS, MAX_LEVELS, MAX_SPARSE_COLUMNS, Column
-from neurolet.tables.kinds import (
+from neurolet.encoding.parsing import positions_in
+from neurolet.encoding.sources import Source, refuse_infinity, source_of, sparse_rows
+from neurolet.io.cells import TEXT, Cells
+from neurolet.io.column import MAX_COLUMNS, MAX_LEVELS, MAX_SPARSE_COLUMNS, Column
+from neurolet.io.kinds import (
     BOOLEAN,
     CATEGORY,
     EMPTY,
@@ -19,8 +21,6 @@ from neurolet.tables.kinds import (
     gaps_among,
     kind_of,
 )
-from neurolet.tables.parsing import positions_in
-from neurolet.tables.sources import Source, refuse_infinity, source_of, sparse_rows
 
 SAMPLE_ROWS = 2**15
 SAMPLE_CELLS = 2**24
@@ -55,7 +55,8 @@ class Summary:
         self._spellings = [Spelling()] * n
         self._counts: dict[int, Counter[str]] = {}
         self._unique_text: dict[int, str] = {}  # why counting stopped
-        self._low, self._high = np.full(n, np.nan), np.full(n, np.nan)
+        self._low = np.full(n, np.nan)
+        self._high = np.full(n, np.nan)
         self._present = np.zeros(n, np.int64)
         self._sample = np.empty((n, 0))
         self._keys = np.empty(0, np.uint64)
@@ -116,11 +117,13 @@ class Summary:
         staying = kept[kept < old]
         sample = np.full((len(self.names), len(kept)), np.nan)
         sample[:, : len(staying)] = self._sample[:, staying]
-        self._sample, self._keys = sample, keys[kept]
+        self._sample = sample
+        self._keys = keys[kept]
         return kept[len(staying) :] - old
 
     def _add_numbers(self, where: slice, values: np.ndarray, admitted: np.ndarray) -> None:
-        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        low = np.fmin.reduce(values)
+        high = np.fmax.reduce(values)
         if np.isinf(low).any() or np.isinf(high).any():
             refuse_infinity(values, self.names[where], self.n_rows)
         self._low[where] = np.fmin(self._low[where], low)
@@ -172,10 +175,13 @@ class Summary:
         return Column(self.names[j], CATEGORY, reason, levels, has_gaps="" in counts)
 
     def _number(self, j: int) -> Column:
-        name, kind, has_gaps = self.names[j], self._kinds[j], bool(self._present[j] < self.n_rows)
+        name = self.names[j]
+        kind = self._kinds[j]
+        has_gaps = bool(self._present[j] < self.n_rows)
         if not self._present[j]:
             return Column(name, NUMBER, "empty", has_gaps=True)
-        low, high = float(self._low[j]), float(self._high[j])
+        low = float(self._low[j])
+        high = float(self._high[j])
         reason = "constant" if low == high and not has_gaps else None
         if kind == NUMBER and _IDENTIFIER_NAME.fullmatch(name) and _all_differ(self.sample(j)):
             reason = "identifier"

@@ -10,12 +10,12 @@ from typing import Any
 
 import polars as pl
 
-from neurolet.tables.column import MAX_COLUMNS
-from neurolet.tables.dialect import SPACES, WIDE_SPACES
-from neurolet.tables.heading import Heading, Row, column_names, name_key
-from neurolet.tables.kinds import GAP_WORDS, NUMBER, option
-from neurolet.tables.textfile import Body
-from neurolet.tables.typist import Typist
+from neurolet.io.column import MAX_COLUMNS
+from neurolet.io.dialect import SPACES, WIDE_SPACES
+from neurolet.io.heading import Heading, Row, column_names, name_key
+from neurolet.io.kinds import GAP_WORDS, NUMBER, option
+from neurolet.io.textfile import Body
+from neurolet.io.typist import Typist
 
 _INTEGERS = re.compile(r"(?:[-+]?(?:0|[1-9][0-9]{0,17})\n)++")
 _REALS = re.compile(r"(?:[-+]?(?!0[0-9])(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?\n)++")
@@ -64,7 +64,8 @@ def layout_of(
         header = _full_header(heading.header, body, width, separator)
         names = _as_the_model_spells(column_names(header), typist)
         unnamed = [name for name, cell in zip(names, header, strict=True) if not cell]
-    schema, gaps = dict.fromkeys(names, pl.String), {}
+    schema = dict.fromkeys(names, pl.String)
+    gaps = {}
     commas = separator not in (",", None) and (typist.given.decimal or typist.file_decimal) == ","
     for name, cells in zip(names, zip_longest(*body, fillvalue=""), strict=False):
         words = _GAP_WORDS.intersection(cells)

@@ -82,7 +82,8 @@ def as_date(text: str, order: str) -> float | None:
         return None
     day, time = parts.groups()
     if not day and time and ":" not in time and order != "hms":
-        day, time = time, None
+        day = time
+        time = None
     days = _days(day, order) if day or not time else 0
     seconds = _seconds(time) if time else 0.0
     return None if days is None or seconds is None else days * DAY + seconds

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from neurolet.tables.column import Column
-from neurolet.tables.features import CODE, CURVE, FEATURE, LEVEL, PRODUCT
-from neurolet.tables.kinds import CATEGORY, KINDS, Spelling
+from neurolet.encoding.features import CODE, CURVE, FEATURE, LEVEL, PRODUCT
+from neurolet.io.column import Column
+from neurolet.io.kinds import CATEGORY, KINDS, Spelling
 
 Parts = tuple[list[Column], bool, np.ndarray, np.ndarray, np.ndarray]
 _INTEGERS = ("operation", "source", "slot", "first", "count")
@@ -100,7 +100,8 @@ def _unpack_column(levels: Any, spelling: Any, **entry: Any) -> Column:
 
 
 def _check_features(features: np.ndarray, used: list[Column]) -> None:
-    operations, sources = features["operation"], features["source"]
+    operations = features["operation"]
+    sources = features["source"]
     _require((operations <= CODE).all(), "a feature has an unknown operation")
     n_codes = np.array([len(c.levels) + 1 for c in used if c.kind == CATEGORY], np.int64)
     limits = np.where(reads_codes(features), len(n_codes), len(used) - len(n_codes))
@@ -108,7 +109,8 @@ def _check_features(features: np.ndarray, used: list[Column]) -> None:
     for output in (operations < CURVE, operations == CURVE, operations == CODE):
         slots = features["slot"][output]
         _require((slots == np.arange(len(slots))).all(), "its features are out of order")
-    levels, codes = features[operations == LEVEL], features[operations == CODE]
+    levels = features[operations == LEVEL]
+    codes = features[operations == CODE]
     _require(
         (levels["first"] < n_codes[levels["source"]]).all()
         and (codes["count"] == n_codes[codes["source"]]).all(),
@@ -119,7 +121,8 @@ def _check_features(features: np.ndarray, used: list[Column]) -> None:
         (np.maximum(products["first"], products["count"]) < products["slot"]).all(),
         "a product reads a feature that comes after it",
     )
-    bends, periods = features["bend"], features["period"]
+    bends = features["bend"]
+    periods = features["period"]
     sound = (features["scale"] > 0) & (bends >= 0) & (bends <= 1) & (periods >= 0)
     _require(sound.all(), "a feature's scale, bend or period is out of range")
 

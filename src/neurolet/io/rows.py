@@ -10,23 +10,27 @@ from itertools import chain, pairwise
 
 import polars as pl
 
-from neurolet.tables.conversion import narrowed
-from neurolet.tables.kinds import DECIMALS
-from neurolet.tables.spellings import as_number
-from neurolet.tables.textfile import SHORT, empty_rows
-from neurolet.tables.typist import Typist
+from neurolet.io.conversion import narrowed
+from neurolet.io.kinds import DECIMALS
+from neurolet.io.spellings import as_number
+from neurolet.io.textfile import SHORT, empty_rows
+from neurolet.io.typist import Typist
 
 _TOTAL = re.compile(r"(?i)(grand |sub-?)?(totals?|sum):?")
 
 
 def typed_rows(blocks: Iterable[pl.DataFrame], typist: Typist, name: str) -> Iterator[pl.DataFrame]:
     """The rows in each block of cells, of the file `name`."""
-    n_rows, sums, n_short, first_short = 0, Counter[str](), 0, 0
+    n_rows = 0
+    sums = Counter[str]()
+    n_short = 0
+    first_short = 0
     for block, following in pairwise(chain(blocks, [None])):
         assert block is not None
         cells, short = _data(block, following is None)
         if following is None and n_rows + cells.height > 2 and _ends_in_total(cells, typist, sums):
-            cells, short = cells.head(-1), short.head(-1)
+            cells = cells.head(-1)
+            short = short.head(-1)
         if short.any():
             first_short = first_short if n_short else n_rows + short.arg_true()[0]
             n_short += int(short.sum())
@@ -45,9 +49,11 @@ def _data(block: pl.DataFrame, is_last: bool) -> tuple[pl.DataFrame, pl.Series]:
     short = block.get_column(SHORT, default=pl.repeat(False, block.height, eager=True))
     cells = block.drop(SHORT) if short.name == SHORT else block
     if is_last and (notes := _note_rows(cells.tail(20))):
-        cells, short = cells.head(-notes), short.head(-notes)
+        cells = cells.head(-notes)
+        short = short.head(-notes)
     if (empty := empty_rows(cells)).any():
-        cells, short = cells.filter(~empty), short.filter(~empty)
+        cells = cells.filter(~empty)
+        short = short.filter(~empty)
     return pl.DataFrame(list(map(narrowed, cells.get_columns()))), short
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from neurolet.extras import require
-from neurolet.tables.kinds import option
+from neurolet.io.kinds import option
 
 
 def sheet_cells(content: Path | bytes, sheet: str | int | None) -> pl.DataFrame:

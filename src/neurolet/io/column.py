@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from neurolet.tables.cells import level_of
-from neurolet.tables.kinds import GAP_WORDS, Spelling
-from neurolet.tables.spellings import as_number, tidy
+from neurolet.io.cells import level_of
+from neurolet.io.kinds import GAP_WORDS, Spelling
+from neurolet.io.spellings import as_number, tidy
 
 MAX_COLUMNS = 100_000
 MAX_SPARSE_COLUMNS = 2**24

@@ -14,8 +14,8 @@ from typing import IO, Any, NamedTuple
 import charset_normalizer
 import polars as pl
 
-from neurolet.tables.dialect import dialect_of
-from neurolet.tables.kinds import option
+from neurolet.io.dialect import dialect_of
+from neurolet.io.kinds import option
 
 HEAD_ROWS = 500
 SHORT = "\0short"  # an extra column, if some records lack their last cells: true for those
@@ -63,7 +63,8 @@ class TextFile:
         self._packing = next((m for k, m in _DECOMPRESSORS.items() if start.startswith(k)), None)
         if self._packing and in_memory:
             with self._open_bytes() as file:
-                self._content, self._packing = file.read(), None
+                self._content = file.read()
+                self._packing = None
         self.encoding = encoding or self._detect_encoding()
         with self._open_text() as file:
             lines = file.readlines(_HEAD_SIZE)
@@ -89,14 +90,18 @@ class TextFile:
 
     def blocks(self, body: Body, size: int) -> Iterator[pl.DataFrame]:
         """About `size` characters at a time. The last block has all of a file's closing lines."""
-        line, more, margin = self._lines_before[body.start], "", min(abs(size), 2**14)
+        line = self._lines_before[body.start]
+        more = ""
+        margin = min(abs(size), 2**14)
         with self._open_text() as file:
             for _ in range(line):
                 file.readline()
             while block := more + file.read(size - len(more)):
-                block, more = self._completed(block, file), file.read(margin)
+                block = self._completed(block, file)
+                more = file.read(margin)
                 if len(more) < margin:
-                    block, more = block + more, ""
+                    block = block + more
+                    more = ""
                 block = block.removeprefix("\ufeff").removesuffix("\x1a")
                 frame = self._by_polars(block.encode(), 0, body)
                 yield self._by_csv(block, line, body) if frame is None else frame
@@ -104,7 +109,8 @@ class TextFile:
 
     def _completed(self, block: str, file: IO[str]) -> str:
         """`block` and the rest of the record that it ends in."""
-        quote, parts = self.dialect.quote, [block, file.readline()]
+        quote = self.dialect.quote
+        parts = [block, file.readline()]
         count = self._quotes_in(parts[0] + parts[1]) if quote in block or quote in parts[1] else 0
         while count % 2 and parts[-1] and len(parts) < 10_000:  # further on, it is an inch mark
             parts.append(file.readline())
@@ -112,7 +118,8 @@ class TextFile:
         return "".join(parts)
 
     def _quotes_in(self, text: str) -> int:
-        quote, escape = self.dialect.quote, self.dialect.escape
+        quote = self.dialect.quote
+        escape = self.dialect.escape
         return text.count(quote) - (text.count(escape + quote) if escape else 0)
 
     def _by_polars(self, source: Path | bytes, skip: int, body: Body) -> pl.DataFrame | None:
@@ -151,7 +158,10 @@ class TextFile:
 
     def _by_csv(self, text: str, lines_before: int, body: Body) -> pl.DataFrame:
         """The tolerant way, which also says on which line a record is malformed."""
-        rows, short, width, line = [], [], len(body.schema), 0
+        rows = []
+        short = []
+        width = len(body.schema)
+        line = 0
         try:
             for line, cells in self.dialect.records(text):
                 too_few = self.dialect.is_aligned and any(cells) and len(cells) < width

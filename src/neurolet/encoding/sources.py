@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neurolet.tables import forks
-from neurolet.tables.cells import Cells, cells_of
+from neurolet.io import forks
+from neurolet.io.cells import Cells, cells_of
 
 _NUMPY_FLOATS = {np.dtype(np.float32), np.dtype(np.float64)}
 
@@ -87,13 +87,15 @@ def side_by_side(columns: Sequence[np.ndarray], rows: int, dtype: type) -> np.nd
 
 
 def _from_anything(X: Any) -> Source:
-    sparse, pandas = sys.modules.get("scipy.sparse"), sys.modules.get("pandas")
+    sparse = sys.modules.get("scipy.sparse")
+    pandas = sys.modules.get("pandas")
     if sparse and sparse.issparse(X):
         _check_matrix(X)
         rows = X.tocsr()
         return Source(X.shape, None, lambda j: rows[:, [j]].toarray().ravel(), rows)
     if pandas and isinstance(X, pandas.DataFrame):
-        names, floats = list(map(str, X.columns.tolist())), partial(_floats, X, _NUMPY_FLOATS)
+        names = list(map(str, X.columns.tolist()))
+        floats = partial(_floats, X, _NUMPY_FLOATS)
         return Source(X.shape, names, lambda j: X.iloc[:, j], None, floats)
     if isinstance(X, Mapping):
         return _from_columns(X)
@@ -129,7 +131,8 @@ def _floats(frame: Any, dtypes: set[Any]) -> np.ndarray | None:
 
 
 def _from_columns(columns: Mapping[Any, Any]) -> Source:
-    names, values = [str(name) for name in columns], list(columns.values())
+    names = [str(name) for name in columns]
+    values = list(columns.values())
     if all(map(is_scalar, values)):
         return Source((1, len(names)), names, lambda j: [values[j]])
     lengths = [None if is_scalar(column) else len(column) for column in values]

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from neurolet.tables.encoder import Encoder, Parsed
-from neurolet.tables.features import CURVE, PRODUCT, SCALED, WAVE
+from neurolet.encoding.encoder import Encoder, Parsed
+from neurolet.encoding.features import CURVE, PRODUCT, SCALED, WAVE
 
 
 def column_slopes(encoder: Encoder, parsed: Parsed, by_input: Any) -> np.ndarray:
@@ -18,10 +18,8 @@ def column_slopes(encoder: Encoder, parsed: Parsed, by_input: Any) -> np.ndarray
         return by_input * _squash_slope(parsed.sparse.toarray() * gain, bend)[:, None] * gain
     features = encoder.features
     if len(products := features[features["operation"] == PRODUCT]):
-        by_input, dense = (
-            np.array(by_input, float),
-            encoder.encode(parsed, np.float64).dense[:, None],
-        )
+        by_input = np.array(by_input, float)
+        dense = encoder.encode(parsed, np.float64).dense[:, None]
         for slot, first, second in products[["slot", "first", "count"]].tolist():
             by_input[..., first] += by_input[..., slot] * dense[..., second]
             by_input[..., second] += by_input[..., slot] * dense[..., first]

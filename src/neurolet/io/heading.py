@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from neurolet.tables.kinds import is_gap, is_value
-from neurolet.tables.spellings import tidy
+from neurolet.io.kinds import is_gap, is_value
+from neurolet.io.spellings import tidy
 
 Row = list[str]
 _PREAMBLE_ROWS = 50  # the most that may stand above a table
@@ -84,7 +84,8 @@ class _Head:
 
     def header_row(self) -> int | None:
         """The fullest row that has words where later rows have values, with no data above it."""
-        best, most = None, 0
+        best = None
+        most = 0
         for i, row in enumerate(self.rows[:_PREAMBLE_ROWS]):
             if self._is_wordy(i):
                 names = len(set(row) - {"", "#"})
@@ -93,7 +94,8 @@ class _Head:
                 tied = best is not None and names == most
                 wins = names > most or (tied and (apart or self._is_title_of(best or 0, i)))
                 if wins and not units:
-                    best, most = i, names
+                    best = i
+                    most = names
             elif self._is_data(i):
                 break
         return best
@@ -134,7 +136,8 @@ class _Head:
 
     def _signs_of_header(self, i: int) -> int:
         """In how many columns a row stands out: above values, or above words that all repeat."""
-        below, signs = [row for row in self.rows[i + 1 :] if any(row)], len(self._split(i)[1])
+        below = [row for row in self.rows[i + 1 :] if any(row)]
+        signs = len(self._split(i)[1])
         for j, cell in enumerate(self.rows[i][:_COLUMNS_SEEN]):
             if j not in self.valued:
                 if cell in (counts := Counter(_column(below, j))):

@@ -13,8 +13,8 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from neurolet.tables.cells import cells_of
-from neurolet.tables.kinds import (
+from neurolet.io.cells import cells_of
+from neurolet.io.kinds import (
     BOOLEAN,
     DATE,
     GAP_WORDS,
@@ -26,7 +26,7 @@ from neurolet.tables.kinds import (
     kind_of,
     read_cells,
 )
-from neurolet.tables.spellings import DAY
+from neurolet.io.spellings import DAY
 
 _SAMPLE = 300
 _DAY_FORMATS = {"": ("%Y-%m-%d", "%Y/%m/%d"), "dmy": ("%d/%m/%Y", "%d.%m.%Y"), "mdy": ("%m/%d/%Y",)}

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import polars as pl
 
 from neurolet.files import PathLike
-from neurolet.tables.reader import TableFile
+from neurolet.io.reader import TableFile
 
 Paths = PathLike | Iterable[PathLike]
 T = TypeVar("T")
@@ -83,7 +83,8 @@ class TableFiles:
         for i, path in enumerate(self.paths):
             options = {"columns": list(self.settled.values()), "names": self.names, **self.options}
             file = TableFile(path, **options) if i else self._first
-            first_row, alone = 0, len(self.paths) == 1
+            first_row = 0
+            alone = len(self.paths) == 1
             small = alone and (whole or _size_in_memory(path) < CHUNK_BYTES)
             size = CHUNK_BYTES * min(1 + file.width // 512, 16)  # each column has a cost a chunk
             for frame in [file.read()] if small else file.chunks(size):
@@ -96,7 +97,8 @@ class TableFiles:
 
     def _check_names(self, path: Path, names: list[str]) -> None:
         self.names = self.names or names
-        lacking, extra = set(self.names) - set(names), set(names) - set(self.names)
+        lacking = set(self.names) - set(names)
+        extra = set(names) - set(self.names)
         if lacking or extra:
             what = f"lacks the column {min(lacking)!r}" if lacking else f"adds {min(extra)!r}"
             raise ValueError(f"{path} has other columns than the files before it: it {what}")

@@ -6,13 +6,14 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from neurolet.tables.column import Column
-from neurolet.tables.features import CODE, CURVE, FEATURE, GAP, LEVEL, PRODUCT, SCALED, WAVE
-from neurolet.tables.kinds import DATE
-from neurolet.tables.spellings import DAY
-from neurolet.tables.summary import SparseSummary
+from neurolet.encoding.features import CODE, CURVE, FEATURE, GAP, LEVEL, PRODUCT, SCALED, WAVE
+from neurolet.encoding.summary import SparseSummary
+from neurolet.io.column import Column
+from neurolet.io.kinds import DATE
+from neurolet.io.spellings import DAY
 
-WEEK, YEAR = 7 * DAY, 365.2425 * DAY
+WEEK = 7 * DAY
+YEAR = 365.2425 * DAY
 MAX_QUADRATIC = 100
 _HUGE = 1e300
 
@@ -87,7 +88,8 @@ class Recipe:
                 rest = sample[sample != _median(sample)]
                 quantiles = np.union1d(quantiles, _quantiles(rest, self.bins // 2))
             knots = quantiles
-        first, count = len(self._knots), len(knots)
+        first = len(self._knots)
+        count = len(knots)
         self._add(CURVE, source, first, count, centre=_median(sample), period=period)
         self._knots += knots.tolist()
 
@@ -128,7 +130,8 @@ def _median(sample: np.ndarray) -> float:
 
 def _median_and_spread(sample: np.ndarray) -> tuple[float, float]:
     """The interquartile range or, if one value fills that, the others' usual distance from it."""
-    centre, quarter = _median(sample), len(sample) // 4
+    centre = _median(sample)
+    quarter = len(sample) // 4
     spread = float(sample[-1 - quarter]) - float(sample[quarter])
     if spread <= 1e-14 * abs(centre) and sample[0] < sample[-1]:
         distances = np.sort(np.abs(sample[sample != centre] - centre))
@@ -157,7 +160,8 @@ def _cycles(sample: np.ndarray) -> list[float]:
     moments = _distinct(sample)
     if len(moments) < 10:
         return []
-    span, step = moments[-1] - moments[0], np.diff(moments).min()
+    span = moments[-1] - moments[0]
+    step = np.diff(moments).min()
     return [
         period
         for period in (DAY, WEEK, YEAR)

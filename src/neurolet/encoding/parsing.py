@@ -6,10 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neurolet.tables.cells import TEXT, Cells, cells_of
-from neurolet.tables.column import Column
-from neurolet.tables.kinds import CATEGORY
-from neurolet.tables.sources import (
+from neurolet.encoding.sources import (
     Source,
     infinity_error,
     is_scalar,
@@ -17,6 +14,9 @@ from neurolet.tables.sources import (
     side_by_side,
     source_of,
 )
+from neurolet.io.cells import TEXT, Cells, cells_of
+from neurolet.io.column import Column
+from neurolet.io.kinds import CATEGORY
 
 _PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64})
 
@@ -73,7 +73,8 @@ class Parser:
 
     def _parse_row(self, row: dict[Any, Any]) -> Parsed | None:
         """The quick way for a dict of single values; None if it is anything else."""
-        numbers, codes = [], []
+        numbers = []
+        codes = []
         try:
             for column in self._numbers:
                 value = row[column.name]

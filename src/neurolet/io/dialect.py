@@ -9,9 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from neurolet.tables.kinds import is_gap, is_value, option
+from neurolet.io.kinds import is_gap, is_value, option
 
-SPACES, WIDE_SPACES, ONE_COLUMN = " ", "  ", "\x1f"
+SPACES = " "
+WIDE_SPACES = "  "
+ONE_COLUMN = "\x1f"
 # In order of preference, each with the trust that a table split by it gets.
 _SEPARATORS = {"\t": 1, ";": 1, ",": 1, "|": 1, ONE_COLUMN: 0.99, SPACES: 0.85, WIDE_SPACES: 0.85}
 _SCORED_ROWS = 60
@@ -71,7 +73,8 @@ def dialect_of(head: str, separator: str | None, known: Sequence[str] = ()) -> D
     """
     quoted_singly = '"' not in head and re.search(r"(?m)(?:^|[,;\t])'[^'\n]*'(?:\r?$|[,;\t])", head)
     escaped = '\\"' in head and re.search(r'\\"[^,;|\t\r\n"]', head)
-    quote, escape = "'" if quoted_singly else '"', "\\" if escaped else None
+    quote = "'" if quoted_singly else '"'
+    escape = "\\" if escaped else None
     if not separator and (declared := _DECLARED.match(head)):
         separator = declared[1]
     if separator:

@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from neurolet.tables.column import Column
-from neurolet.tables.conversion import as_levels, as_values, kind_of_text
-from neurolet.tables.kinds import (
+from neurolet.io.column import Column
+from neurolet.io.conversion import as_levels, as_values, kind_of_text
+from neurolet.io.kinds import (
     CATEGORY,
     DECIMALS,
     EMPTY,
@@ -17,7 +17,7 @@ from neurolet.tables.kinds import (
     AmbiguousError,
     Spelling,
 )
-from neurolet.tables.spellings import as_number
+from neurolet.io.spellings import as_number
 
 # Neither mark: where semicolons separate the cells, 1.234 is not safely a decimal.
 IN_DOUBT = "?"
@@ -29,7 +29,9 @@ class Typist:
     def __init__(
         self, given: Spelling, learned: Sequence[Column], categorical: Sequence[str]
     ) -> None:
-        self.given, self.columns, self.categorical = given, learned, frozenset(categorical)
+        self.given = given
+        self.columns = learned
+        self.categorical = frozenset(categorical)
         self.learned = {column.name: column for column in learned if column.used}
         self.file_decimal = ""
         self.doubted: set[str] = set()  # columns in which that mark seems to separate thousands
@@ -43,14 +45,17 @@ class Typist:
 
     def hint(self, name: str) -> Spelling:
         """The user's word comes first, then the file's evidence, then what the model learned."""
-        settled, learned = self.settled.get(name), self.learned.get(name)
+        settled = self.settled.get(name)
+        learned = self.learned.get(name)
         shown = IN_DOUBT if name in self.doubted else self.file_decimal
         return _hint(self.given, settled and settled.spelling, shown, learned and learned.spelling)
 
     def typed(self, frame: pl.DataFrame, first_row: int = 0) -> pl.DataFrame:
         if unknown := self.categorical.difference(frame.columns):
             raise ValueError(f"categorical names {min(unknown)!r}, which is not one of its columns")
-        columns, waiting, nothing = frame.get_columns(), [], Spelling()
+        columns = frame.get_columns()
+        waiting = []
+        nothing = Spelling()
         for j, column in enumerate(columns):
             try:
                 columns[j] = self._typed(column, nothing, first_row)
@@ -69,7 +74,8 @@ class Typist:
         return not self.columns or name in self.learned or name in self.settled
 
     def _typed(self, column: pl.Series, others: Spelling, first_row: int) -> pl.Series:
-        name, dtype = column.name, column.dtype
+        name = column.name
+        dtype = column.dtype
         hint = self.hint(name)
         if hint.decimal == IN_DOUBT and others.decimal and name not in self.doubted:
             hint = hint._replace(decimal="")

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neurolet.tables import storage
-from neurolet.tables.column import Column
-from neurolet.tables.features import CODE, CURVE, LARGEST_Z, encode_rows, plain_run
-from neurolet.tables.kinds import NUMBER, Spelling
-from neurolet.tables.parsing import Parsed, Parser, positions_in
-from neurolet.tables.recipe import Recipe, sparse_scaling
-from neurolet.tables.sources import side_by_side, source_of, sparse_rows
-from neurolet.tables.summary import Summary
+from neurolet.encoding import storage
+from neurolet.encoding.features import CODE, CURVE, LARGEST_Z, encode_rows, plain_run
+from neurolet.encoding.parsing import Parsed, Parser, positions_in
+from neurolet.encoding.recipe import Recipe, sparse_scaling
+from neurolet.encoding.sources import side_by_side, source_of, sparse_rows
+from neurolet.encoding.summary import Summary
+from neurolet.io.column import Column
+from neurolet.io.kinds import NUMBER, Spelling
 
 __all__ = ["Encoded", "Encoder", "Parsed", "Summary"]
 
@@ -46,11 +46,15 @@ class Encoder:
         sparse_scaling: np.ndarray,
     ) -> None:
         self._parser = Parser(columns, named)
-        self.named, self.features, self.knots = named, features, knots
-        self.sparse_scaling, self.run = sparse_scaling, plain_run(features)
+        self.named = named
+        self.features = features
+        self.knots = knots
+        self.sparse_scaling = sparse_scaling
+        self.run = plain_run(features)
         self.number_columns = np.array(self._parser.number_positions, np.int64)
         self.code_columns = np.array(self._parser.code_positions, np.int64)
-        operations, origins = features["operation"], self._origins()
+        operations = features["operation"]
+        origins = self._origins()
         self.dense_columns = origins[operations < CURVE]
         self.curve_columns = origins[operations == CURVE]
         self.embedded_columns = origins[operations == CODE]
@@ -77,7 +81,8 @@ class Encoder:
         for name, value in (("bins", bins), ("one_hot_limit", one_hot_limit)):
             if not isinstance(value, Integral) or value < 0:
                 raise ValueError(f"{name} should be a whole number, 0 or more, not {value!r}")
-        columns, recipe = summary.columns(), Recipe(bins, one_hot_limit, squash)
+        columns = summary.columns()
+        recipe = Recipe(bins, one_hot_limit, squash)
         parser = Parser(columns, summary.named)
         for source, j in enumerate(parser.number_positions):
             recipe.add_number(source, columns[j], summary.sample(j))
@@ -108,7 +113,8 @@ class Encoder:
         if not self.n_sparse:
             return self._parser.parse(X)
         source = source_of(X)
-        rows, matrix = source.shape[0], source.matrix
+        rows = source.shape[0]
+        matrix = source.matrix
         positions = positions_in(source, None, self.n_sparse, range(self.n_sparse))
         if matrix is None:
             cells = {f"x{j}": source.cells(j, f"x{j}") for j in positions}

@@ -13,16 +13,16 @@ from typing import Any
 
 import polars as pl
 
-from neurolet.tables.column import Column
-from neurolet.tables.dialect import SPACES
-from neurolet.tables.forks import require_polars_threads
-from neurolet.tables.heading import heading_of
-from neurolet.tables.kinds import DATE_ORDERS, DECIMALS, Spelling, option
-from neurolet.tables.layout import Layout, layout_of
-from neurolet.tables.rows import typed_rows
-from neurolet.tables.textfile import HEAD_ROWS, TextFile, open_bytes
-from neurolet.tables.typist import Typist, shown_decimal
-from neurolet.tables.workbook import sheet_cells
+from neurolet.io.column import Column
+from neurolet.io.dialect import SPACES
+from neurolet.io.forks import require_polars_threads
+from neurolet.io.heading import heading_of
+from neurolet.io.kinds import DATE_ORDERS, DECIMALS, Spelling, option
+from neurolet.io.layout import Layout, layout_of
+from neurolet.io.rows import typed_rows
+from neurolet.io.textfile import HEAD_ROWS, TextFile, open_bytes
+from neurolet.io.typist import Typist, shown_decimal
+from neurolet.io.workbook import sheet_cells
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";"}
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -106,7 +106,8 @@ class TableFile:
             if self._layout is None:
                 yield from self._stored_chunks(size)
                 return
-            text, body = self._text, self._layout.body
+            text = self._text
+            body = self._layout.body
             if text and size:
                 blocks: Iterable[pl.DataFrame] = text.blocks(body, size)
             else:

@@ -54,7 +54,9 @@ def _scaled(x: float, centre: float, scale: float, bend: float) -> float:
 @inlined
 def _place(x: float, knots: np.ndarray, first: int, count: int) -> float:
     """Knot index plus fraction, in [0, count - 1], by a bisection with no branch to mispredict."""
-    one, low, span = np.uint64(1), np.uint64(first), np.uint64(count - 1)
+    one = np.uint64(1)
+    low = np.uint64(first)
+    span = np.uint64(count - 1)
     while span > one:
         half = span >> one
         low += half & (np.uint64(0) - np.uint64(knots[low + half] <= x))
@@ -90,9 +92,14 @@ def encode_rows(
                 dense[row, j] = _scaled(numbers[row, j], run[0, j], run[1, j], run[2, j])
         for i in range(run.shape[1], len(features)):
             feature = features[i]
-            operation, source, slot = feature.operation, feature.source, feature.slot
-            first, count = feature.first, feature.count
-            centre, scale, period = feature.centre, feature.scale, feature.period
+            operation = feature.operation
+            source = feature.source
+            slot = feature.slot
+            first = feature.first
+            count = feature.count
+            centre = feature.centre
+            scale = feature.scale
+            period = feature.period
             for row in range(start, stop):
                 if operation == LEVEL:
                     dense[row, slot] = codes[row, source] == first

@@ -1,0 +1,1 @@
+"""From a frame to numbers: the fitted encoder and its feature blocks."""

@@ -1,0 +1,1 @@
+"""From a file to a frame, and what a cell or a column means."""

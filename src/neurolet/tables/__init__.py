@@ -1,1 +1,0 @@
-"""From files and frames to numbers: reading, column types and the fitted encoder."""
