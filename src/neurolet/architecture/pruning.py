@@ -174,8 +174,8 @@ def _round(net: Network, goal: _Goal, trainer: Retrainer, parameters: int, items
     count = min(count, parameters, max(1, net.n_parameters - FEW))
     if goal.method == "magnitude":
         return trainer.retrained(smallest_weights(net, count))
-    pulls = trainer.penalty.pulls(net) if trainer.penalty else np.zeros(len(net.mask))
-    choices = least_salient_weights(net, trainer.examples, pulls, count, trainer.n_jobs)
+    coefficients = trainer.penalty.coefficients(net) if trainer.penalty else np.zeros(len(net.mask))
+    choices = least_salient_weights(net, trainer.examples, coefficients, count, trainer.n_jobs)
     return _first_harmless(net, islice(choices, 1 + SECOND_OPINIONS * (count == 1)), trainer)
 
 

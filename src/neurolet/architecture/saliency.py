@@ -76,15 +76,15 @@ def smallest_weights(net: Network, count: int) -> Network:
 
 
 def least_salient_weights(
-    net: Network, examples: Examples, pulls: np.ndarray, count: int, n_jobs: int | None
+    net: Network, examples: Examples, coefficients: np.ndarray, count: int, n_jobs: int | None
 ) -> Iterator[Network]:
     """Optimal Brain Surgeon: copies with `count` parameters fewer, the most promising first.
 
-    `pulls` is the curvature of the penalty.
+    `coefficients` is the curvature of the penalty.
     """
     present = np.flatnonzero(net.mask)
     with GaussNewton(net, examples, net.mask, n_jobs, "Optimal Brain Surgeon") as gauss_newton:
-        curvature = gauss_newton.matrix() + np.diag(pulls[present])
+        curvature = gauss_newton.matrix() + np.diag(coefficients[present])
     for rank in range(len(present) - count + 1):
         surgeon = Surgeon(curvature, net.parameters[present, None])
         surgeon.remove(int(np.argsort(surgeon.costs(np.ones(1)))[rank]))

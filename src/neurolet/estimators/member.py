@@ -42,10 +42,10 @@ class Member:
             net.training_state,
             recipe.batch_size,
             schedule=warm_cosine,
-            fade=flat_cosine,
+            decay_schedule=flat_cosine,
             dropout=recipe.dropout,
             input_noise=recipe.input_noise,
-            pace=partial(pace, recipe),
+            rate_multipliers=partial(pace, recipe),
         )
         self._overfitting = min(recipe.overfitting, 1e9)
         self._loss_sum = 0.0

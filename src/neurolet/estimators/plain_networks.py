@@ -64,14 +64,14 @@ class Decay(Penalty):
     """Weight decay for a `plain_network`, whose first weights may lie in look-up tables."""
 
     def value(self, net: Network) -> float:
-        return float((self.pulls(net) * np.square(net.parameters)).sum(dtype=float)) / 2
+        return float((self.coefficients(net) * np.square(net.parameters)).sum(dtype=float)) / 2
 
-    def pulls(self, net: Network) -> np.ndarray:
-        pulls = np.full_like(net.parameters, self.strength)
-        for spared in (*net.views("biases", pulls), *net.views("gains", pulls)):
+    def coefficients(self, net: Network) -> np.ndarray:
+        coefficients = np.full_like(net.parameters, self.strength)
+        for spared in (*net.views("biases", coefficients), *net.views("gains", coefficients)):
             spared[...] = 0
-        net.views("weights", pulls)[0][net.stage.dense :] = 0  # the frozen links
-        return pulls
+        net.views("weights", coefficients)[0][net.stage.dense :] = 0  # the frozen links
+        return coefficients
 
 
 def _cut_redundant(net: Network, encoder: Encoder) -> None:

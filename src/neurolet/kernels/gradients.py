@@ -40,18 +40,18 @@ def learn_layer(
         start = layer.weights + first * n
         gradient = scratch.chunk if step.starts and step.updates else after(work.gradient, start)
         if first < fan_in:
-            pace = 3 * index
+            group = 3 * index
             _weight_gradient(gradient, layer, first, count, n_rows, lone, not step.starts, work)
         else:
             is_gain = start == layer.gains
-            pace = 3 * index + 1 + is_gain
+            group = 3 * index + 1 + is_gain
             terms = after(work.row_gain_terms if is_gain else work.row_deltas, layer.column)
             if lone:
                 gradient = terms
             else:
                 _sum_rows(gradient, terms, work.row_stride, n_rows, n, not step.starts)
         if step.updates:
-            update(rule, step, pace, after(net.parameters, start), gradient, start, count * n)
+            update(rule, step, group, after(net.parameters, start), gradient, start, count * n)
         first += count
 
 

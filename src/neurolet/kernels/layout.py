@@ -81,9 +81,11 @@ class Rule(NamedTuple):
     epsilon: float
     means: ndarray  # also SGD's velocities
     squares: ndarray
-    paces: ndarray  # (rate, decay) multipliers: each layer's weights, biases, gains; each look-up
+    multipliers: (
+        ndarray  # (rate, decay) multipliers: each layer's weights, biases, gains; each look-up
+    )
     movable: ndarray  # 1 or 0 for each parameter
-    pulls: ndarray  # a penalty's gradient over the weight, for each parameter
+    penalties: ndarray  # a penalty's gradient over the weight, for each parameter
 
 
 class Plan(NamedTuple):

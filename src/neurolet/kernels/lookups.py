@@ -33,7 +33,7 @@ def learn_lookup(
     lookup = net.lookups[k]
     width = lookup.width
     size = lookup.n_rows * lookup.width
-    pace = 3 * len(net.layers) + k
+    group = 3 * len(net.layers) + k
     table = after(net.parameters, lookup.table)
     gradient = after(work.gradient, lookup.table)
     large = lookup.kind != layout.CURVE and lookup.n_rows > LARGE_TABLE and step.starts
@@ -56,11 +56,11 @@ def learn_lookup(
     if not step.updates:
         return
     if large:
-        _update_rows_read(lookup, table, gradient, rows, order, n_rows, rule, step, pace, touched)
+        _update_rows_read(lookup, table, gradient, rows, order, n_rows, rule, step, group, touched)
     elif lookup.kind == layout.CURVE:
-        _update_rises(lookup, table, gradient, rule, step, pace, scratch.chunk)
+        _update_rises(lookup, table, gradient, rule, step, group, scratch.chunk)
     else:
-        _update_and_clear(rule, step, pace, table, gradient, lookup.table, size)
+        _update_and_clear(rule, step, group, table, gradient, lookup.table, size)
 
 
 @inlined
@@ -91,9 +91,9 @@ def _add_scaled(target: ndarray, source: ndarray, scale: float, count: int) -> N
 
 @routine
 def _update_and_clear(
-    rule: Rule, step: Step, pace: int, values: ndarray, gradient: ndarray, start: int, count: int
+    rule: Rule, step: Step, group: int, values: ndarray, gradient: ndarray, start: int, count: int
 ) -> None:
-    update(rule, step, pace, values, gradient, start, count)
+    update(rule, step, group, values, gradient, start, count)
     clear(gradient, count)
 
 
@@ -107,7 +107,7 @@ def _update_rows_read(
     n_rows: int,
     rule: Rule,
     step: Step,
-    pace: int,
+    group: int,
     touched: ndarray,
 ) -> None:
     for mark in (True, False):  # the first pass updates each row once, the second wipes the marks
@@ -118,7 +118,7 @@ def _update_rows_read(
                 if mark and not touched[i]:
                     start = lookup.table + i
                     _update_and_clear(
-                        rule, step, pace, after(table, i), after(gradient, i), start, lookup.width
+                        rule, step, group, after(table, i), after(gradient, i), start, lookup.width
                     )
                 touched[i] = mark
 
@@ -130,7 +130,7 @@ def _update_rises(
     gradient: ndarray,
     rule: Rule,
     step: Step,
-    pace: int,
+    group: int,
     scratch: ndarray,
 ) -> None:
     """Update a curve by its rises from knot to knot, and its mid-level, not by its values.
@@ -142,10 +142,10 @@ def _update_rises(
     _gradient_by_rises(scratch, gradient, width, size)
     moves = gradient
     clear(moves, size)
-    _update_and_clear(rule, step, pace, moves, scratch, lookup.table, size)
+    _update_and_clear(rule, step, group, moves, scratch, lookup.table, size)
     _values_from_rises(scratch, moves, width, size)
     clear(moves, size)
-    kept = 1 - step.decay * rule.paces[2 * pace + 1]
+    kept = 1 - step.decay * rule.multipliers[2 * group + 1]
     for i in range(0, size, lanes(table)):
         store_first(table, i, load(table, i) * kept + load(scratch, i), size - i)
 

@@ -22,15 +22,15 @@ class Step(NamedTuple):
 
 @inlined
 def update(
-    rule: Rule, step: Step, pace: int, values: ndarray, gradient: ndarray, start: int, count: int
+    rule: Rule, step: Step, group: int, values: ndarray, gradient: ndarray, start: int, count: int
 ) -> None:
     """Move `values[:count]`, which are the parameters from `start` on, against their gradient."""
-    if len(rule.pulls) or len(rule.movable) or (rule.kind != layout.ADAM and rule.beta_1 > 0):
-        _update(rule.kind, True, rule, step, pace, values, gradient, start, count)
+    if len(rule.penalties) or len(rule.movable) or (rule.kind != layout.ADAM and rule.beta_1 > 0):
+        _update(rule.kind, True, rule, step, group, values, gradient, start, count)
     elif rule.kind == layout.ADAM:  # the two common cases get loops with no tests in them
-        _update(layout.ADAM, False, rule, step, pace, values, gradient, start, count)
+        _update(layout.ADAM, False, rule, step, group, values, gradient, start, count)
     else:
-        _update(layout.SGD, False, rule, step, pace, values, gradient, start, count)
+        _update(layout.SGD, False, rule, step, group, values, gradient, start, count)
 
 
 @inlined
@@ -39,21 +39,21 @@ def _update(
     extras: bool,
     rule: Rule,
     step: Step,
-    pace: int,
+    group: int,
     values: ndarray,
     gradient: ndarray,
     start: int,
     count: int,
 ) -> None:
-    paces = after(rule.paces, 2 * pace)
-    rate = step.rate * paces[0]
-    decay = step.decay * paces[1]
+    multipliers = after(rule.multipliers, 2 * group)
+    rate = step.rate * multipliers[0]
+    decay = step.decay * multipliers[1]
     for i in range(0, count, lanes(values)):
         w = load(values, i)
         g = load(gradient, i)
         left = count - i
-        if extras and len(rule.pulls):
-            g += load(rule.pulls, start + i) * w
+        if extras and len(rule.penalties):
+            g += load(rule.penalties, start + i) * w
         direction = g
         if kind == layout.ADAM:
             mean = load(rule.means, start + i) * rule.beta_1 + g * (1 - rule.beta_1)

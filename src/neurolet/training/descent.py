@@ -21,7 +21,7 @@ from neurolet.training.run import Optimizer, Run, require_slopes
 from neurolet.training.schedules import Schedule
 
 DEFAULT_BATCH_SIZE = 32
-Pace = Callable[[Group], tuple[float, float]]
+RateMultipliers = Callable[[Group], tuple[float, float]]
 
 
 class BatchRule(Optimizer):
@@ -103,7 +103,7 @@ class SGD(BatchRule):
         return layout.NESTEROV if self.nesterov else layout.SGD, float(self.momentum), 0.0, 0.0
 
 
-def even_pace(group: Group) -> tuple[float, float]:
+def uniform_multipliers(group: Group) -> tuple[float, float]:
     """One rate for all parameters, and decay for all but biases and gains."""
     return 1.0, float(group.kind not in ("biases", "gains"))
 
@@ -111,7 +111,8 @@ def even_pace(group: Group) -> tuple[float, float]:
 class Descent:
     """A batch rule at work on one network. All that it remembers is in `state`.
 
-    `schedule` scales the rate as a run goes on, and `fade` scales dropout and decay. `pace` gives
+    `schedule` scales the rate as a run goes on, and `decay_schedule` scales dropout and decay. `rate_multipliers`
+    gives
     each group of parameters its own multiples of the rate and of the decay.
     """
 
@@ -123,12 +124,12 @@ class Descent:
         batch_size: int,
         *,
         schedule: Schedule | None = None,
-        fade: Schedule | None = None,
+        decay_schedule: Schedule | None = None,
         dropout: float = 0.0,
         input_noise: float = 0.0,
         penalty: Penalty | None = None,
         movable: np.ndarray | None = None,
-        pace: Pace = even_pace,
+        rate_multipliers: RateMultipliers = uniform_multipliers,
     ) -> None:
         net = engine.net
         require_slopes(net)
@@ -136,7 +137,7 @@ class Descent:
         self.state = state
         self.batch_size = batch_size
         self.schedule = schedule
-        self.fade = fade
+        self.decay_schedule = decay_schedule
         self.penalty = penalty
         self.input_noise = float(input_noise)
         rate = optimizer.learning_rate
@@ -152,9 +153,9 @@ class Descent:
             epsilon,
             means=self._moments("means") if kind == layout.ADAM or beta_1 else none,
             squares=self._moments("squares") if kind == layout.ADAM else none,
-            paces=_paces(net, pace, movable),
+            multipliers=_multipliers(net, rate_multipliers, movable),
             movable=none if movable.all() else with_slack(movable, net.dtype),
-            pulls=with_slack(np.zeros(len(movable)), net.dtype) if penalty else none,
+            penalties=with_slack(np.zeros(len(movable)), net.dtype) if penalty else none,
         )
 
     def _moments(self, name: str) -> np.ndarray:
@@ -180,16 +181,16 @@ class Descent:
         """
         net = self.engine.net
         steps = self._step
-        if self.schedule or self.fade:
+        if self.schedule or self.decay_schedule:
             n_steps = -(-len(order) // self.batch_size)
             progress = np.minimum(start + (end - start) / n_steps * (np.arange(n_steps) + 0.5), 1)
             steps = steps.repeat(n_steps, axis=0)
             if self.schedule:
                 steps[:, :2] *= np.reshape(self.schedule(progress), (-1, 1))
-            if self.fade:
-                steps[:, 1:] *= self.fade(progress)[:, None]
+            if self.decay_schedule:
+                steps[:, 1:] *= self.decay_schedule(progress)[:, None]
         if self.penalty:
-            self._rule.pulls[: len(net.mask)] = self.penalty.pulls(net)
+            self._rule.penalties[: len(net.mask)] = self.penalty.coefficients(net)
         done = int(self._clock[layout.ROWS_DONE]) // self.batch_size * self.batch_size
         plan = Plan(
             order, self.batch_size, steps, self.input_noise, self.state["seed"], self._clock
@@ -199,11 +200,13 @@ class Descent:
         return loss + (self.penalty.value(net) if self.penalty else 0)
 
 
-def _paces(net: Network, pace: Pace, movable: np.ndarray) -> np.ndarray:
+def _multipliers(
+    net: Network, rate_multipliers: RateMultipliers, movable: np.ndarray
+) -> np.ndarray:
     layers = np.zeros((len(net.sizes), 3, 2))
     lookups: list[float] = []
     for group in net.structure.groups:
-        multiples = pace(group) if group.of(movable).any() else (0.0, 0.0)
+        multiples = rate_multipliers(group) if group.of(movable).any() else (0.0, 0.0)
         if group.kind in LOOKUPS:
             lookups.extend(multiples)
         else:

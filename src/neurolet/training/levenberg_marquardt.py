@@ -93,13 +93,13 @@ class _Neighbourhood:
         self.matrix = matrix
         self.point = objective.point
         self.loss, self.gradient = objective.value_and_gradient(self.point)
-        self.pulls = objective.pulls()
+        self.coefficients = objective.coefficients()
         self.outputs = self._outputs()
 
     def try_step(self, damping: float, corrections: int) -> tuple[float, float]:
         """Move the network by a step. Returns the loss there, and the fall that was promised."""
         objective = self.objective
-        diagonal = self.pulls + damping
+        diagonal = self.coefficients + damping
         factor = cholesky(self.matrix, diagonal)
         if factor is None:
             return np.inf, 0.0

@@ -65,11 +65,11 @@ class Objective:
         with np.errstate(over="ignore"):  # a trial step may be too large for float32
             self.net.parameters[self._free] = point
 
-    def pulls(self) -> np.ndarray:
+    def coefficients(self) -> np.ndarray:
         """The gradient of the penalty and the decay is this times the point."""
         if self.penalty is None:
             return np.full(len(self._free), self.decay)
-        return self.penalty.pulls(self.net)[self._free].astype(float) + self.decay
+        return self.penalty.coefficients(self.net)[self._free].astype(float) + self.decay
 
     def value(self, point: np.ndarray) -> float:
         self.move_to(point)
@@ -82,7 +82,7 @@ class Objective:
         loss, gradient = self.engine.gradient(examples or self.examples)
         gradient = gradient[self._free].astype(float)
         if self.penalty or self.decay:
-            gradient += self.pulls() * point
+            gradient += self.coefficients() * point
         return loss + self._surcharge(), gradient
 
     def _surcharge(self) -> float:

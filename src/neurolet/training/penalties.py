@@ -36,11 +36,13 @@ class Penalty:
         terms = (s if self.kind == "decay" else s / (1 + s) for s in map(self._sizes, net.weights))
         return self.strength / 2 * self.scale**2 * sum(float(term.sum()) for term in terms)
 
-    def pulls(self, net: Network) -> np.ndarray:
+    def coefficients(self, net: Network) -> np.ndarray:
         """The penalty's gradient is this times `net.parameters`."""
-        pulls = np.zeros_like(net.parameters)
-        for weights, pull in zip(net.weights, net.views("weights", pulls), strict=True):
-            pull[...] = self.strength / (
+        coefficients = np.zeros_like(net.parameters)
+        for weights, coefficient in zip(
+            net.weights, net.views("weights", coefficients), strict=True
+        ):
+            coefficient[...] = self.strength / (
                 1 if self.kind == "decay" else (1 + self._sizes(weights)) ** 2
             )
-        return pulls
+        return coefficients

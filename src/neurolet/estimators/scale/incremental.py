@@ -95,7 +95,7 @@ def _lesson(member: Member, examples: Examples) -> Any:
     descent = member.descent
     order = descent.shuffled(np.arange(examples.n_rows), state["steps"])
     turn = STEPS_IN_A_TURN * descent.batch_size
-    descent.fade = None
+    descent.decay_schedule = None
     for start in range(0, len(order), turn):
         part = order[start : start + turn]
         done = state["steps"]

@@ -88,7 +88,9 @@ class Student:
         adam = Adam(rate, 0.9, 0.99, weight_decay=DECAY)
         order = lessons.draw(n_rows, random)
         with Engine(net, BATCH_SIZE, n_jobs) as engine:
-            descent = Descent(engine, adam, state, BATCH_SIZE, schedule=_schedule, pace=_pace)
+            descent = Descent(
+                engine, adam, state, BATCH_SIZE, schedule=_schedule, rate_multipliers=_pace
+            )
             loss = descent.sweep(self._examples(lessons), order)
         if not (np.isfinite(loss) and np.isfinite(net.parameters).all()):
             return self  # an exponential output overflowed; the trial judges what there was
