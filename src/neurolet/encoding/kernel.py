@@ -1,18 +1,18 @@
-"""The encoder's arithmetic: a table of features, and the one routine that computes them.
+"""The table that blocks are lowered to, and the one compiled routine that runs it.
 
 Each feature reads `numbers[source]` or `codes[source]` and writes place `slot` of one output.
 Where `period` is not 0, a number x is first replaced by x - floor(x / period) * period.
 
-| operation | output    | value                                                 | for a gap |
+| operation | output    | value                                                 | if missing|
 | SCALED    | dense     | z / sqrt(1 + (bend * z)²), z = (x - centre) / scale   | 0         |
 | WAVE      | dense     | cos((x - centre) / scale)                             | 0         |
-| GAP       | dense     | 0                                                     | 1         |
+| MISSING   | dense     | 0                                                     | 1         |
 | LEVEL     | dense     | 1 if the code is `first`, else 0                      |           |
 | PRODUCT   | dense     | dense[first] * dense[count], both earlier slots       |           |
-| CURVE     | positions | the place of x among knots[first : first + count]     | `centre`  |
+| CURVE     | positions | the place of x among knots[first : first + count]     | x = centre|
 | CODE      | embedded  | the code, which is below `count`                      |           |
 
-z is kept within ±LARGEST_Z. A gap's CURVE is the place of x = `centre`.
+z is kept within ±LARGEST_Z.
 """
 
 import math
@@ -21,7 +21,7 @@ import numpy as np
 
 from neurolet.kernels.compiler import compiled, inlined
 
-SCALED, WAVE, GAP, LEVEL, PRODUCT, CURVE, CODE = range(7)
+SCALED, WAVE, MISSING, LEVEL, PRODUCT, CURVE, CODE = range(7)
 LARGEST_Z = 1e18
 ROWS_IN_CACHE = 32
 
