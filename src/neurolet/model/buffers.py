@@ -15,7 +15,7 @@ from neurolet.network.network import Network
 from neurolet.network.prediction import forward_scratch
 
 
-class Bench:
+class Buffers:
     """Takes up to `n_rows` parsed rows through an encoder and networks that are known to match."""
 
     def __init__(

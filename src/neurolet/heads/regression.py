@@ -1,0 +1,163 @@
+"""A target of one number a row, or several."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neurolet import checks
+from neurolet.heads.head import Head
+from neurolet.heads.losses import REGRESSION_LOSSES
+from neurolet.heads.metrics import Scores, Statistics
+from neurolet.heads.reading import as_array, as_numbers, refuse_wild_values
+from neurolet.network.losses import Loss
+from neurolet.plain_data import Data
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class Regression(Head):
+    """y = mean(logits) × scale + centre. Scores are averaged over several targets."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+    loss: Loss
+    flat: bool  # y was 1-D
+
+    task = "regression"
+
+    def __post_init__(self) -> None:
+        checks.one_of("a regressor's loss", self.loss.name, REGRESSION_LOSSES)
+
+    @classmethod
+    def fit(
+        cls,
+        y: ArrayLike,
+        loss: Loss,
+        weights: np.ndarray | None = None,
+        place: Callable[[int], object] = int,
+    ) -> Self:
+        """Rows of weight zero do not count. `place` names a row of y, for an error."""
+        values = as_numbers(y)
+        if weights is None or len(weights) != len(values):  # a mismatch is reported later
+            weights = np.ones(len(values))
+        counted = np.flatnonzero(weights)
+        values = values[counted]
+        kind = REGRESSION_LOSSES[checks.one_of("loss", loss.name, REGRESSION_LOSSES)]
+        if kind.output == "exp":
+            centre = np.zeros(values.shape[1])
+            scale = abs(values).mean(axis=0)
+        elif kind.estimates_mean:
+            refuse_wild_values(values, lambda row: place(counted[row]))
+            centre = values.mean(axis=0)
+            scale = values.std(axis=0)
+        else:  # the robust losses need a scale that outliers cannot set
+            centre = np.median(values, axis=0)
+            distances = abs(values - centre)
+            scale = np.quantile(distances, 0.7, axis=0)
+            scale = np.where(scale > 0, scale, distances.mean(axis=0))
+        checks.finite("the spread of y", scale, float)
+        return cls(centre, np.where(scale > 0, scale, 1.0), loss, as_array(y).ndim == 1)
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.centre)
+
+    @property
+    def labels(self) -> np.ndarray:
+        return np.arange(self.n_outputs)
+
+    @property
+    def output(self) -> str:
+        return REGRESSION_LOSSES[self.loss.name].output
+
+    @property
+    def estimates_mean(self) -> bool:
+        return REGRESSION_LOSSES[self.loss.name].estimates_mean
+
+    @property
+    def metric(self) -> str:
+        return "standardised " * (self.n_outputs > 1) + REGRESSION_LOSSES[self.loss.name].metric
+
+    def encode(self, y: ArrayLike) -> np.ndarray:
+        values = as_numbers(y)
+        if values.shape[1] != self.n_outputs:
+            raise ValueError(f"y has {values.shape[1]} columns, but the model has {self.n_outputs}")
+        if self.output == "exp" and (values < 0).any():
+            row = np.argwhere(values < 0)[0, 0]
+            name = self.loss.name.title()
+            raise ValueError(f"the {name} loss needs y ≥ 0, but row {row} is negative")
+        return (values - self.centre) / self.scale
+
+    def encode_columns(self, columns: "pl.DataFrame") -> np.ndarray:
+        from neurolet.io.roles import as_y
+
+        return self.encode(as_y(columns, self.task))
+
+    def prior(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        if self.loss.name == "quantile":
+            return np.quantile(targets, self.loss.quantile, axis=0)
+        if not self.estimates_mean:
+            return np.zeros(self.n_outputs)  # the centre is the median
+        mean = np.average(targets, axis=0, weights=weights)
+        return np.log(abs(mean) + 1e-9) if self.output == "exp" else mean
+
+    def values(self, logits: np.ndarray) -> np.ndarray:
+        return self.mean(logits) * self.scale + self.centre
+
+    def decode(self, logits: np.ndarray) -> np.ndarray:
+        if self.flat and len(logits) == 1 and self.output == "linear":
+            # For a service's single row, NumPy's arithmetic would take longer than the network.
+            return np.array([logits.item() * self.scale.item() + self.centre.item()])
+        values = self.values(logits)
+        return values[:, 0] if self.flat else values
+
+    def row_losses(self, logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        cells = REGRESSION_LOSSES[self.loss.name].cells(self.mean(logits), truth, self.loss)
+        return cells.mean(axis=1)
+
+    def error(self, mean_loss: float) -> float:
+        unit = float(self.scale[0]) if self.n_outputs == 1 else 1.0
+        return unit * super().error(mean_loss) ** (1 / REGRESSION_LOSSES[self.loss.name].degree)
+
+    def statistics(
+        self, logits: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> Statistics:
+        errors = self.mean(logits) - targets
+        return Statistics.of(
+            weights, squared=errors**2, absolute=abs(errors), y=targets, y_squared=targets**2
+        )
+
+    def scores(self, statistics: Statistics) -> Scores:
+        scores = self._squared_error_scores(statistics.mean("squared"), _variance(statistics))
+        return scores | {"mae": float(np.mean(statistics.mean("absolute") * self.scale))}
+
+    def constant_scores(self, statistics: Statistics) -> Scores:
+        return self._squared_error_scores(_variance(statistics), _variance(statistics))
+
+    def _squared_error_scores(self, squared: np.ndarray, variance: np.ndarray) -> Scores:
+        return {
+            "rmse": float(np.mean(np.sqrt(squared) * self.scale)),
+            "mae": None,
+            "r2": float(np.mean(1 - squared / variance)) if variance.all() else None,
+        }
+
+    def to_data(self) -> Data:
+        return super().to_data() | {"loss": vars(self.loss)}
+
+    @classmethod
+    def from_data(cls, data: Data) -> Self:
+        centre, scale = checks.finite("the target's scale", [data["centre"], data["scale"]], float)
+        if centre.ndim != 1 or (data["flat"] and len(centre) != 1) or (scale <= 0).any():
+            raise ValueError("the target's scale has the wrong shape or sign")
+        return cls(centre, scale, Loss(**data["loss"]), bool(data["flat"]))
+
+
+def _variance(statistics: Statistics) -> np.ndarray:
+    squares = statistics.mean("y_squared")
+    variance = squares - statistics.mean("y") ** 2
+    return np.where(variance > 1e-14 * squares, variance, 0)

@@ -1,0 +1,1 @@
+"""A fitted model, as data that needs no scikit-learn."""
