@@ -1,4 +1,3 @@
-import json
 import pickle
 import subprocess
 import sys
@@ -12,6 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from neurolet.encoding.encoder import Encoder, Summary
+from neurolet.encoding.numbers import Curve, Periodic
+from neurolet.encoding.sparse import SparseBag
+from neurolet.encoding.version1 import migrate
 
 
 def fitted(X, marks=None, **settings):
@@ -99,7 +101,7 @@ def test_outliers_are_bounded_and_spikes_keep_their_spread():
 def test_dates_get_the_cycles_that_they_support():
     def periods(step, n):
         dates = np.datetime64("2020-01-01T00") + np.arange(n) * np.timedelta64(step, "h")
-        return sorted({round(p / 86400) for p in fitted({"t": dates}).features["period"]} - {0})
+        return sorted({round(p / 86400) for p in fitted({"t": dates}).block(Periodic).periods})
 
     assert periods(1, 100) == [1] and periods(24, 100) == [7]
     assert periods(5, 4000) == [1, 7, 365] and periods(24 * 30, 60) == [365]
@@ -152,11 +154,10 @@ def test_chunks_give_the_same_encoder_as_the_whole():
     summary = Summary.of(frame[:7].cast({"late": pl.Float64}))
     for chunk in frame[7:].iter_slices(9000):
         summary.update(chunk.select("late", "x"))
-    (meta, arrays), whole = Encoder.from_summary(summary).to_data(), fitted(frame).to_data()
-    assert meta == whole[0] and all(np.array_equal(arrays[k], whole[1][k]) for k in arrays)
-    assert_allclose(
-        arrays["knots"][1:-1], np.quantile(frame["x"], np.arange(1, 32) / 32), atol=0.03
-    )
+    encoder = Encoder.from_summary(summary)
+    np.testing.assert_equal(encoder.to_data(), fitted(frame).to_data())
+    quantiles = np.quantile(frame["x"], np.arange(1, 32) / 32)
+    assert_allclose(encoder.block(Curve).knots[1:-1], quantiles, atol=0.03)
 
 
 def test_sparse_stays_sparse():
@@ -192,20 +193,79 @@ def test_limits_are_refused():
 
 
 def test_stored_data_is_checked():
-    encoder = fitted(mixed())
-    meta, arrays = encoder.to_data()
-    copy = Encoder.from_data(json.loads(json.dumps(meta)), arrays)
-    assert_same(copy.transform(mixed()), encoder.transform(mixed()))
-    damaged = [(meta, arrays | {name: arrays[name][..., 1:]}) for name in list(arrays)[:3]]
-    damaged += [(meta, arrays | {"knots": -arrays["knots"]}), (meta, {}), ([], arrays)]
-    damaged += [(meta | {"columns": meta["columns"][1:]}, arrays)]
-    for row in range(len(arrays["feature_integers"])):
-        integers = arrays["feature_integers"].copy()
-        integers[row] += 1000
-        damaged.append((meta, arrays | {"feature_integers": integers}))
+    encoder = fitted(mixed(), quadratic=True)
+    data = encoder.to_data()
+    assert_same(Encoder.from_data(data).transform(mixed()), encoder.transform(mixed()))
+
+    def with_array(kind, name, array):
+        return data | {"blocks": data["blocks"] | {kind: data["blocks"][kind] | {name: array}}}
+
+    damaged = [[], {}, data | {"columns": data["columns"][1:]}, data | {"blocks": {"Other": {}}}]
+    damaged.append(with_array("Curve", "knots", -encoder.block(Curve).knots))
+    for kind, arrays in data["blocks"].items():
+        for name, array in arrays.items():
+            wrong = [array[None], array.astype(np.float32), array + np.nan]
+            wrong += [array[1:]] if len(arrays) > 1 and len(array) > 1 else []
+            wrong += [array + 1000, array - 1000] if array.dtype.kind == "i" else []
+            damaged += [with_array(kind, name, array) for array in wrong]
     for data in damaged:
         with pytest.raises(ValueError, match="damaged"):
-            Encoder.from_data(*data)
+            Encoder.from_data(data)
+
+
+def test_a_version_1_table_of_features():
+    columns = fitted({"c": ["a", "b", "b"], "k": [1, 1, 1], "x": [0, 1, None]}).to_data()["columns"]
+    integers = [  # operation, source, slot, first, count
+        [0, 0, 0, 0, 0],
+        [2, 0, 1, 0, 0],
+        [3, 0, 2, 2, 0],
+        [4, 0, 3, 0, 0],
+        [5, 0, 0, 0, 3],
+        [6, 0, 0, 0, 3],
+    ]
+    arrays = {
+        "feature_integers": np.array(integers).T,
+        "feature_reals": np.array([[1.0, 2, 0, 0]] * 6).T,
+        "knots": np.array([0.0, 1, 9]),
+        "sparse_scaling": np.empty((2, 0)),
+    }
+    encoder = Encoder.from_data(migrate({"named": True, "columns": columns}, arrays))
+    expected = [[2, 0, 1, 4], [0, 1, 0, 0]], [[1.5], [1]], [[2], [1]]
+    assert_same(encoder.transform({"c": ["a", "b"], "x": [5, None]}), expected)
+
+
+def test_a_sparse_block_beside_the_others():
+    X = np.random.default_rng(0).normal(size=(40, 5))
+    first = fitted(X[:, :2])
+    bag = SparseBag([2, 3, 4], gains=[1, 2, 3], bends=[0, 0, 0])
+    both = pickle.loads(pickle.dumps(Encoder(first.columns, False, [*first.blocks, bag])))
+    encoded = both.transform(sparse.csr_array(X))
+    assert_same(encoded, first.transform(X[:, :2]))
+    assert_allclose(encoded.sparse.toarray(), X[:, 2:] * [1, 2, 3], rtol=1e-6)
+
+
+def test_slopes_against_differences():
+    encoder = fitted(mixed(), quadratic=True)
+    parsed = encoder.parse(mixed())
+    parsed = parsed._replace(numbers=parsed.numbers[1:9] + 0.3, codes=parsed.codes[1:9])
+    n_inputs = encoder.n_dense + len(encoder.n_knots)
+    slopes = encoder.column_slopes(parsed, np.tile(np.eye(n_inputs), (8, 1, 1)))
+    for step, j in zip(np.diag([1e-3, 1e-2, 1e-2, 0.25]), encoder.number_columns, strict=True):
+        above, below = (
+            np.hstack(encoder.encode(parsed._replace(numbers=x), float)[:2])
+            for x in (parsed.numbers + step, parsed.numbers - step)
+        )
+        assert_allclose(slopes[..., j] * 2 * step.sum(), above - below, rtol=1e-3, atol=4e-6)
+    assert np.isnan(slopes[..., encoder.code_columns]).all()
+
+
+def test_narrowing_keeps_the_marked_outputs():
+    encoder = fitted(mixed())
+    whole = encoder.transform(mixed())
+    kept = np.arange(encoder.n_dense + len(encoder.n_knots) + len(encoder.n_levels)) % 3 > 0
+    masks = np.split(kept, np.cumsum([encoder.n_dense, len(encoder.n_knots)]))
+    narrow = encoder.narrowed(kept, np.ones(sum(encoder.n_knots), bool))
+    assert_same(narrow.transform(mixed()), [whole[i][:, masks[i]] for i in range(3)])
 
 
 def test_arrays_are_not_copied_and_need_no_dataframe_library():

@@ -88,7 +88,8 @@ class FeatureBlock:
     @classmethod
     def of(cls, outputs: Sequence[tuple] = ()) -> Self:
         """A block of the outputs that `plan` gave."""
-        return cls(*([output[i] for output in outputs] for i in range(len(fields(cls)))))
+        arrays = [np.array([output[i] for output in outputs]) for i in range(len(fields(cls)))]
+        return cls(*arrays)
 
     @classmethod
     def from_data(cls, data: Mapping[str, np.ndarray]) -> Self:
