@@ -65,6 +65,10 @@ class Head(ABC):
     def values(self, logits: np.ndarray) -> np.ndarray:
         """(rows, classes or targets): probabilities, or numbers in the user's units."""
 
+    def in_units(self, targets: np.ndarray) -> np.ndarray:
+        """Encoded targets or their `mean`, in the user's units and within what y can be."""
+        return targets
+
     @abstractmethod
     def decode(self, logits: np.ndarray) -> np.ndarray:
         """What `predict` returns."""

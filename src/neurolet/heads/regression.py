@@ -109,6 +109,9 @@ class Regression(Head):
     def values(self, logits: np.ndarray) -> np.ndarray:
         return self.mean(logits) * self.scale + self.centre
 
+    def in_units(self, targets: np.ndarray) -> np.ndarray:
+        return (targets.clip(0) if self.output == "exp" else targets) * self.scale + self.centre
+
     def decode(self, logits: np.ndarray) -> np.ndarray:
         if self.flat and len(logits) == 1 and self.output == "linear":
             # For a service's single row, NumPy's arithmetic would take longer than the network.

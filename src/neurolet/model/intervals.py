@@ -7,20 +7,19 @@ divided by a scale that was fitted to it.
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from neurolet import checks
 from neurolet.encoding.encoder import Encoded, Encoder, Parsed
-from neurolet.estimators.explain.importance import expected
-from neurolet.estimators.explain.marginals import furthest_beyond, training_range
-from neurolet.estimators.explain.swaps import parts
-from neurolet.estimators.predictor import Predictor
-from neurolet.estimators.problem import take
-from neurolet.estimators.targets import Numbers
+from neurolet.heads.head import Head
+from neurolet.model.ensemble import Ensemble
+from neurolet.model.marginals import furthest_beyond, range_of_others, training_range
+from neurolet.model.rows import HeldOut, slices, take
 from neurolet.network.inputs import Inputs, InputStage
 from neurolet.network.network import Network
+from neurolet.plain_data import Data
 from neurolet.training.descent import Adam
 from neurolet.training.loop import train
 
@@ -51,43 +50,33 @@ class Intervals:
     quantiles: np.ndarray
 
     @classmethod
-    def fit(
-        cls,
-        predictor: Predictor,
-        target: Numbers,
-        parsed: Parsed,
-        raw: np.ndarray,
-        targets: np.ndarray,
-        weights: np.ndarray,
-        beyond: np.ndarray,
-    ) -> Self:
-        """`raw` is the held-out outputs for the rows of `parsed`, which are in random order.
-
-        `beyond` is how far out of range each would be if it were new. In a wide table nearly every
-        row is, in some column, so the quantiles must allow for the widening that this brings.
-        """
-        predicted = expected(target, raw)
+    def fit(cls, ensemble: Ensemble, head: Head, parsed: Parsed, held_out: HeldOut) -> Self:
+        """From the `held_out` rows of `parsed`."""
+        n_rows = len(held_out.rows)
+        some = np.random.default_rng(0).choice(n_rows, min(n_rows, MOST_ROWS), replace=False)
+        rows, logits, targets, weights = take(held_out, some)
+        weights = np.ones(len(rows)) if weights is None else weights
+        ends = training_range(ensemble.encoder)
+        sample = take(parsed, rows)
+        # In a wide table nearly every new row is out of range in some column, so the quantiles
+        # must allow for the widening that this brings.
+        beyond = furthest_beyond(sample.numbers, *range_of_others(parsed.numbers, ends))
+        predicted = head.mean(logits)
         residuals = targets - predicted
         unit = np.maximum(abs(residuals).mean(axis=0), 1e-12)
         knots = np.quantile(predicted[:, :MOST_CURVES], np.linspace(0, 1, N_KNOTS), axis=0).T
         networks: list[Network] = []
         logs = np.zeros_like(residuals)
-        if len(raw) >= FEWEST_TO_SCALE:
-            inputs = _inputs(_encode(predictor, _within(predictor, parsed)), predicted, knots)
-            sizes = np.log(abs(residuals) / unit + FLOOR)
-            networks, logs = _learn_sizes(predictor, inputs, sizes - sizes.mean(axis=0))
-            powers = _likeliest_powers(abs(residuals) / unit, logs, weights)
-            for net in networks:
-                net.weights[-1][...] *= powers
-                net.biases[-1][...] *= powers
-            logs = (logs * powers).clip(-LARGEST_LOG, LARGEST_LOG)
+        if len(rows) >= FEWEST_TO_SCALE:
+            inputs = _inputs(ensemble.encode(_within(sample, ends)), predicted, knots)
+            networks, logs = _learn_sizes(ensemble, inputs, abs(residuals) / unit, weights)
         scales = unit * (np.exp(logs) + WIDENING * beyond)
         levels, quantiles = _conformal_quantiles(residuals / scales, weights)
         intervals = cls(networks, knots, unit, levels, quantiles)
 
         # A residual comes from one member, and averaging takes that member's own noise out of it.
         few = slice(SPREAD_ROWS)
-        together, members = _ensemble(predictor, target, _encode(predictor, take(parsed, few)))
+        together, members = _predictions(ensemble, head, ensemble.encode(take(sample, few)))
         noise = np.minimum(
             np.quantile(abs(members - together) / scales[few], 0.9, axis=(0, 1)),
             np.quantile(abs(predicted[few] - together) / scales[few], 0.9, axis=0),
@@ -95,14 +84,14 @@ class Intervals:
         middle = intervals._at(0.5)
         reach = (intervals._at(0.95) - intervals._at(0.05)) / 2
         kept = np.sqrt(np.maximum(1 - (noise / np.maximum(reach, 1e-12)) ** 2, 0.64))
-        return replace(intervals, quantiles=middle + kept * (quantiles - middle))
+        return replace(intervals, quantiles=_blurred(middle + kept * (quantiles - middle)))
 
     @property
     def most_coverage(self) -> float:
         return 1 - 2 * max(self.levels[0], 1 - self.levels[-1]) + 1e-9
 
     def bounds(
-        self, predictor: Predictor, target: Numbers, parsed: Parsed, coverage: float, n_jobs: Any
+        self, ensemble: Ensemble, head: Head, parsed: Parsed, coverage: float, n_jobs: int | None
     ) -> np.ndarray:
         """(rows, outputs, 2), in the target's units."""
         tail = (1 - checks.number("coverage", coverage, below=1, positive=True)) / 2
@@ -113,33 +102,28 @@ class Intervals:
             )
         offsets = self._at(tail), self._at(1 - tail)
         deviation = np.maximum((self._at(0.84) - self._at(0.16)) / 2, 0.1)  # in scales
-        bounds = np.empty((2, len(parsed.numbers), target.n_outputs))
-        for rows in parts(bounds.shape[1], 16 + 8 * target.n_outputs):  # to stay in the cache
+        bounds = np.empty((2, len(parsed.numbers), head.n_outputs))
+        for rows in slices(bounds.shape[1], 16 + 8 * head.n_outputs):  # to stay in the cache
             part = take(parsed, rows)
-            encoded = _encode(predictor, part)
-            predicted, members = _ensemble(predictor, target, encoded, n_jobs)
+            encoded = ensemble.encode(part)
+            predicted, members = _predictions(ensemble, head, encoded, n_jobs)
             # No member can be expected to be nearer the truth than it is to the others.
-            scales = self._scales(predictor, part, encoded, predicted)
-            np.maximum(scales, _spread(members) / deviation, out=scales)
-            for bound, offset in zip(bounds[:, rows], offsets, strict=True):
-                np.multiply(scales, offset, out=bound)
-                bound += predicted
-                if target.output == "exp":
-                    bound.clip(0, out=bound)
-                bound *= target.scale
-                bound += target.centre
+            scales = self._scales(ensemble, part, encoded, predicted)
+            np.maximum(scales, members.std(axis=0) / deviation, out=scales)
+            bounds[:, rows] = [head.in_units(predicted + scales * offset) for offset in offsets]
         return bounds.transpose(1, 2, 0)
 
     def _scales(
-        self, predictor: Predictor, parsed: Parsed, encoded: Encoded, predicted: np.ndarray
+        self, ensemble: Ensemble, parsed: Parsed, encoded: Encoded, predicted: np.ndarray
     ) -> np.ndarray:
         """The learned scale at the nearest place in the training range, and more for leaving it.
 
         It moves the rows of `encoded` to that place.
         """
-        beyond = furthest_beyond(parsed.numbers, *training_range(predictor.encoder))
+        ends = training_range(ensemble.encoder)
+        beyond = furthest_beyond(parsed.numbers, *ends)
         if len(outside := np.flatnonzero(beyond)):
-            moved = _encode(predictor, _within(predictor, take(parsed, outside)))
+            moved = ensemble.encode(_within(take(parsed, outside), ends))
             encoded.dense[outside] = moved.dense
             encoded.positions[outside] = moved.positions
         inputs = _inputs(encoded, predicted, self.knots)
@@ -151,11 +135,12 @@ class Intervals:
         below, above = self.quantiles[[math.floor(place), math.ceil(place)]]
         return below + place % 1 * (above - below)
 
-    def to_data(self) -> dict[str, Any]:
+    def to_data(self) -> Data:
         return {**vars(self), "networks": [net.to_data() for net in self.networks]}
 
     @classmethod
-    def from_data(cls, data: dict[str, Any], encoder: Encoder, n_outputs: int) -> Self:
+    def from_data(cls, data: Data, encoder: Encoder, head: Head) -> Self:
+        n_outputs = head.n_outputs
         networks = [Network.from_data(net) for net in data["networks"]]
         knots, unit, levels, quantiles = (
             checks.finite(f"the intervals' {name}", data[name], float)
@@ -179,27 +164,23 @@ class Intervals:
         return cls(networks, knots, unit, levels, quantiles)
 
 
-def _encode(predictor: Predictor, parsed: Parsed) -> Encoded:
-    return predictor.encoder.encode(parsed, predictor.networks[0].dtype)
+def _within(parsed: Parsed, ends: np.ndarray) -> Parsed:
+    return parsed._replace(numbers=parsed.numbers.clip(*ends))
 
 
-def _within(predictor: Predictor, parsed: Parsed) -> Parsed:
-    return parsed._replace(numbers=parsed.numbers.clip(*training_range(predictor.encoder)))
-
-
-def _ensemble(
-    predictor: Predictor, target: Numbers, inputs: Encoded, n_jobs: int | None = 1
+def _predictions(
+    ensemble: Ensemble, head: Head, inputs: Encoded, n_jobs: int | None = 1
 ) -> tuple[np.ndarray, np.ndarray]:
     """The standardised prediction (rows, outputs), and each member's (members, rows, outputs)."""
-    raws = np.array([net.predict(inputs, raw=True, n_jobs=n_jobs) for net in predictor.networks])
-    together = np.einsum("m,mro->ro", predictor.mixing, raws)
-    return expected(target, together), expected(target, raws * predictor.mixing.sum())
+    each = ensemble.member_logits(inputs, n_jobs)
+    together = np.einsum("m,mro->ro", ensemble.mixing, each)
+    return head.mean(together), head.mean(each * ensemble.mixing.sum())
 
 
-def _spread(members: np.ndarray) -> np.ndarray:
-    """`members.std(0)` in fewer passes, overwriting them."""
-    members -= members.mean(axis=0)
-    return np.sqrt(np.einsum("mro,mro->ro", members, members) / len(members))
+def _blurred(values: np.ndarray) -> np.ndarray:
+    """To within 1%. An exact quantile is one row's residual, which could be matched to its row."""
+    fractions, exponents = np.frexp(values)
+    return np.ldexp(np.rint(fractions * 128) / 128, exponents)
 
 
 def _stage(encoder: Encoder, n_outputs: int) -> InputStage:
@@ -219,14 +200,15 @@ def _inputs(encoded: Encoded, predicted: np.ndarray, knots: np.ndarray) -> Input
 
 
 def _learn_sizes(
-    predictor: Predictor, inputs: Inputs, sizes: np.ndarray
+    ensemble: Ensemble, inputs: Inputs, sizes: np.ndarray, weights: np.ndarray
 ) -> tuple[list[Network], np.ndarray]:
     """The two networks, and each row's log scale from the one that did not learn from it."""
-    (n_rows, n_outputs) = sizes.shape
-    encoder = predictor.encoder
-    stage = _stage(encoder, n_outputs)
-    dtype = predictor.networks[0].dtype
-    halves = [(take(inputs, rows), sizes[rows]) for rows in np.array_split(np.arange(n_rows), 2)]
+    n_rows, n_outputs = sizes.shape
+    stage = _stage(ensemble.encoder, n_outputs)
+    dtype = ensemble.dtype
+    logs = np.log(sizes + FLOOR)
+    logs -= logs.mean(axis=0)
+    halves = [(take(inputs, rows), logs[rows]) for rows in np.array_split(np.arange(n_rows), 2)]
     networks = []
     for seed in (0, 1):
         net = Network([stage, 16, n_outputs], shortcuts=True, dtype=dtype, random_state=seed)
@@ -247,7 +229,12 @@ def _learn_sizes(
         )
         net.training_state = {}
         networks.append(net)
-    return networks, np.vstack([_log_scales(networks[1 - i], halves[i][0]) for i in (0, 1)])
+    logs = np.vstack([_log_scales(networks[1 - i], halves[i][0]) for i in (0, 1)])
+    powers = _likeliest_powers(sizes, logs, weights)
+    for net in networks:
+        net.weights[-1][...] *= powers
+        net.biases[-1][...] *= powers
+    return networks, (logs * powers).clip(-LARGEST_LOG, LARGEST_LOG)
 
 
 def _likeliest_powers(sizes: np.ndarray, logs: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -1,26 +1,24 @@
-"""Each training column's distribution: typical values, the range, and rows drawn from them."""
+"""Each training column's distribution: its range, and rows drawn from them."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from scipy import sparse
+import scipy  # which imports scipy.sparse only when it is used
 
 from neurolet import checks
 from neurolet.encoding.encoder import Encoder, Parsed
-from neurolet.encoding.features import SCALED
-from neurolet.estimators.explain.swaps import parts
-from neurolet.io.kinds import BOOLEAN
+from neurolet.model.rows import slices
+from neurolet.plain_data import Data
 
 SAMPLE_ROWS = 4096
 # Slices of a sorted column, thinner at the ends so that a rare value is not lost.
 EDGES = (1 - np.cos(np.linspace(0, np.pi, 49))) / 2
-SLACK = 1e-6  # of a column's range: more than rounding, less than anything that matters
 
 
 @dataclass(frozen=True)
 class Marginals:
-    """`quantiles` is (slices, parsed numbers and codes), each column sorted by itself, gaps last.
+    """`quantiles` is (slices, parsed numbers and codes), each sorted by itself, NaN last.
 
     `nonzeros` is (5, sparse columns): the share of rows that are not 0, those values' mean and
     deviation, and the lowest and highest value.
@@ -38,24 +36,28 @@ class Marginals:
         middles = ((EDGES[1:] + EDGES[:-1]) / 2 * len(rows)).astype(int)
         return cls(columns[:, middles].T, _nonzeros(parsed.sparse))
 
-    def rows(self, count: int, random: np.random.Generator) -> Any:
-        """Made-up rows, dense or CSR, whose columns are drawn apart from one another."""
-        if self.quantiles.shape[1]:
-            slices = EDGES.searchsorted((np.arange(count) + 0.5) / count) - 1
-            return random.permuted(self.quantiles[slices], axis=0)
+    def rows(self, encoder: Encoder, count: int) -> Parsed:
+        """Made-up rows, whose columns are drawn apart from one another."""
+        random = np.random.default_rng(0)
+        places = EDGES.searchsorted((np.arange(count) + 0.5) / count) - 1
+        cells = random.permuted(self.quantiles[places], axis=0)
+        numbers, codes = np.hsplit(cells, [len(encoder.number_columns)])
+        if not self.nonzeros.size:
+            return Parsed(numbers, codes.astype(np.int32))
         share, mean, deviation, low, high = self.nonzeros
         counts = (count * share + random.random(len(share))).astype(int).clip(0, count)
         columns = np.repeat(np.arange(len(share)), counts)
         # Each column takes a run of rows, so no cell is drawn twice.
         rows = (np.arange(len(columns)) + random.integers(count, size=len(share))[columns]) % count
         values = random.normal(mean[columns], deviation[columns]).clip(low[columns], high[columns])
-        return sparse.csr_array((values, (rows, columns)), (count, len(share)))
+        matrix = scipy.sparse.csr_array((values, (rows, columns)), (count, len(share)))
+        return Parsed(numbers, codes.astype(np.int32), matrix)
 
-    def to_data(self) -> dict[str, Any]:
+    def to_data(self) -> Data:
         return dict(vars(self))
 
     @classmethod
-    def from_data(cls, data: dict[str, Any], encoder: Encoder) -> Self:
+    def from_data(cls, data: Data, encoder: Encoder) -> Self:
         quantiles = np.array(data["quantiles"], float)
         nonzeros = checks.finite("the sparse columns' summary", data["nonzeros"], float)
         n_numbers = len(encoder.number_columns)
@@ -70,10 +72,10 @@ class Marginals:
         return cls(quantiles, nonzeros)
 
 
-def _nonzeros(matrix: Any) -> np.ndarray:
+def _nonzeros(matrix: "scipy.sparse.csr_array | None") -> np.ndarray:
     if matrix is None:
         return np.empty((5, 0))
-    (n_rows, width) = matrix.shape
+    n_rows, width = matrix.shape
     columns = matrix.indices
     counts = np.bincount(columns, minlength=width)
     values = matrix.data.clip(-1e100, 1e100)  # so that the squares are finite
@@ -83,17 +85,6 @@ def _nonzeros(matrix: Any) -> np.ndarray:
     return np.stack([counts / n_rows, mean, np.sqrt(variance), low, high])
 
 
-def typical_row(encoder: Encoder) -> Parsed:
-    """Each number at its centre and each category at its commonest level; if sparse, zeros."""
-    columns = [encoder.columns[j] for j in encoder.number_columns]
-    numbers = np.array([column.low for column in columns], float)
-    scaled = encoder.features[encoder.features["operation"] == SCALED]
-    numbers[scaled["source"]] = scaled["centre"]
-    numbers = np.where([column.kind == BOOLEAN for column in columns], numbers.round(), numbers)
-    zeros = sparse.csr_array((1, encoder.n_sparse)) if encoder.n_sparse else None
-    return Parsed(numbers[None], np.ones((1, len(encoder.code_columns)), np.int32), zeros)
-
-
 def training_range(encoder: Encoder) -> np.ndarray:
     """(2, parsed numbers): each one's lowest and highest value."""
     columns = [encoder.columns[j] for j in encoder.number_columns]
@@ -101,7 +92,7 @@ def training_range(encoder: Encoder) -> np.ndarray:
 
 
 def distance_beyond(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """How far outside each value is, in lengths of the range; 0 inside it and for a gap."""
+    """How far outside each value is, in lengths of the range; 0 inside it and for NaN."""
     with np.errstate(over="ignore", invalid="ignore"):
         length = np.where(high > low, high - low, np.maximum(abs(low), 1))
         return np.fmax(np.fmax(low - values, values - high) / length, 0)
@@ -125,7 +116,7 @@ def range_of_others(numbers: np.ndarray, ends: np.ndarray) -> np.ndarray:
     inner = np.full(ends.shape, np.nan)
     for end, next_value, extreme in zip(ends, inner, (np.fmin, np.fmax), strict=True):
         counts = np.zeros(len(end), int)
-        for part in parts(len(numbers), len(end)):
+        for part in slices(len(numbers), len(end)):
             at_end = numbers[part] == end
             counts += at_end.sum(axis=0)
             others = np.where(at_end, np.nan, numbers[part])
@@ -133,21 +124,3 @@ def range_of_others(numbers: np.ndarray, ends: np.ndarray) -> np.ndarray:
         np.copyto(next_value, end, where=counts != 1)
     # A column that only one row varies would have been left out without it.
     return np.where(inner[0] < inner[1], inner.clip(*ends), ends)
-
-
-def outside_cells(encoder: Encoder, parsed: Parsed) -> np.ndarray:
-    """(rows, all columns): a number out of range, a level not learned, or a first gap."""
-    flags = np.zeros((len(parsed.numbers), encoder.n_columns), bool)
-    gapless = np.array([not encoder.columns[j].has_gaps for j in encoder.number_columns], bool)
-    beyond = distance_beyond(parsed.numbers, *training_range(encoder)) > SLACK
-    flags[:, encoder.number_columns] = beyond | (np.isnan(parsed.numbers) & gapless)
-    flags[:, encoder.code_columns] = parsed.codes == 0
-    return flags
-
-
-def outside_sparse_cells(marginals: Marginals, matrix: Any) -> Any:
-    """Like `outside_cells`, for the stored values of a CSR matrix, and as one."""
-    beyond = distance_beyond(matrix.data, *marginals.nonzeros[3:, matrix.indices]) > SLACK
-    flags = sparse.csr_array((beyond, matrix.indices, matrix.indptr), matrix.shape, copy=True)
-    flags.eliminate_zeros()
-    return flags

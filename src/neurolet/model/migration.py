@@ -2,7 +2,11 @@
 
 from dataclasses import fields
 
+import numpy as np
+
+from neurolet import checks
 from neurolet.encoding import version1
+from neurolet.model import outcomes
 from neurolet.model.shrinkage import Shrinkage
 from neurolet.plain_data import Data
 
@@ -25,11 +29,29 @@ def from_version_1(data: Data) -> Data:
         "parameters": data["settings"],
         "config": None,
         "schema": schema or _NO_SCHEMA,
-        "diagnostics": {name: part for name, part in data["review"].items() if name != "footprint"},
+        "diagnostics": _diagnostics(data["review"], data["target"]),
         "digest": None,
         "shrinkage": shrinkage,
         "metadata": metadata,
     }
+
+
+def _diagnostics(review: Data, target: Data) -> Data:
+    """The held-out counts were fine enough to describe single rows."""
+    if "outcomes" not in review:
+        return review
+    old = review["outcomes"]
+    first, second, third = checks.finite("the held-out counts", old["cells"], float)
+    if "labels" not in target:
+        tables = outcomes.pooled_numbers(first, second, third, third, outcomes.POOL)
+    else:
+        tables = {"odds": outcomes.pooled_odds(first, second, third, second + third, outcomes.POOL)}
+    if _head_kind(target) == "Multiclass":
+        n_classes = len(target["labels"])
+        truth, said, weights = checks.finite("the held-out counts", old["confusion"], float)
+        pairs = truth, np.minimum(said, n_classes - 1), weights, weights
+        tables["confusion"] = outcomes.pooled_confusion(*pairs, n_classes, outcomes.POOL)
+    return review | {"outcomes": old | {"tables": tables}}
 
 
 def _taken_out(metadata: Data, name: str, keys: set[str]) -> Data | None:

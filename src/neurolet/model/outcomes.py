@@ -1,128 +1,229 @@
-"""How predictions turned out, as counts: enough to draw them and to choose a threshold."""
+"""How predictions turned out, as counts: enough to draw them and to choose a threshold.
+
+Whoever has a training row's inputs can work out which count it went into. So the counts that a
+model keeps are pooled, until each could have come from any of many rows.
+"""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from scipy.special import expit, logit
 
 from neurolet import checks
-from neurolet.estimators.explain.importance import expected
-from neurolet.estimators.scoring import Scores, Tally
-from neurolet.estimators.targets import Classes, Target
+from neurolet.heads.head import Head
+from neurolet.heads.losses import INVERSE_LINKS
+from neurolet.heads.metrics import Scores
+from neurolet.plain_data import Data
 
+POOL = 20  # rows; a random label is then guessed from its pool 59 times in 100
 STEP = 1 / 32  # of log-odds
 FURTHEST = 40
 HIGHEST_CUT = 15.0  # above this, a probability is 1 in float32
 RESIDUAL_BINS = 32
+HEIGHTS = {"odds": 4, "confusion": 3, "deciles": 4, "residuals": 3}
+Tables = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Weights are scaled to a mean of 1, so that they count rows.
+    """Scores, and the `tables` that suit the target. Weights have a mean of 1, so they count rows.
 
-    For classes, `cells` is (3, bins): log-odds rounded up to a STEP and rising, and the weight of
-    no and of yes there. Several outputs are pooled, each against the rest. `confusion` is
-    (3, pairs) for a softmax: true class, predicted class, weight.
+    | Table     | A column holds                                                               |
+    | odds      | lowest and highest log-odds, and the weights of no and of yes between them   |
+    | confusion | true class, predicted class (or one past the last, if pooled), weight        |
+    | deciles   | weight, mean prediction, mean target, and the residuals' standard deviation  |
+    | residuals | lowest and highest residual, and the weight between them                     |
 
-    For numbers, `cells` is (3, bins): prediction, residual and weight, in standardised units.
+    Several outputs are taken together: classes each against the rest, numbers standardised.
     """
 
     rows: int
     scores: Scores
     constant: Scores
-    cells: np.ndarray
-    confusion: np.ndarray
+    tables: Tables
 
     @classmethod
-    def of(cls, target: Target, raw: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Self:
-        tally = Tally(target).add(raw, targets, weights)
-        confusion = np.empty((3, 0))
-        each = np.repeat(weights / weights.mean(), raw.shape[1])
-        if not isinstance(target, Classes):
-            predicted = expected(target, raw)
-            cells = _counted(
-                _binned(predicted.ravel()), _binned((targets - predicted).ravel()), each
-            )
-        elif target.output == "sigmoid":
-            cells = _by_log_odds(raw, targets, each)
-        else:
-            truth = targets == np.arange(raw.shape[1])
-            cells = _by_log_odds(logit(expected(target, raw)), truth, each)
-            confusion = _counted(targets[:, 0], raw.argmax(axis=1), weights / weights.mean())
-        return cls(len(raw), tally.scores(), tally.constant_scores(), cells, confusion)
+    def of(
+        cls, head: Head, logits: np.ndarray, targets: np.ndarray, weights: np.ndarray, pool: int
+    ) -> Self:
+        """Each count is of at least `pool` rows."""
+        weights = weights / weights.mean()
+        statistics = head.statistics(logits, targets, weights)
+        tables = TABLES.get(head.output, _of_numbers)(head, logits, targets, weights, pool)
+        # Every digit of a score would be one more equation in the labels.
+        scores, constant = (
+            {name: value and float(f"{value:.6g}") for name, value in scores.items()}
+            for scores in (head.scores(statistics), head.constant_scores(statistics))
+        )
+        return cls(len(logits), scores, constant, tables)
+
+    def below(self, log_odds: np.ndarray) -> np.ndarray:
+        """(2, cuts): the weight of no and of yes at or below each cut.
+
+        Within a pool, yeses are spread in proportion to their probability, and so are noes.
+        """
+        odds = self.tables["odds"]
+        edges = odds[:2].T.ravel()
+        totals = np.pad(odds[2:].cumsum(axis=1), ((0, 0), (1, 0))).repeat(2, axis=1)[:, 1:-1]
+        no = np.interp(-np.logaddexp(0, -log_odds), -np.logaddexp(0, -edges), totals[0])
+        yes = np.interp(np.logaddexp(0, log_odds), np.logaddexp(0, edges), totals[1])
+        return np.stack([no, yes])
 
     def decisions(self, threshold: float) -> np.ndarray:
         """The weight of each (truth, answer), no before yes, if yes is said above `threshold`."""
-        says_yes = expit(self.cells[0] - STEP / 2) > threshold
-        return np.column_stack([self.cells[1:] @ ~says_yes, self.cells[1:] @ says_yes])
+        with np.errstate(divide="ignore"):
+            cut = np.log(threshold) - np.log1p(-threshold)
+        return np.diff(self.below(np.array([np.rint(cut / STEP) * STEP, FURTHEST])), prepend=0)
 
     def threshold_for_recall(self, recall: float, of_no: bool = False) -> float:
         """The strictest that should catch this share of new yeses or, with `of_no`, of new noes."""
-        cuts, missed, alarms = self._cuts()
+        thresholds, missed, alarms = self._errors()
         if of_no:
-            cuts = cuts[::-1]
+            thresholds = thresholds[::-1]
             missed = alarms[::-1]
         # A new case is as likely to fall in any of the n + 1 gaps around the n known ones.
-        n_cases = self.cells[1 if of_no else 2].sum()
+        n_cases = self.tables["odds"][2 if of_no else 3].sum()
         allowed = max((1 - recall) * (n_cases + 1) - 1, missed[0])
-        return float(expit(cuts[missed <= allowed + 1e-9][-1]))
+        return float(thresholds[missed <= allowed + 1e-9][-1])
 
     def threshold_for_cost(self, miss: float, false_alarm: float) -> float:
-        cuts, missed, alarms = self._cuts()
+        thresholds, missed, alarms = self._errors()
         costs = miss * missed + false_alarm * alarms
-        best = cuts[costs <= costs.min() * (1 + 1e-9)]
-        return float(expit(best[len(best) // 2]))
+        best = thresholds[costs <= costs.min() * (1 + 1e-9)]
+        return float(best[len(best) // 2])
 
-    def _cuts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Every cut in log-odds, with the weight of its misses and of its false alarms."""
-        log_odds, no, yes = self.cells
+    def _errors(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Every threshold, with the weight of its misses and of its false alarms."""
+        low, high, no, yes = self.tables["odds"]
         if not (no.any() and yes.any()):
             raise ValueError("a threshold needs held-out rows of both classes, but there is one")
-        lowest = min(log_odds[0] - STEP, HIGHEST_CUT)
-        cuts = np.arange(lowest, min(log_odds[-1], HIGHEST_CUT) + STEP / 2, STEP)
-        below = log_odds.searchsorted(cuts, "right")
-        return cuts, np.r_[0, yes.cumsum()][below], np.r_[no[::-1].cumsum()[::-1], 0][below]
+        cuts = np.arange(min(low[0], HIGHEST_CUT), min(high[-1], HIGHEST_CUT) + STEP / 2, STEP)
+        passed, missed = self.below(cuts)
+        return INVERSE_LINKS["sigmoid"](cuts), missed, no.sum() - passed
 
-    def to_data(self) -> dict[str, Any]:
-        return {**vars(self), "cells": self.cells.astype(np.float32)}
+    def to_data(self) -> Data:
+        return dict(vars(self))
 
     @classmethod
-    def from_data(cls, data: dict[str, Any], target: Target) -> Self:
-        cells, confusion = (checks.finite(key, data[key], float) for key in ("cells", "confusion"))
-        if cells.shape[:-1] != (3,) or confusion.shape[:-1] != (3,) or cells[2].min() < 0:
-            raise ValueError("the held-out counts have the wrong shape or sign")
-        if isinstance(target, Classes) and not (
-            (np.diff(cells[0]) > 0).all()
-            and (abs(cells[0]) <= FURTHEST).all()
-            and cells[1].min() >= 0
-            and (confusion >= 0).all()
-            and (confusion[:2] < len(target.labels)).all()
-        ):
-            raise ValueError("the held-out counts are out of range")
+    def from_data(cls, data: Data, head: Head) -> Self:
+        names = {"sigmoid": ["odds"], "softmax": ["odds", "confusion"]}.get(head.output)
+        tables = {
+            name: checks.finite(name, data["tables"][name], float)
+            for name in names or ["deciles", "residuals"]
+        }
+        if not all(_is_sound(name, table, head.n_outputs) for name, table in tables.items()):
+            raise ValueError("the held-out counts have the wrong shape, or are out of range")
         scores, constant = (
             {name: None if value is None else float(value) for name, value in data[key].items()}
             for key in ("scores", "constant")
         )
-        return cls(checks.whole("rows", data["rows"]), scores, constant, cells, confusion)
+        return cls(checks.whole("rows", data["rows"]), scores, constant, tables)
 
 
-def _by_log_odds(log_odds: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    bins = np.ceil((log_odds.ravel().clip(-FURTHEST, FURTHEST) + FURTHEST) / STEP).astype(int)
-    no, yes = (np.bincount(bins, weights * (truth.ravel() == answer)) for answer in (0, 1))
-    used = np.flatnonzero(no + yes)
-    return np.stack([used * STEP - FURTHEST, no[used], yes[used]])
+def _is_sound(name: str, table: np.ndarray, n_outputs: int) -> bool:
+    if table.shape[:-1] != (HEIGHTS[name],) or not table.size or table[-1].min() < 0:
+        return False
+    if name == "odds":
+        edges = [-FURTHEST, *table[:2].T.ravel(), FURTHEST]
+        return table[2].min() >= 0 and (np.diff(edges) >= 0).all()
+    if name == "confusion":
+        return table.min() >= 0 and table[0].max() < n_outputs and table[1].max() <= n_outputs
+    return True
 
 
-def _binned(values: np.ndarray) -> np.ndarray:
-    """Values rounded to an even grid. The furthest few are drawn in to its ends."""
-    low, high = np.quantile(values, [0.001, 0.999])
-    step = (high - low) / RESIDUAL_BINS or 1.0
-    return np.rint(values.clip(low, high) / step) * step if high > low else values.clip(low, high)
+def _of_labels(
+    head: Head, logits: np.ndarray, targets: np.ndarray, weights: np.ndarray, pool: int
+) -> Tables:
+    bins = np.ceil(logits.clip(STEP - FURTHEST, FURTHEST) / STEP + FURTHEST / STEP).astype(int)
+    rows = np.bincount(bins.ravel())
+    no, yes = (
+        np.bincount(bins.ravel(), (weights[:, None] * (targets == k)).ravel()) for k in (0, 1)
+    )
+    used = np.flatnonzero(rows)
+    return {"odds": pooled_odds(used * STEP - FURTHEST, no[used], yes[used], rows[used], pool)}
 
 
-def _counted(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(3, distinct pairs): each pair, and its total weight."""
-    (a, i), (b, j) = (np.unique(values, return_inverse=True) for values in (first, second))
-    pairs, index = np.unique(i * len(b) + j, return_inverse=True)
-    return np.stack([a[pairs // len(b)], b[pairs % len(b)], np.bincount(index, weights)])
+def _of_classes(
+    head: Head, logits: np.ndarray, targets: np.ndarray, weights: np.ndarray, pool: int
+) -> Tables:
+    some = slice(None, None, logits.size // 2**22 + 1)  # enough cells for any curve
+    chances = head.mean(logits[some]).clip(1e-17, 1 - 1e-16)
+    log_odds = np.log(chances / (1 - chances))
+    odds = _of_labels(head, log_odds, head.expand(targets[some]), weights[some], pool)
+    pairs = targets[:, 0], logits.argmax(axis=1), weights, np.ones(len(weights))
+    return odds | {"confusion": pooled_confusion(*pairs, head.n_outputs, pool)}
+
+
+def _of_numbers(
+    head: Head, logits: np.ndarray, targets: np.ndarray, weights: np.ndarray, pool: int
+) -> Tables:
+    predicted = head.mean(logits).ravel()
+    each = np.repeat(weights, logits.shape[1])
+    rows = np.full(len(each), 1 / logits.shape[1])
+    return pooled_numbers(predicted, targets.ravel() - predicted, each, rows, pool)
+
+
+TABLES = {"sigmoid": _of_labels, "softmax": _of_classes}  # by the head's output; else numbers
+
+
+def pooled_odds(
+    highs: np.ndarray, no: np.ndarray, yes: np.ndarray, rows: np.ndarray, pool: int
+) -> np.ndarray:
+    """From rising bins of one STEP. A pool ends at even odds if it can, as most thresholds do."""
+    sides = np.split(rows, [highs.searchsorted(0, "right")])
+    starts = _starts(rows, pool)
+    if min(side.sum() for side in sides) >= pool:
+        starts = np.r_[_starts(sides[0], pool), len(sides[0]) + _starts(sides[1], pool)]
+    return _joined(starts, np.maximum(highs - STEP, -FURTHEST), highs, no, yes)
+
+
+def pooled_confusion(
+    truth: np.ndarray, said: np.ndarray, weights: np.ndarray, rows: np.ndarray, n: int, pool: int
+) -> np.ndarray:
+    """Of `n` classes, those that are seldom predicted become one answer."""
+    said = said.astype(int)
+    sizes = np.bincount(said, rows, n)
+    order = np.argsort(sizes, kind="stable")
+    seldom = sizes < pool
+    if sizes[seldom].any():
+        seldom[order[: sizes[order].cumsum().searchsorted(pool) + 1]] = True
+    pairs = truth.astype(int) * (n + 1) + np.where(seldom[said], n, said)
+    pairs, index = np.unique(pairs, return_inverse=True)
+    return np.stack([*np.divmod(pairs, n + 1), np.bincount(index, weights).round(1)])
+
+
+def pooled_numbers(
+    predicted: np.ndarray, residuals: np.ndarray, weights: np.ndarray, rows: np.ndarray, pool: int
+) -> Tables:
+    order = predicted.argsort(kind="stable")
+    tenths = np.empty(len(order), int)
+    tenths[order] = (weights[order].cumsum() - weights[order] / 2) / weights.sum() * 9.999999
+    sums = [np.bincount(tenths, weights * v) for v in (1, predicted, residuals, residuals**2)]
+    totals, *pooled = np.add.reduceat(sums, _starts(np.bincount(tenths, rows), pool), axis=1)
+    expected, excess, squares = np.array(pooled) / totals
+    deciles = np.stack([totals, expected, expected + excess, (squares - excess**2).clip(0) ** 0.5])
+
+    ends = np.quantile(residuals, [0.001, 0.999])  # the furthest few are drawn in to these
+    step = np.exp2(np.rint(np.log2(np.ptp(ends) / RESIDUAL_BINS or 1)))
+    bins, index = np.unique(np.rint(residuals.clip(*ends) / step), return_inverse=True)
+    starts = _starts(np.bincount(index, rows), pool)
+    spread = _joined(starts, (bins - 0.5) * step, (bins + 0.5) * step, np.bincount(index, weights))
+    return {"deciles": deciles.round(4), "residuals": spread}
+
+
+def _starts(rows: np.ndarray, pool: int) -> np.ndarray:
+    """Where each run of bins begins, such that all runs have `pool` rows or more."""
+    totals = np.r_[0, rows.cumsum()]
+    starts = [0]
+    while True:
+        start = totals.searchsorted(totals[starts[-1]] + pool)
+        if start >= len(rows) or totals[-1] - totals[start] < pool:
+            return np.array(starts)
+        starts.append(int(start))
+
+
+def _joined(
+    starts: np.ndarray, lows: np.ndarray, highs: np.ndarray, *weights: np.ndarray
+) -> np.ndarray:
+    sums = np.add.reduceat(weights, starts, axis=1).round(1)  # exact sums would name their rows
+    return np.vstack([lows[starts], np.maximum.reduceat(highs, starts), sums])

@@ -1,5 +1,6 @@
 """Rows with their targets, as a model reads them."""
 
+from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from neurolet.heads.head import Head
 from neurolet.network.inputs import is_sparse
 
 Parts = TypeVar("Parts", bound=tuple)
+CELLS_AT_ONCE = 1 << 19
 
 
 class DataWarning(UserWarning):
@@ -67,6 +69,12 @@ def take(parts: Parts, rows: np.ndarray | slice) -> Parts:
     """Some rows of a named tuple of matrices, such as `Rows`, `Parsed` or `Inputs`."""
     taken = (p if p is None else take(p, rows) if isinstance(p, tuple) else p[rows] for p in parts)
     return type(parts)(*taken)
+
+
+def slices(n_rows: int, cells_in_a_row: int) -> Iterator[slice]:
+    """Runs of rows that each take a bounded amount of memory."""
+    step = CELLS_AT_ONCE // max(cells_in_a_row, 1) + 1
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
 
 
 def concatenate(chunks: list[Parts]) -> Parts:
