@@ -53,6 +53,7 @@ class Term(NamedTuple):
 
 
 INTERCEPT = -1
+NOT_LINEAR = "only a model fitted with hidden_layer_sizes=() has coefficients"
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,11 +95,11 @@ class FeatureBlock:
     @classmethod
     def from_data(cls, data: Mapping[str, np.ndarray]) -> Self:
         """The inverse of `vars(block)`."""
-        block = cls(**data)
-        for name, array in vars(block).items():
-            sound = array.ndim == 1 and array.dtype == data[name].dtype and np.isfinite(array).all()
+        for name, empty in vars(cls.of()).items():
+            array = data[name]
+            sound = array.ndim == 1 and array.dtype == empty.dtype and np.isfinite(array).all()
             require(sound, f"{cls.__name__}'s {name} have the wrong type, shape or values")
-        return block
+        return cls(**data)
 
     def is_sound(self, layout: "Layout") -> bool:
         """Whether it is safe to run. Its columns are known to be of the kind that it reads."""
@@ -118,7 +119,7 @@ class FeatureBlock:
 
     def terms(self, layout: "Layout", weights: np.ndarray) -> Iterable[Term]:
         """What (outputs, model's outputs) weights mean. A table has a weight for each row."""
-        raise AttributeError("only a model fitted with hidden_layer_sizes=() has coefficients")
+        raise AttributeError(NOT_LINEAR)
 
     def redundant(self, layout: "Layout") -> np.ndarray:
         """A mask of the outputs that an intercept and the other outputs already cover."""

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from neurolet.encoding import kernel
 from neurolet.encoding.blocks import (
     INTERCEPT,
+    NOT_LINEAR,
     Encoded,
     FeatureBlock,
     Indices,
@@ -67,7 +68,7 @@ class Scaled(FeatureBlock):
 
     def terms(self, layout: Layout, weights: np.ndarray) -> Iterator[Term]:
         if self.bends.any():
-            super().terms(layout, weights)
+            raise AttributeError(NOT_LINEAR)
         weights = weights / self.scales[:, None]
         yield Term(INTERCEPT, "", -self.centres @ weights)
         for j, weight in zip(self.columns.tolist(), weights, strict=True):

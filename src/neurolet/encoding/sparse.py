@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from neurolet.encoding.blocks import Encoded, FeatureBlock, Layout, Reals, Slopes, Term
+from neurolet.encoding.blocks import NOT_LINEAR, Encoded, FeatureBlock, Layout, Reals, Slopes, Term
 from neurolet.encoding.kernel import LARGEST_Z
 from neurolet.encoding.numbers import HUGE, bend_for, squash_slope
 from neurolet.encoding.parsing import Parsed
@@ -54,6 +54,6 @@ class SparseBag(FeatureBlock):
 
     def terms(self, layout: Layout, weights: np.ndarray) -> Iterator[Term]:
         if self.bends.any():
-            super().terms(layout, weights)
+            raise AttributeError(NOT_LINEAR)
         for j, weight in zip(self.columns.tolist(), weights * self.gains[:, None], strict=True):
             yield Term(j, f"x{j}", weight)

@@ -1,13 +1,13 @@
 """One thread's working memory for prediction, so that a call allocates next to nothing."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numba import typeof
+from numba.core.dispatcher import Dispatcher
 
 from neurolet.encoding.encoder import Encoder, read_only_matrix
-from neurolet.encoding.features import encode_rows
+from neurolet.encoding.kernel import encode_rows
 from neurolet.kernels.compiler import compiled
 from neurolet.kernels.forward import predict_rows
 from neurolet.network.inputs import check_inputs
@@ -26,33 +26,26 @@ class Buffers:
         self._numbers = np.zeros((n_rows, len(encoder.number_columns)))
         self._codes = np.zeros((n_rows, len(encoder.code_columns)), np.int32)
         encoded = encoder.allocate(n_rows, first.dtype)
-        self._sums = np.zeros((len(networks), n_rows, first.sizes[-1]), first.dtype)
+        self._each = np.zeros((len(networks), n_rows, first.sizes[-1]), first.dtype)
         self._parsed = (
             read_only_matrix(self._numbers, float),
             read_only_matrix(self._codes, np.int32),
         )
-        self._encoding = encoder.features, encoder.run, encoder.knots, *encoded[:3]
+        self._encoding = *encoder.table, *encoded[:3]
         rows = check_inputs(encoded, first.stage, first.dtype)[0]  # views of `encoded`
-        self._passes = [
-            (
-                (net.compiled, rows, 0),
-                (
-                    True,
-                    net.structure.first_units[-2],
-                    sums,
-                    *forward_scratch(net.structure, net.dtype),
-                ),
-            )
-            for net, sums in zip(networks, self._sums, strict=True)
-        ]
+        self._passes = []  # each network's arguments, before and after the number of rows
+        for net, logits in zip(networks, self._each, strict=True):
+            scratch = forward_scratch(net.structure, net.dtype)
+            outputs = True, net.structure.first_units[-2], logits
+            self._passes.append(((net.compiled, rows, 0), outputs + scratch))
         before, after = self._passes[0]
         self._encode = _entry(encode_rows, *self._parsed, 0, *self._encoding)
         self._predict = _entry(predict_rows, *before, 0, *after)
-        self._mix = _entry(_mix, self._sums, mixing, self._numbers)
+        self._mix = _entry(_mix, self._each, mixing, self._numbers)
 
-    def run(self, numbers: np.ndarray, codes: np.ndarray | None, raw: np.ndarray) -> bool:
-        """Fill `raw`, and say whether all numbers, in and out, were finite."""
-        n_rows = len(raw)
+    def run(self, numbers: np.ndarray, codes: np.ndarray | None, logits: np.ndarray) -> bool:
+        """Fill `logits`, and say whether all numbers, in and out, were finite."""
+        n_rows = len(logits)
         self._numbers[:n_rows] = numbers
         if codes is not None:
             self._codes[:n_rows] = codes
@@ -60,22 +53,22 @@ class Buffers:
             return False
         for before, after in self._passes:
             self._predict(*before, n_rows, *after)
-        return self._mix(self._sums, self._mixing, raw)
+        return bool(self._mix(self._each, self._mixing, logits))
 
 
-def _entry(kernel: Any, *arguments: Any) -> Callable[..., Any]:
+def _entry(kernel: Dispatcher, *arguments: object) -> Callable[..., int]:
     """A kernel for exactly these types. Finding them at each call would cost more than a row."""
     return kernel.compile(tuple(map(typeof, arguments)))
 
 
 @compiled(allocates=False)
-def _mix(sums: np.ndarray, mixing: np.ndarray, raw: np.ndarray) -> bool:
+def _mix(each: np.ndarray, mixing: np.ndarray, logits: np.ndarray) -> bool:
     finite = True
-    for row in range(raw.shape[0]):
-        for j in range(raw.shape[1]):
+    for row in range(logits.shape[0]):
+        for j in range(logits.shape[1]):
             total = 0.0
             for i in range(len(mixing)):
-                total += mixing[i] * sums[i, row, j]
-            raw[row, j] = total
+                total += mixing[i] * each[i, row, j]
+            logits[row, j] = total
             finite &= total - total == 0
     return finite

@@ -15,7 +15,7 @@ from neurolet.network.prediction import WORK_IN_A_CALL, threads_for, work_per_ro
 from neurolet.parallel import Team
 from neurolet.training.history import History
 
-SPARSE_ROWS_AT_ONCE = 1 << 15
+UNBUFFERED_ROWS = 1 << 15
 BUFFERED_NUMBERS = 1 << 16  # so that they stay in the cache
 
 
@@ -45,7 +45,7 @@ class Ensemble:
         if not all(_reads(net, encoder) for net in self.networks):
             raise ValueError("a network's inputs do not match the encoder's outputs")
         self._work = sum(work_per_row(net.structure) for net in self.networks)
-        all_numbers = len(encoder.number_columns) == encoder.n_columns
+        all_numbers = len(encoder.number_columns) == encoder.n_columns and not encoder.uncompiled
         self._array_shape = (encoder.n_columns,) if all_numbers else None
         self._idle: list[Buffers] = []  # small ones, kept for the next small call
 
@@ -70,8 +70,8 @@ class Ensemble:
             codes = None
         else:
             parsed = self.parse(X)
-            if self.encoder.n_sparse:
-                return self._sparse_logits(parsed, n_jobs)
+            if self.encoder.uncompiled:
+                return self._unbuffered_logits(parsed, n_jobs)
             numbers = parsed.numbers
             codes = parsed.codes
         logits = np.empty((len(numbers), self.n_outputs))
@@ -116,10 +116,10 @@ class Ensemble:
             team.run(work, abort=starts.clear)
         return all(finite)
 
-    def _sparse_logits(self, parsed: Parsed, n_jobs: int | None) -> np.ndarray:
+    def _unbuffered_logits(self, parsed: Parsed, n_jobs: int | None) -> np.ndarray:
         logits = np.zeros((len(parsed.numbers), self.n_outputs))
-        for start in range(0, len(logits), SPARSE_ROWS_AT_ONCE):
-            rows = slice(start, start + SPARSE_ROWS_AT_ONCE)
+        for start in range(0, len(logits), UNBUFFERED_ROWS):
+            rows = slice(start, start + UNBUFFERED_ROWS)
             each = self.member_logits(self.encode(take(parsed, rows)), n_jobs)
             logits[rows] = (self.mixing[:, None, None] * each).sum(axis=0)
         return logits
