@@ -1,4 +1,6 @@
+import copy
 import functools
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,10 +11,13 @@ from sklearn.exceptions import NotFittedError
 from sklearn.neural_network import MLPRegressor
 
 import neurolet as nl
+from neurolet.distill.pruning import pruned
+from neurolet.distill.shrink import shrink
 from neurolet.encoding.encoder import Encoder, Summary
-from neurolet.estimators.shrinking.errors import Measure
-from neurolet.estimators.shrinking.trimming import trimmed
-from neurolet.estimators.targets import Classes, Numbers
+from neurolet.encoding.numbers import Curve
+from neurolet.heads.classification import fit_classification
+from neurolet.heads.regression import Regression
+from neurolet.model.ensemble import Ensemble, Member
 from neurolet.network.examples import Examples
 
 QUICK = {"max_iter": 20, "n_networks": 3, "random_state": 0, "n_jobs": 1}
@@ -30,7 +35,8 @@ def shop(n_rows, seed):
     return X.assign(plan=random.choice(["x", "y"], n_rows)), y
 
 
-TRAIN, TEST = shop(1000, 0), shop(3000, 1)
+TRAIN = shop(1000, 0)
+TEST = shop(3000, 1)
 
 
 def rmse(model, X, y):
@@ -48,7 +54,8 @@ def shrunk():
 
 
 def test_the_result_is_far_smaller_and_as_good_on_new_rows():
-    model, small = regressor(), shrunk()
+    model = regressor()
+    small = shrunk()
     assert len(small.networks_) == 1 and small.n_parameters_ < model.n_parameters_ / 100
     assert small.n_parameters_ == small.networks_[0].parameters.size
     assert rmse(small, *TEST) < 1.08 * rmse(model, *TEST)
@@ -63,14 +70,16 @@ def test_the_result_is_far_smaller_and_as_good_on_new_rows():
 
 
 def test_unread_columns_are_no_longer_asked_for():
-    small, X = nl.shrink(regressor(), *TRAIN, max_parameters=50), TEST[0]
+    small = nl.shrink(regressor(), *TRAIN, max_parameters=50)
+    X = TEST[0]
     assert small.left_out_["idle"] == "pruned" and not {"a", "b"} & set(small.left_out_)
     assert (small.predict(X.drop(columns=list(small.left_out_))) == small.predict(X)).all()
 
 
 def test_it_is_a_whole_estimator(tmp_path):
     nl.save(shrunk(), tmp_path / "small.nlet")
-    small, (X, y) = nl.load(tmp_path / "small.nlet"), TEST
+    small = nl.load(tmp_path / "small.nlet")
+    (X, y) = TEST
     assert (small.predict(X) == shrunk().predict(X)).all()
     assert small.shrinkage_ == shrunk().shrinkage_
     low, high = small.predict_interval(X, 0.9).T
@@ -96,12 +105,26 @@ def test_with_validation_the_errors_are_measured():
     assert report.error_after <= 1.02 * report.error_before and not report.is_estimate
 
 
-@pytest.mark.parametrize(
-    ("rows", "basis"), [(TEST, "new rows"), ((TRAIN[0][::-1], TRAIN[1][::-1]), "seen rows")]
-)
-def test_folds_are_trusted_only_for_the_training_table(rows, basis):
+@pytest.mark.parametrize("rows", [TEST, (TRAIN[0][::-1], TRAIN[1][::-1])])
+def test_folds_are_trusted_only_for_the_training_table(rows):
     small = nl.shrink(regressor(), *rows, max_parameters=150)
-    assert small.shrinkage_.basis == basis and rmse(small, *shop(1000, 2)) < 0.62
+    assert small.shrinkage_.basis == "seen rows" and rmse(small, *shop(1000, 2)) < 0.62
+
+
+def test_members_of_other_shapes():
+    """The first and heaviest member is linear, and learned from every row."""
+    model = regressor().model_
+    linear = nl.Network([replace(model.members[0].network.stage, scaled=False), 1])
+    linear.parameters[:] = 0
+    deep = [replace(member, weight=2 * member.weight) for member in model.members]
+    mixed = replace(model, ensemble=Ensemble(model.encoder, [Member(linear, 1.0), *deep]))
+    for net in (mixed := copy.deepcopy(mixed)).ensemble.networks:
+        net.weights[-1][...] /= 2
+        net.biases[-1][...] /= 2
+    small = shrink(mixed, *TRAIN, max_parameters=150)
+    predicted = small.head.decode(small.logits(TEST[0]))
+    assert small.shrinkage.basis == "fold" and small.n_parameters <= 150
+    assert metrics.r2_score(regressor().predict(TEST[0]), predicted) > 0.98
 
 
 @pytest.mark.parametrize("kind", ["binary", "multiclass", "multilabel"])
@@ -139,10 +162,12 @@ def test_classifiers(kind):
     ],
 )
 def test_other_regressors(settings, answers):
-    X, y = TRAIN[0], answers(TRAIN[1])
+    X = TRAIN[0]
+    y = answers(TRAIN[1])
     model = nl.NetRegressor(**QUICK | settings).fit(X, y)
     small = nl.shrink(model, X, y, max_parameters=150)
-    theirs, ours = model.predict(TEST[0]), small.predict(TEST[0])
+    theirs = model.predict(TEST[0])
+    ours = small.predict(TEST[0])
     assert small.n_parameters_ <= 150 and ours.shape == theirs.shape
     assert metrics.r2_score(theirs, ours) > 0.95
 
@@ -184,14 +209,16 @@ def test_an_imported_model_with_unscaled_inputs_and_outputs():
     theirs.coefs_[0] /= 1e3
     theirs.coefs_[1] *= 1e4
     theirs.intercepts_[1] *= 1e4
-    X, y = 1e3 * X, 1e4 * y
+    X = 1e3 * X
+    y = 1e4 * y
     small = nl.shrink(nl.from_sklearn(theirs), X[:600], y[:600], max_parameters=40)
     assert small.n_parameters_ <= 40 and small.score(X[600:], y[600:]) > 0.98
 
 
 def test_rows_of_no_weight_have_no_say():
     X, y = TRAIN
-    weights, spoiled = np.arange(len(y)) % 2, np.where(np.arange(len(y)) % 2, y, 90)
+    weights = np.arange(len(y)) % 2
+    spoiled = np.where(np.arange(len(y)) % 2, y, 90)
     one, other = (
         nl.shrink(regressor(), X, t, max_parameters=60, sample_weight=weights, validation=TEST)
         for t in (y, spoiled)
@@ -221,17 +248,18 @@ def test_a_model_that_cannot_be_bettered_comes_back_as_a_copy():
     assert same is not model and (same.predict(X) == model.predict(X)).all()
 
 
-def test_trimming_takes_first_what_changes_nothing():
+def test_pruning_takes_first_what_changes_nothing():
     """One curve bends at a single knot, and the other is flat."""
     random = np.random.default_rng(0)
     X = random.integers(9, size=(500, 2)) ** 2.0
     encoder = Encoder.from_summary(Summary.of(X, None))
     net = nl.Network([nl.InputStage(2, [(9, 1), (9, 1)]), 1], random_state=0)
-    net.tables[0][:, 0], net.tables[1][...] = abs(encoder.knots[:9] - 16) / 50, 1
+    net.tables[0][:, 0] = abs(encoder.block(Curve).knots[:9] - 16) / 50
+    net.tables[1][...] = 1
     inputs = nl.Inputs(*encoder.transform(X))
     examples = Examples(net, inputs, net.predict(inputs) + 1)
-    narrow, small = trimmed(encoder, net, examples, 8, random)
-    assert small.n_parameters <= 8 and len(narrow.n_knots) == 1 and 16 in narrow.knots
+    narrow, small = pruned(encoder, net, examples, 8, random)
+    assert small.n_parameters <= 8 and len(narrow.n_knots) == 1 and 16 in narrow.block(Curve).knots
     np.testing.assert_allclose(small.predict(narrow.transform(X)), net.predict(inputs), atol=1e-3)
 
 
@@ -250,12 +278,13 @@ def test_trimming_takes_first_what_changes_nothing():
     ],
 )
 def test_errors_agree_with_scikit_learn(loss, oracle):
-    random, classes = np.random.default_rng(0), isinstance(loss, int)
+    random = np.random.default_rng(0)
+    classes = isinstance(loss, int)
     y = random.integers(loss if classes else 30, size=100)
-    target = Classes.fit(y) if classes else Numbers.fit(y, loss)
-    raw, measure = random.normal(size=(100, target.n_outputs)), Measure(target)
-    expected = oracle(y, target.probabilities(raw) if classes else target.decode(raw))
-    assert measure.error(measure.losses(raw, target.encode(y)).mean()) == pytest.approx(expected)
+    head = fit_classification(y) if classes else Regression.fit(y, loss)
+    logits = random.normal(size=(100, head.n_outputs))
+    expected = oracle(y, head.values(logits) if classes else head.decode(logits))
+    assert head.error(head.row_losses(logits, head.encode(y)).mean()) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -268,7 +297,7 @@ def test_errors_agree_with_scikit_learn(loss, oracle):
         ({"X": TRAIN[0][:5], "y": TRAIN[1][:5]}, ValueError, "10 rows"),
         ({"X": TRAIN[0].drop(columns="a")}, ValueError, "lacks the column 'a'"),
         ({"validation": TEST[0]}, ValueError, "validation must be"),
-        ({"validation": TRAIN}, nl.DataWarning, "trained on some of the validation rows"),
+        ({"validation": TRAIN}, nl.DataWarning, "trained on the validation rows"),
         ({"model": nl.NetRegressor()}, NotFittedError, "not fitted"),
         ({"model": nl.Network([2, 1])}, TypeError, "as_estimator"),
     ],

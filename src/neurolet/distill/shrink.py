@@ -1,106 +1,156 @@
-"""`shrink`: choose a student, teach it every row, and make it an estimator."""
+"""`shrink`: choose a student, train it on every row, and make it a model."""
 
 import copy
 import warnings
-from dataclasses import asdict
-from typing import Any, TypeVar
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from neurolet import checks
-from neurolet.estimators.base import NetEstimator
-from neurolet.estimators.explain.footprint import Footprint
-from neurolet.estimators.predictor import Predictor
-from neurolet.estimators.problem import HeldOut, take
-from neurolet.estimators.shrinking.encoders import without_unread_columns
-from neurolet.estimators.shrinking.goals import choose_goal
-from neurolet.estimators.shrinking.ladder import Ladder, Rung
-from neurolet.estimators.shrinking.material import Material
-from neurolet.estimators.shrinking.report import Shrinkage, ShrinkWarning
-from neurolet.estimators.shrinking.student import ACTIVATION
-from neurolet.estimators.shrinking.trial import Trial, choose_split
+from neurolet.distill.data import RealRows
+from neurolet.distill.encoders import without_unread_columns
+from neurolet.distill.evaluator import Evaluator
+from neurolet.distill.stages import Stages
+from neurolet.distill.student import ACTIVATION, Student
+from neurolet.heads.regression import Regression
+from neurolet.model.diagnostics import Diagnostics
+from neurolet.model.digest import Digest
+from neurolet.model.ensemble import Ensemble, Member
+from neurolet.model.fitted import FittedModel
+from neurolet.model.rows import DataWarning, HeldOut, Rows, take
+from neurolet.model.shrinkage import SEEN_ROWS, VALIDATION, Shrinkage, ShrinkWarning
 from neurolet.training.blas import one_blas_thread
 from neurolet.training.history import History
 
-Model = TypeVar("Model", bound=NetEstimator)
+DEFAULT_TOLERANCE = 0.05
 INHERITED = ("class_weight", "loss", "categorical_features", "random_state", "n_jobs")
 
 
 def shrink(
-    model: Model,
-    X: Any,
-    y: Any,
+    model: FittedModel,
+    X: object,
+    y: ArrayLike,
     tolerance: float | None = None,
-    *,
     max_parameters: int | None = None,
-    validation: Any = None,
-    sample_weight: Any = None,
+    validation: object = None,
+    sample_weight: ArrayLike | None = None,
     random_state: checks.RandomState = 0,
-) -> Model:
-    """One small network that does a fitted model's job, as a new fitted estimator.
-
-    X, y: best of all the table that the model was fitted on, in the same order.
-    tolerance: find the smallest whose error is within this share of the model's (0.05 by default).
-        Error is log loss or RMSE or, for a regressor with another loss, that one.
-    max_parameters: instead, find the best one with at most this many parameters.
-    validation: (X, y) or (X, y, sample_weight) that the model has not learned, to measure the
-        error on. Without it, the error is an estimate.
-
-    The result's `shrinkage_` gives size and error before and after. If the goal cannot be met, the
-    closest model is returned with a `ShrinkWarning`.
-    """
-    if not isinstance(model, NetEstimator):
-        raise TypeError(
-            f"shrink takes a fitted NetClassifier or NetRegressor, not {type(model).__name__}; "
-            "wrap a Network with as_estimator(net, X), or use from_sklearn"
-        )
-    goal = choose_goal(tolerance, max_parameters)
+) -> FittedModel:
+    """What `neurolet.shrink` does, to a FittedModel."""
+    if max_parameters is not None:
+        if tolerance is not None:
+            raise ValueError("give shrink a tolerance or max_parameters, not both")
+        checks.whole("max_parameters", max_parameters)
+    tolerance = checks.number("tolerance", DEFAULT_TOLERANCE if tolerance is None else tolerance)
     random = checks.generator(random_state)
-    material = Material(model, X, y, sample_weight, validation)
+    real = _read(model, X, y, sample_weight, validation)
     with one_blas_thread():
-        trial = Trial(material, choose_split(material, random))
-        ladder = Ladder(material, trial, random)
-        chosen = goal.pursue(ladder)
-        final = ladder.finished(chosen)
-    if is_copy := len(model.networks_) == 1 and goal.prefers_model(
-        model.n_parameters_, final, trial
-    ):
-        small = copy.deepcopy(model)
-        error = trial.reference
+        evaluator = Evaluator(real, random)
+        stages = Stages(real, evaluator, random)
+        if max_parameters:
+            chosen = stages.best_of_size(max_parameters)
+        else:
+            chosen = stages.smallest_within(tolerance)
+        final = stages.finished(chosen)
+
+    limit = (1 + tolerance) * evaluator.reference
+    if not max_parameters:
+        missed = final.error > limit and evaluator.basis != SEEN_ROWS
+        is_worse = missed or final.size >= model.n_parameters
+    elif final.size > max_parameters:
+        is_worse = final.size >= model.n_parameters
     else:
-        small = _estimator(material, trial, chosen, final)
-        error = final.error
-    report = Shrinkage(
-        parameters_before=model.n_parameters_,
-        parameters_after=small.n_parameters_,
-        metric=trial.measure.name,
-        error_before=trial.reference,
+        is_worse = model.n_parameters <= max_parameters and final.error > evaluator.reference
+    is_copy = is_worse and len(model.members) == 1
+    size = model.n_parameters if is_copy else final.size
+    error = evaluator.reference if is_copy else final.error
+    shrinkage = Shrinkage(
+        parameters_before=model.n_parameters,
+        parameters_after=size,
+        metric=model.head.metric,
+        error_before=evaluator.reference,
         error_after=error,
-        basis=trial.basis,
-        n_rows=len(trial.targets),
-        goal_met=goal.is_met(small.n_parameters_, error, trial),
-        tried=[[rung.size, rung.error] for rung in ladder.rungs],
+        basis=evaluator.basis,
+        n_rows=len(evaluator.targets),
+        goal_met=bool(size <= max_parameters if max_parameters else error <= limit),
+        tried=[[stage.size, stage.error] for stage in stages.tried],
     )
-    small.metadata_ = copy.deepcopy(model.metadata_) | {"shrinkage": asdict(report)}
-    if problem := goal.shortfall(report, is_copy):
-        warnings.warn(problem, ShrinkWarning, 2)
-    return small
+    if not shrinkage.goal_met or (is_copy and not max_parameters):
+        warnings.warn(_shortfall(shrinkage, tolerance, max_parameters), ShrinkWarning, 3)
+    if is_copy:
+        return replace(copy.deepcopy(model), shrinkage=shrinkage)
+    # Intervals and thresholds must rest on a student that has not learned the held-out rows.
+    unspoiled = final if evaluator.basis == VALIDATION else chosen
+    return replace(
+        _as_model(real, evaluator, final.student, unspoiled.student), shrinkage=shrinkage
+    )
 
 
-def _estimator(material: Material, trial: Trial, chosen: Rung, final: Rung) -> Any:
-    """Intervals and thresholds rest on `chosen`, which has not learned the judged rows."""
-    model = material.model
-    net = final.student.net
-    n_rows = material.n_rows
-    settings = {name: value for name, value in model.get_params().items() if name in INHERITED}
-    small = type(model)(
-        **settings,
-        hidden_layer_sizes=net.sizes[1:-1],
-        activation=net.activations[0] if net.n_hidden else ACTIVATION,
-        n_networks=1,
+def _shortfall(report: Shrinkage, tolerance: float, most: int | None) -> str:
+    if most:
+        smallest = f"the smallest has {report.parameters_after:,}"
+        return f"no network was found within {most:,} parameters; {smallest}"
+    goal = f"{tolerance * 100:g}% of the model's {report.metric}, {report.error_before:.4g}"
+    if report.goal_met:
+        return f"no smaller network was found within {goal}, so this is a copy of the model"
+    problem = f"no network was found within {goal}; this one has {report.error_after:.4g}"
+    unfair = ". The model may have learned these rows: give validation rows for a fair test"
+    return problem + unfair * (report.basis == SEEN_ROWS)
+
+
+def _read(
+    model: FittedModel, X: object, y: ArrayLike, weights: ArrayLike | None, validation: object
+) -> RealRows:
+    rows = Rows.read(model.encoder, model.head, X, y, weights)
+    model = _standardised(model, rows)
+    rows = rows._replace(targets=model.head.encode(y))
+    n_rows = len(rows.targets)
+    if validation is not None:
+        rows = rows.with_validation(model.encoder, model.head, validation)
+        parsed, targets, _ = take(rows, slice(n_rows, None))
+        if model.is_training_data(parsed, targets):
+            problem = "the model was trained on the validation rows, which flatters it"
+            warnings.warn(problem, DataWarning, 4)
+    return RealRows(model, rows, n_rows)
+
+
+def _standardised(model: FittedModel, rows: Rows) -> FittedModel:
+    """The same model with logits of a size that a student can learn; an imported one has any."""
+    old = model.head
+    if not isinstance(old, Regression) or old.centre.any() or (old.scale != 1).any():
+        return model
+    head = replace(Regression.fit(rows.targets, old.loss, rows.weights), flat=old.flat)
+    is_log = head.output == "exp"
+    gain = 1 if is_log else 1 / head.scale
+    shift = -np.log(head.scale) if is_log else -head.centre / head.scale
+    members = copy.deepcopy(model.members)
+    for net in (member.network for member in members):
+        net.weights[-1][...] *= gain
+        net.biases[-1][...] = net.biases[-1] * gain + shift / model.ensemble.mixing.sum()
+    return replace(model, ensemble=Ensemble(model.encoder, members), head=head)
+
+
+def _as_model(
+    real: RealRows, evaluator: Evaluator, student: Student, unspoiled: Student
+) -> FittedModel:
+    model = real.model
+    net = student.net
+    parameters = {name: model.parameters[name] for name in INHERITED if name in model.parameters}
+    parameters["hidden_layer_sizes"] = net.sizes[1:-1]
+    parameters["activation"] = net.activations[0] if net.n_hidden else ACTIVATION
+    parameters["n_networks"] = 1
+    encoder, parsed = without_unread_columns(student.encoder, real.rows.parsed)
+    ensemble = Ensemble(encoder, [Member(net, history=History(list(student.losses)))])
+    _, targets, weights = take(real.rows, evaluator.held_out)
+    held_out = HeldOut(evaluator.held_out, unspoiled.logits(evaluator.parsed), targets, weights)
+    return FittedModel(
+        ensemble,
+        model.head,
+        parameters,
+        schema=model.schema,
+        diagnostics=Diagnostics.of(ensemble, model.head, parsed, held_out),
+        digest=Digest().add(take(parsed, slice(real.n_rows)), real.rows.targets[: real.n_rows]),
+        metadata=copy.deepcopy(model.metadata),
+        held_out=held_out,
     )
-    encoder, rows = without_unread_columns(final.student.encoder, material.rows)
-    raw = (final if trial.is_measured else chosen).student.raw(trial.rows)
-    held_out = HeldOut(trial.split.judged, raw, trial.targets, trial.weights)
-    history = History(list(final.student.losses))
-    small._adopt(Predictor(encoder, [net], [1.0]), material.target, [history], None, held_out)
-    footprint = Footprint(n_rows).add(take(rows, slice(n_rows)), material.targets[:n_rows])
-    return small._summarise(rows, material.targets, material.given_weights, footprint)

@@ -1,15 +1,15 @@
 """One small network with its encoder, which learns a teacher's answers."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
+from neurolet.distill.data import DistillationData, RealRows
+from neurolet.distill.pruning import pruned
+from neurolet.distill.table_rows import LONG_TABLE
 from neurolet.encoding.encoder import Encoder, Parsed
-from neurolet.estimators.shrinking.lessons import Lessons
-from neurolet.estimators.shrinking.table_rows import LONG_TABLE
-from neurolet.estimators.shrinking.trimming import trimmed
-from neurolet.estimators.targets import Target
+from neurolet.model.rows import Rows, take
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
 from neurolet.network.inputs import Inputs, InputStage
@@ -34,20 +34,16 @@ MOST_TO_PRICE = 4096  # rows on which the worth of units is measured
 class Student:
     encoder: Encoder
     net: Network
-    losses: tuple[float, ...] = ()  # on the lessons, each time that it was taught
+    losses: tuple[float, ...] = ()  # on the distillation data, each time that it was trained
 
     @classmethod
-    def new(
-        cls,
-        encoder: Encoder,
-        target: Target,
-        size: int,
-        prior: np.ndarray,
-        random: np.random.Generator,
-    ) -> Self:
+    def new(cls, real: RealRows, size: int, random: np.random.Generator) -> Self:
         """About `size` weights. The outputs read both hidden layers, so the second can go whole."""
-        looks_up = encoder.n_sparse > LONG_TABLE
-        n_outputs = target.n_outputs
+        encoder = real.encoder
+        head = real.model.head
+        n_outputs = head.n_outputs
+        # Only a narrow matrix, with nothing beside it, can stand for dense inputs.
+        looks_up = encoder.n_sparse > (0 if len(encoder.blocks) > 1 else LONG_TABLE)
         stage = InputStage(
             encoder.n_dense + (0 if looks_up else encoder.n_sparse),
             tuple((knots, 1) for knots in encoder.n_knots),
@@ -57,57 +53,56 @@ class Student:
         ends = stage.width + (1 + SECOND_LAYER) * n_outputs
         width = int(np.clip(np.roots([SECOND_LAYER, ends, -size]).max(), 12, 512))
         sizes = [stage, width, int(SECOND_LAYER * width), n_outputs]
-        net = Network(sizes, ACTIVATION, target.output, shortcuts=[0, 1, 1], random_state=random)
+        net = Network(sizes, ACTIVATION, head.output, shortcuts=[0, 1, 1], random_state=random)
         for table in net.tables:
-            table[...] = 0  # so a level that the lessons lack adds nothing
+            table[...] = 0  # so a level that the data lack adds nothing
         net.weights[0][...] *= 0.5
         net.weights[-1][...] *= 0.1
-        net.biases[-1][...] = prior
+        net.biases[-1][...] = head.prior(real.rows.targets[real.training], None)
         return cls(encoder, net)
 
     @classmethod
-    def of_member(cls, encoder: Encoder, member: Network, gain: Any, shift: Any) -> Self:
+    def of_member(cls, encoder: Encoder, member: Network) -> Self:
         """One of the model's own networks, with its inputs' gains folded into the weights."""
         member = member.copy(np.float32)
-        member.weights[0][...] *= member.gains[0][:, None]
-        member.weights[-1][...] *= gain
-        member.biases[-1][...] = member.biases[-1] * gain + shift
+        for weights, source in zip(member.weights, member.structure.sources, strict=True):
+            if source == 0:
+                weights[: member.sizes[0]] *= member.gains[0][:, None]
         gains = next(group for group in member.structure.groups if group.kind == "gains")
         stage = replace(member.stage, scaled=False)
         gone = slice(gains.start, gains.stop)
         flat = {name: np.delete(getattr(member, name), gone) for name in ("parameters", "mask")}
         return cls(encoder, Network.from_data(member.to_data() | flat | {"stage": vars(stage)}))
 
-    def taught(
-        self, lessons: Lessons, n_rows: int, random: np.random.Generator, n_jobs: int | None
+    def trained(
+        self, data: DistillationData, n_rows: int, random: np.random.Generator, n_jobs: int | None
     ) -> Self:
         net = self.net.copy()
         state = {"seed": int(random.integers(2**53))}
         rate = RATE_FOR_NUMBERS if net.output == "linear" else RATE_FOR_CLASSES
         rate *= min(1, FULL_RATE_WEIGHTS / net.n_weights) ** 0.4
         adam = Adam(rate, 0.9, 0.99, weight_decay=DECAY)
-        order = lessons.draw(n_rows, random)
         with Engine(net, BATCH_SIZE, n_jobs) as engine:
             descent = Descent(
-                engine, adam, state, BATCH_SIZE, schedule=_schedule, rate_multipliers=_pace
+                engine, adam, state, BATCH_SIZE, schedule=_schedule, rate_multipliers=_multipliers
             )
-            loss = descent.sweep(self._examples(lessons), order)
+            loss = descent.sweep(self._examples(data.rows), data.draw(n_rows, random))
         if not (np.isfinite(loss) and np.isfinite(net.parameters).all()):
-            return self  # an exponential output overflowed; the trial judges what there was
+            return self  # an exponential output overflowed; what there was is evaluated instead
         return replace(self, net=net, losses=(*self.losses, loss))
 
-    def pruned(self, size: int, lessons: Lessons, random: np.random.Generator) -> Self:
-        n_rows = min(max(lessons.n_real, FEWEST_TO_PRICE), MOST_TO_PRICE)
-        sample = self._examples(lessons.some(lessons.draw(n_rows, random)))
-        encoder, net = trimmed(self.encoder, self.net, sample, size, random)
+    def pruned(self, size: int, data: DistillationData, random: np.random.Generator) -> Self:
+        n_rows = min(max(data.n_real, FEWEST_TO_PRICE), MOST_TO_PRICE)
+        sample = self._examples(take(data.rows, data.draw(n_rows, random)))
+        encoder, net = pruned(self.encoder, self.net, sample, size, random)
         return replace(self, encoder=encoder, net=net)
 
-    def raw(self, rows: Parsed) -> np.ndarray:
+    def logits(self, rows: Parsed) -> np.ndarray:
         return self.net.predict(self.encoder.encode(rows), raw=True, n_jobs=1).astype(float)
 
-    def _examples(self, lessons: Lessons) -> Examples:
-        inputs = Inputs(*self.encoder.encode(lessons.rows))
-        return Examples(self.net, inputs, lessons.answers, None, lessons.weights)
+    def _examples(self, rows: Rows) -> Examples:
+        inputs = Inputs(*self.encoder.encode(rows.parsed))
+        return Examples(self.net, inputs, rows.targets, None, rows.weights)
 
 
 def _schedule(progress: np.ndarray) -> np.ndarray:
@@ -115,7 +110,7 @@ def _schedule(progress: np.ndarray) -> np.ndarray:
     return np.minimum(progress / WARM_UP, 1 - progress)
 
 
-def _pace(group: Group) -> tuple[float, float]:
+def _multipliers(group: Group) -> tuple[float, float]:
     """Each group's multiples of the learning rate and of the decay."""
     if group.kind == "weights":
         return max(group.shape[0], 8) ** -0.5, 1.0

@@ -5,6 +5,7 @@ import numpy as np
 from neurolet.architecture.saliency import UnitSurgery
 from neurolet.architecture.surgery import table_units
 from neurolet.encoding.encoder import Encoder
+from neurolet.encoding.numbers import Curve
 from neurolet.network.inputs import Inputs
 
 LONG_TABLE = 256  # rows; cutting a shorter table's would save nothing in an export
@@ -22,7 +23,7 @@ class TableRows:
         net = surgery.net
         sensitivities = surgery.sensitivities(0)
         prices = [np.empty(0)]
-        knots = np.split(encoder.knots, np.cumsum(encoder.n_knots, dtype=int))
+        knots = np.split(encoder.block(Curve).knots, np.cumsum(encoder.n_knots, dtype=int))
         for (kind, i, shape), (group, units) in zip(
             net.stage.tables, table_units(net), strict=True
         ):
@@ -79,8 +80,8 @@ def _knot_prices(knots: np.ndarray, values: np.ndarray, places: np.ndarray) -> n
     floors = np.zeros(n)
     left = np.arange(n)
     for _ in range(ROUNDS):
-        x = knots[left, None] / 2
-        y = values[left]  # halved, so that differences are finite
+        x = knots[left, None] / 2  # halved, so that differences are finite
+        y = values[left]
         bulges = y[1:-1] - y[:-2] - (x[1:-1] - x[:-2]) / (x[2:] - x[:-2]) * (y[2:] - y[:-2])
         costs = np.full(len(left), np.inf)
         costs[1:-1] = np.maximum(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 VALIDATION = "validation"
 FOLD = "fold"
-NEW_ROWS = "new rows"
+NEW_ROWS = "new rows"  # only in models that were shrunk while every row had a hash
 SEEN_ROWS = "seen rows"
 BASES = {
     VALIDATION: "measured on {} validation rows",

@@ -4,9 +4,8 @@ import numpy as np
 
 from neurolet.architecture.saliency import UnitSurgery
 from neurolet.architecture.surgery import compact, table_units, used_inputs
+from neurolet.distill.table_rows import TableRows
 from neurolet.encoding.encoder import Encoder
-from neurolet.estimators.shrinking.encoders import narrower
-from neurolet.estimators.shrinking.table_rows import TableRows
 from neurolet.network.examples import Examples
 from neurolet.network.inputs import InputStage
 from neurolet.network.network import Network
@@ -15,7 +14,7 @@ from neurolet.network.structure import LOOKUPS
 AT_ONCE = 0.04  # the share of a layer that may go before prices are worked out again
 
 
-def trimmed(
+def pruned(
     encoder: Encoder, net: Network, examples: Examples, size: int, random: np.random.Generator
 ) -> tuple[Encoder, Network]:
     """Remove what costs least for each parameter saved, until `size` are left or nothing can go."""
@@ -33,7 +32,7 @@ def trimmed(
         return encoder, net
     kept_knots = np.concatenate([np.empty(0, bool), *kept_rows[: len(encoder.n_knots)]])
     net, kept = _on_narrower_stage(net, kept_rows)
-    return encoder if encoder.n_sparse else narrower(encoder, kept, kept_knots), net
+    return encoder.narrowed(kept, kept_knots), net
 
 
 def _on_narrower_stage(net: Network, kept_rows: list[np.ndarray]) -> tuple[Network, np.ndarray]:
