@@ -62,6 +62,10 @@ class Classification(Head):
     def n_outputs(self) -> int:
         return len(self.labels)
 
+    @property
+    def classes(self) -> list:
+        return self.labels.tolist()
+
     def encode(self, y: ArrayLike) -> np.ndarray:
         targets = self.encode_or_unknown(y)
         if targets[row := targets.argmin(), 0] == UNKNOWN:
@@ -151,6 +155,16 @@ class Multiclass(Classification):
 
     output = "softmax"
 
+    @property
+    def name(self) -> str:
+        return f"{len(self.labels):,}-way classification"
+
+    def log_odds(self, logits: np.ndarray) -> np.ndarray:
+        return log_probabilities(logits)
+
+    def leading_outputs(self, logits: np.ndarray) -> np.ndarray:
+        return logits.argmax(axis=1)
+
     def expand(self, targets: np.ndarray) -> np.ndarray:
         return (targets == np.arange(self.n_outputs, dtype=targets.dtype)).astype(targets.dtype)
 
@@ -190,6 +204,9 @@ class YesOrNo(Classification):
         counts = _counts(targets, weights)
         return logit(((counts[:, None] * targets).sum(axis=0) + 0.5) / (counts.sum() + 1))
 
+    def log_odds(self, logits: np.ndarray) -> np.ndarray:
+        return logits
+
     def decisions(self, logits: np.ndarray) -> np.ndarray:
         return (expit(logits) > self.threshold).astype(int)
 
@@ -210,10 +227,14 @@ class Binary(YesOrNo):
     """One of two classes. The one output is for the second."""
 
     n_outputs = 1
+    name = "binary classification"
 
     def __post_init__(self) -> None:
         if len(self.labels) != 2:
             raise ValueError(f"a binary target has two classes, not {len(self.labels)}")
+
+    def log_odds(self, logits: np.ndarray) -> np.ndarray:
+        return logits * _NO_AND_YES
 
     def values(self, logits: np.ndarray) -> np.ndarray:
         return self.mean(logits * _NO_AND_YES)
@@ -238,6 +259,12 @@ class Binary(YesOrNo):
 @dataclass(frozen=True)
 class Multilabel(YesOrNo):
     """Several labels at once. y and the targets are (rows, labels) of 0 and 1."""
+
+    name = "multilabel classification"
+
+    @property
+    def classes(self) -> list:
+        return []
 
     def encode(self, y: ArrayLike) -> np.ndarray:
         if (values := as_labels(y)).shape[1:] != (self.n_outputs,):

@@ -29,6 +29,7 @@ class Head(ABC):
 
     task: ClassVar[str]  # "regression" or "classification": which defaults and estimator apply
     loss: Loss
+    labels: np.ndarray  # of the columns of `values`
 
     def __init_subclass__(cls) -> None:
         HEADS[cls.__name__] = cls
@@ -41,6 +42,16 @@ class Head(ABC):
     @abstractmethod
     def output(self) -> str:
         """The networks' output activation, which is the inverse of the link."""
+
+    @property
+    def name(self) -> str:
+        """The task, for people to read."""
+        return self.task
+
+    @property
+    def classes(self) -> list:
+        """The labels, if a row has just one of them and y is therefore one column."""
+        return []
 
     @abstractmethod
     def encode(self, y: ArrayLike) -> np.ndarray:
@@ -64,6 +75,14 @@ class Head(ABC):
     @abstractmethod
     def values(self, logits: np.ndarray) -> np.ndarray:
         """(rows, classes or targets): probabilities, or numbers in the user's units."""
+
+    def log_odds(self, logits: np.ndarray) -> np.ndarray:
+        """Like `values`, on the scale on which evidence adds up."""
+        raise ValueError("log_odds is for classifiers")
+
+    def leading_outputs(self, logits: np.ndarray) -> np.ndarray | None:
+        """(rows,): the column of `values` that each prediction is about, if there is one."""
+        return np.full(len(logits), len(self.labels) - 1) if self.n_outputs == 1 else None
 
     def in_units(self, targets: np.ndarray) -> np.ndarray:
         """Encoded targets or their `mean`, in the user's units and within what y can be."""
