@@ -6,57 +6,91 @@ several orders. Each order is also walked backwards, which splits any pair's int
 """
 
 import math
-from collections.abc import Callable
 from itertools import permutations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy
 
-from neurolet.estimators.explain.swaps import Prober, differences, parts, row_size
-
-Measure = Callable[[np.ndarray], np.ndarray]  # from raw outputs to what is explained, both 2-D
+from neurolet import checks
+from neurolet.explain.ranges import typical
+from neurolet.explain.swaps import Swapper, differences, row_size, used_columns
+from neurolet.model.fitted import FittedModel
+from neurolet.model.rows import slices, take
 
 
 class Contributions(NamedTuple):
-    """`baseline + values.sum(axis=1)` is each row's prediction."""
+    """What `contributions` returns. `baseline + values.sum(axis=1)` is each row's prediction.
 
-    values: Any  # (rows, columns); CSR for a model fitted on a sparse matrix
-    baseline: np.ndarray  # (rows,)
+    Attributes:
+        values: (rows, columns); CSR for a model that was fitted on a sparse matrix.
+        baseline: (rows,): the prediction for the baseline.
+        columns: the columns' names.
+        output: (rows,): the class, or the number of the target, that is explained.
+    """
+
+    values: "np.ndarray | scipy.sparse.csr_array"
+    baseline: np.ndarray
     columns: list[str]
-    output: np.ndarray  # (rows,): the class, or the number of the target, that is explained
+    output: np.ndarray
 
 
-def shapley_values(
-    prober: Prober, measure: Measure, table: Any, baselines: Any, outputs: np.ndarray, n_orders: int
-) -> tuple[Any, np.ndarray]:
-    """CSR contributions, shaped like `table`, to each row's entry of `outputs`; and baselines."""
-    (n_rows, width) = table.shape
-    n_baselines = baselines.shape[0]
-    starts = measure(prober.raw(baselines))
-    blocks = [sparse.csr_array((0, width))]
-    for part in parts(n_rows, row_size(table) + row_size(baselines)):
-        real = table[part]
-        wanted = outputs[part]
+def contributions(
+    model: FittedModel,
+    X: object,
+    baseline: object = None,
+    output: object = None,
+    log_odds: bool = False,
+    n_orders: int = 8,
+) -> Contributions:
+    encoder = model.encoder
+    parsed = model.ensemble.parse(X)
+    baselines = typical(encoder) if baseline is None else model.ensemble.parse(baseline)
+    n_baselines = len(baselines.numbers)
+    n_orders = math.ceil(checks.whole("n_orders", n_orders) / n_baselines)
+    measure = model.head.log_odds if log_odds else model.head.values
+    starts = measure(model.logits(baselines))
+    outputs = _outputs(model, model.logits(parsed), output)
+    swapper = Swapper(model)
+    used = used_columns(encoder)
+    ranks = np.zeros(encoder.n_columns, int)
+    blocks = []
+    for part in slices(len(outputs), row_size(parsed) + row_size(baselines)):
+        real = take(parsed, part)
         random = np.random.default_rng(0)  # the same orders for every row, whatever is beside it
-        block = sparse.csr_array(real.shape)
+        block = scipy.sparse.csr_array((len(real.numbers), encoder.n_columns))
         for b in range(n_baselines):
-            base = baselines[np.full(real.shape[0], b)]
-            rows, columns = differences(base, real)
-            orders = _orders(width, math.ceil(n_orders / n_baselines), random)
+            base = take(baselines, np.full(len(real.numbers), b))
+            rows, columns = differences(encoder, base, real)
+            wanted = outputs[part][rows]
+            is_first = np.diff(rows, prepend=-1) > 0
             credits = np.zeros(len(rows))
-            for ranks in orders:
+            orders = _orders(len(used), n_orders, random)
+            for order in orders:
+                ranks[used] = order
                 walk = np.lexsort((ranks[columns], rows))
                 after = np.empty(len(rows))
-                for some, raw in prober.swapped(base, real, rows, columns[walk], ranks):
-                    after[some] = measure(raw)[np.arange(len(raw)), wanted[rows[some]]]
-                is_first = np.diff(rows, prepend=-1) > 0
-                credits[walk] += after - np.where(
-                    is_first, starts[b, wanted[rows]], np.roll(after, 1)
-                )
-            block += sparse.csr_array((credits / len(orders), (rows, columns)), real.shape)
+                for some, logits in swapper.logits(base, real, rows, columns[walk], ranks):
+                    after[some] = measure(logits)[np.arange(len(logits)), wanted[some]]
+                credits[walk] += after - np.where(is_first, starts[b, wanted], np.roll(after, 1))
+            block += scipy.sparse.csr_array((credits / len(orders), (rows, columns)), block.shape)
         blocks.append(block / n_baselines)
-    return sparse.vstack(blocks, "csr"), starts.mean(axis=0)[outputs]
+    values = scipy.sparse.vstack(blocks, "csr")
+    return Contributions(
+        values if encoder.n_columns > len(encoder.listed) else values.toarray(),
+        starts.mean(axis=0)[outputs],
+        [column.name for column in encoder.columns],
+        model.head.labels[outputs],
+    )
+
+
+def _outputs(model: FittedModel, logits: np.ndarray, output: object) -> np.ndarray:
+    """The place among the head's labels of the one to explain in each row."""
+    if output is None and (leading := model.head.leading_outputs(logits)) is not None:
+        return leading
+    if output not in (labels := model.head.labels.tolist()):
+        raise ValueError(f"output must be one of {labels[:20]}, not {output!r}")
+    return np.full(len(logits), labels.index(output))
 
 
 def _orders(width: int, count: int, random: np.random.Generator) -> list[np.ndarray]:

@@ -5,23 +5,23 @@ So a swapped cell changes a few terms, however many columns there are.
 """
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from neurolet.encoding.encoder import Encoded, Encoder
-from neurolet.encoding.features import PRODUCT
-from neurolet.estimators.predictor import Predictor
+from neurolet.encoding.numbers import Product
+from neurolet.model.ensemble import Ensemble
 from neurolet.network.network import Network
 
 WIDE = 64  # columns; with fewer, whole rows are as quick
 
 
-def is_worthwhile(predictor: Predictor) -> bool:
-    encoder = predictor.encoder
+def is_worthwhile(ensemble: Ensemble) -> bool:
+    encoder = ensemble.encoder
     return (
         len(encoder.number_columns) + len(encoder.code_columns) >= WIDE
-        and all(2 * net.sizes[1] < net.sizes[0] for net in predictor.networks)
-        and PRODUCT not in encoder.features["operation"]
-        and not any(net.structure.has_shortcuts for net in predictor.networks)
+        and not (encoder.n_sparse or len(encoder.block(Product)))
+        and all(2 * net.sizes[1] < net.sizes[0] for net in ensemble.networks)
+        and not any(net.structure.has_shortcuts for net in ensemble.networks)
     )
 
 
@@ -38,11 +38,11 @@ class FirstSums:
         widths = [shape[1] for *_, shape in net.stage.tables]
         columns = np.r_[encoder.dense_columns, np.repeat(looked_up, widths)]
         units = np.arange(len(columns))
-        self.units_of = sparse.csr_array(  # (the user's columns, input units)
+        self.units_of = scipy.sparse.csr_array(  # (the user's columns, input units)
             (np.ones(len(units)), (columns, units)), (encoder.n_columns, len(units))
         )
 
-    def raw(
+    def logits(
         self,
         hosts: Encoded,
         donors: Encoded,
@@ -51,7 +51,7 @@ class FirstSums:
         columns: np.ndarray,
         cumulative: bool,
     ) -> np.ndarray:
-        """Raw outputs for each `hosts[rows[i]]` given `donors[givers[i], columns[i]]`.
+        """For each `hosts[rows[i]]` given `donors[givers[i], columns[i]]`.
 
         If `cumulative`, a row keeps the cells that it was given before.
         """

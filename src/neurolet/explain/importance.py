@@ -1,93 +1,135 @@
 """How much each column matters, and what it does, over many rows."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.special import expit, log_expit, log_softmax, softmax
+from numpy.typing import ArrayLike
 
-from neurolet.estimators.explain.swaps import Prober, differences, row_size
-from neurolet.estimators.targets import Target
+from neurolet import checks
+from neurolet.encoding.encoder import Encoder, Parsed
+from neurolet.explain.ranges import as_given, marginals_of
+from neurolet.explain.swaps import Swapper, differences, row_size
+from neurolet.io.kinds import CATEGORY
+from neurolet.model.fitted import FittedModel
+from neurolet.model.rows import Rows, take
 
+MOST_ROWS = 4096
 GRID_POINTS = 24
 EFFECT_ROWS = 256
 
 
-def rows_to_shuffle(cells_in_a_row: int) -> int:
-    """Each cell costs a prediction, so a wide table gets fewer rows."""
-    affordable = 2**16 // max(cells_in_a_row, 1)
-    return int(np.clip(affordable, np.clip(4 * affordable, 16, 128), 4096))
+class Effect(NamedTuple):
+    """What `effect` returns.
+
+    Attributes:
+        values: some of the column's values; None is a missing one.
+        answers: (values, outputs): the mean prediction, or probability.
+    """
+
+    values: list
+    answers: np.ndarray
 
 
-def expected(target: Target, raw: np.ndarray) -> np.ndarray:
-    """The network's outputs after their activation: probabilities, or standardised numbers."""
-    if target.output == "softmax":
-        return softmax(raw, axis=1)
-    return {"sigmoid": expit, "exp": np.exp, "linear": np.asarray}[target.output](raw)
+def importance(
+    model: FittedModel, X: object = None, y: ArrayLike | None = None, n_rows: int | None = None
+) -> dict[str, float]:
+    """Each column's rise in loss when it is shuffled, largest first."""
+    if X is None and y is not None:
+        raise ValueError("y was given without X")
+    n_rows = None if n_rows is None else checks.whole("n_rows", n_rows)
+    parsed = _rows(model, X, n_rows)
+    targets = None if y is None else Rows.read(model.encoder, model.head, parsed, y).targets
+    return ranked(model.encoder, shuffle_losses(model, parsed, targets, n_rows))
 
 
-def answers(target: Any, raw: np.ndarray) -> np.ndarray:
-    """(rows, outputs) in the user's terms: probabilities, or numbers in the target's units."""
-    values = expected(target, raw)
-    return values * target.scale + target.centre if hasattr(target, "scale") else values
+def feature_importances(model: FittedModel) -> np.ndarray:
+    """`importance` in the columns' order, as shares that add up to 1."""
+    if not model.diagnostics.marginals:
+        raise AttributeError("this model kept no summary of its columns: use importance(X)")
+    rises = shuffle_losses(model, _rows(model, None, None), None, None).clip(0)
+    return rises / (rises.sum() or 1)
+
+
+def ranked(encoder: Encoder, rises: np.ndarray) -> dict[str, float]:
+    return {encoder.columns[j].name: float(rises[j]) for j in np.argsort(-rises, kind="stable")}
 
 
 def shuffle_losses(
-    prober: Prober, target: Target, table: Any, targets: np.ndarray | None, n_rows: int | None
+    model: FittedModel, parsed: Parsed, targets: np.ndarray | None, n_rows: int | None = None
 ) -> np.ndarray:
-    """The rise in mean loss when each column of `table` is shuffled.
+    """The rise in mean loss when each column is shuffled.
 
     Without `targets`, the model's own predictions stand for the truth. That gives the rise to be
     expected if the model is right, and is far less noisy.
     """
     random = np.random.default_rng(0)
-    n_rows = n_rows or rows_to_shuffle(row_size(table))
-    chosen = np.resize(random.permutation(table.shape[0]), n_rows)
-    hosts = table[chosen]
-    donors = table[random.permutation(chosen)]
-    raw = prober.raw(hosts)
-    if targets is None:
-        truth = expected(target, raw)
-    elif target.output == "softmax":
-        truth = targets[chosen] == np.arange(target.n_outputs)
-    else:
-        truth = targets[chosen]
-    before = _losses(target, raw, truth)
-    rises = np.zeros(table.shape[1])
-    rows, columns = differences(hosts, donors)
-    for part, shuffled in prober.swapped(hosts, donors, rows, columns):
-        after = _losses(target, shuffled, truth[rows[part]])
+    n_rows = n_rows or _affordable_rows(row_size(parsed))
+    chosen = np.resize(random.permutation(len(parsed.numbers)), n_rows)
+    hosts = take(parsed, chosen)
+    donors = take(parsed, random.permutation(chosen))
+    logits = model.logits(hosts)
+    truth = model.head.mean(logits) if targets is None else targets[chosen]
+    before = model.head.row_losses(logits, truth)
+    rises = np.zeros(model.encoder.n_columns)
+    rows, columns = differences(model.encoder, hosts, donors)
+    for part, shuffled in Swapper(model).logits(hosts, donors, rows, columns):
+        after = model.head.row_losses(shuffled, truth[rows[part]])
         np.add.at(rises, columns[part], after - before[rows[part]])
     return rises / n_rows
 
 
-def _losses(target: Target, raw: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    if target.output == "softmax":
-        return -(truth * log_softmax(raw, axis=1)).sum(axis=1)
-    if target.output == "sigmoid":
-        return ((1 - truth) * raw - log_expit(raw)).mean(axis=1)
-    return ((expected(target, raw) - truth) ** 2).mean(axis=1)
-
-
-def partial_dependence(
-    prober: Prober, target: Target, table: Any, column: int, is_category: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Some of a column's values, and the mean answers (values, outputs) if every row had each."""
-    cells = table[:, [column]]
-    cells = (cells.toarray() if sparse.issparse(cells) else cells)[:, 0]
-    values, places, counts = np.unique(cells, return_index=True, return_counts=True)
-    if len(values) > GRID_POINTS and is_category:
-        places = places[np.sort(np.argsort(-counts, kind="stable")[:GRID_POINTS])]
-    elif len(values) > GRID_POINTS:
-        counts = np.minimum(counts, len(cells) // 8) * ~np.isnan(values)  # a spike is one point
-        wanted = np.linspace(0.01, 0.99, GRID_POINTS) * counts.sum()
-        places = places[
-            np.union1d(counts.cumsum().searchsorted(wanted), np.isnan(values).nonzero())
-        ]
+def effect(model: FittedModel, column: str | int, X: object = None) -> Effect:
+    """Partial dependence: the mean answers if every row had each of some values in one column."""
+    encoder = model.encoder
+    names = [described.name for described in encoder.columns]
+    j = names.index(column) if column in names else column
+    parsed = _rows(model, X, MOST_ROWS)
+    if isinstance(j, str) or (cells := column_cells(encoder, parsed, j)) is None:
+        raise ValueError(
+            f"{column!r} is not a column that the model uses as a number or a category"
+        )
+    places = _grid(cells, encoder.columns[j].kind == CATEGORY)
     sample = np.random.default_rng(0).permutation(len(cells))[:EFFECT_ROWS]
     rows, givers = np.divmod(np.arange(len(sample) * len(places)), len(places))
-    columns = np.full(len(rows), column)
-    found = prober.swapped(table[sample], table[places], rows, columns, givers=givers)
-    raw = np.vstack([raw for _, raw in found])
-    means = answers(target, raw).reshape(len(sample), len(places), -1).mean(axis=0)
-    return cells[places], means
+    sides = take(parsed, sample), take(parsed, places)
+    sums = np.zeros((len(places), model.head.n_outputs))
+    for part, logits in Swapper(model).logits(*sides, rows, np.full(len(rows), j), givers=givers):
+        sums += (givers[part] == np.arange(len(places))[:, None]) @ model.head.mean(logits)
+    values = [as_given(encoder.columns[j], value) for value in cells[places]]
+    return Effect(values, model.head.in_units(sums / len(sample)))
+
+
+def column_cells(encoder: Encoder, parsed: Parsed, j: int) -> np.ndarray | None:
+    """A column's values, if it is used and has just one in each row."""
+    origins = encoder.number_columns, encoder.code_columns, encoder.sparse_columns
+    for part, columns in zip(parsed, origins, strict=True):
+        if len(places := np.flatnonzero(columns == j)) == 1:
+            cells = part[:, places]
+            return (cells.toarray() if part is parsed.sparse else cells)[:, 0].astype(float)
+    return None
+
+
+def _grid(cells: np.ndarray, is_category: bool) -> np.ndarray:
+    """Rows that show a column's commonest levels, or values spread through it."""
+    values, places, counts = np.unique(cells, return_index=True, return_counts=True)
+    if len(values) <= GRID_POINTS:
+        return places
+    if is_category:
+        return places[np.sort(np.argsort(-counts, kind="stable")[:GRID_POINTS])]
+    counts = np.minimum(counts, len(cells) // 8) * ~np.isnan(values)  # a spike is one point
+    wanted = np.linspace(0.01, 0.99, GRID_POINTS) * counts.sum()
+    return places[np.union1d(counts.cumsum().searchsorted(wanted), np.isnan(values).nonzero())]
+
+
+def _affordable_rows(cells_in_a_row: int) -> int:
+    """Each cell costs a prediction, so a wide table gets fewer rows."""
+    affordable = 2**16 // max(cells_in_a_row, 1)
+    return int(np.clip(affordable, np.clip(4 * affordable, 16, 128), MOST_ROWS))
+
+
+def _rows(model: FittedModel, X: object, n_rows: int | None) -> Parsed:
+    """X, or rows drawn from the training columns."""
+    if X is not None:
+        return model.ensemble.parse(X)
+    marginals = marginals_of(model)
+    return marginals.rows(model.encoder, n_rows or _affordable_rows(marginals.quantiles.shape[1]))

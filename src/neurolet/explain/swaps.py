@@ -1,119 +1,110 @@
 """Asking a model about rows that are partly one row and partly another.
 
-A table here is one matrix: a `Parsed`'s numbers and codes side by side, or else its CSR matrix.
+A cell is a row's whole value in one of the user's columns, however many features that has.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
-from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from neurolet.encoding.encoder import Encoder, Parsed
-from neurolet.estimators.explain.first_sums import FirstSums, is_worthwhile
-from neurolet.estimators.predictor import Predictor
+from neurolet.explain.first_sums import FirstSums, is_worthwhile
+from neurolet.model.fitted import FittedModel
+from neurolet.model.rows import slices, take
 
-CELLS_AT_ONCE = 1 << 19
-
-
-def as_table(parsed: Parsed) -> Any:
-    if parsed.sparse is not None:
-        return sparse.csr_array(parsed.sparse)
-    return np.hstack([parsed.numbers, parsed.codes])
+Pieces = Iterator[tuple[slice, np.ndarray]]
 
 
-def origins(encoder: Encoder) -> np.ndarray:
-    """Which of the user's columns each column of a table is."""
-    return np.r_[encoder.number_columns, encoder.code_columns, : encoder.n_sparse].astype(int)
+def used_columns(encoder: Encoder) -> np.ndarray:
+    return np.unique(np.r_[encoder.number_columns, encoder.code_columns, encoder.sparse_columns])
 
 
-def row_size(table: Any) -> int:
-    """How many cells a row holds, on average."""
-    return table.nnz // max(table.shape[0], 1) + 1 if sparse.issparse(table) else table.shape[1]
+def row_size(parsed: Parsed) -> int:
+    """How many values a row holds, on average."""
+    stored = 0 if parsed.sparse is None else parsed.sparse.nnz // max(len(parsed.numbers), 1) + 1
+    return parsed.numbers.shape[1] + parsed.codes.shape[1] + stored
 
 
-def parts(count: int, cells_each: int) -> Iterator[slice]:
-    """Slices of range(count) that each take a bounded amount of memory."""
-    step = CELLS_AT_ONCE // max(cells_each, 1) + 1
-    return (slice(start, min(start + step, count)) for start in range(0, count, step))
-
-
-def differences(first: Any, second: Any) -> tuple[np.ndarray, ...]:
+def differences(encoder: Encoder, first: Parsed, second: Parsed) -> tuple[np.ndarray, np.ndarray]:
     """The rows and columns of the cells that differ, row by row."""
-    if sparse.issparse(first):
-        return (first != second).nonzero()
-    return np.nonzero((first != second) & ~(np.isnan(first) & np.isnan(second)))
+    both_missing = np.isnan(first.numbers) & np.isnan(second.numbers)
+    masks = [(first.numbers != second.numbers) & ~both_missing, first.codes != second.codes]
+    if first.sparse is not None:
+        masks.append(first.sparse != second.sparse)
+    origins = encoder.number_columns, encoder.code_columns, encoder.sparse_columns
+    cells = []
+    for mask, columns in zip(masks, origins, strict=False):
+        rows, places = mask.nonzero()
+        cells.append(rows.astype(np.int64) * encoder.n_columns + columns[places])
+    rising = np.sort(np.concatenate(cells))
+    return np.divmod(rising[np.diff(rising, prepend=-1) > 0], encoder.n_columns)
 
 
-class Prober:
-    def __init__(self, predictor: Predictor, n_jobs: int | None) -> None:
-        self.predictor = predictor
-        self.n_jobs = n_jobs
-        self.n_outputs = predictor.networks[0].sizes[-1]
+class Swapper:
+    def __init__(self, model: FittedModel) -> None:
+        self._model = model
+        networks = model.ensemble.networks if is_worthwhile(model.ensemble) else ()
+        self._first_sums = [FirstSums(net, model.encoder, model.n_jobs) for net in networks]
 
-    def raw(self, table: Any) -> np.ndarray:
-        if sparse.issparse(table):
-            nothing = np.empty((table.shape[0], 0))
-            return self.predictor.raw(Parsed(nothing, nothing.astype(np.int32), table), self.n_jobs)
-        return self.predictor.raw(self._parsed(table), self.n_jobs)
-
-    def _parsed(self, table: np.ndarray) -> Parsed:
-        numbers, codes = np.hsplit(table, [len(self.predictor.encoder.number_columns)])
-        return Parsed(numbers, codes.astype(np.int32))
-
-    def swapped(
+    def logits(
         self,
-        hosts: Any,
-        donors: Any,
+        hosts: Parsed,
+        donors: Parsed,
         rows: np.ndarray,
         columns: np.ndarray,
         ranks: np.ndarray | None = None,
         givers: np.ndarray | None = None,
-    ) -> Iterator[tuple[slice, np.ndarray]]:
-        """Raw outputs, part by part, for each `hosts[rows[i]]` given its donor's `columns[i]`.
+    ) -> Pieces:
+        """Piece by piece, for each `hosts[rows[i]]` given its donor's `columns[i]`.
 
         `rows` rise. With `ranks`, a row is also given every column of a lower rank than that one;
         `columns` must then hold all in which it differs from its donor, in the order of rank.
         Its donor is the same row of `donors`, or else row `givers[i]`.
         """
         givers = rows if givers is None else givers
-        if is_worthwhile(self.predictor):
+        if self._first_sums:
             yield from self._by_first_sums(hosts, donors, rows, givers, columns, ranks is not None)
             return
-        taken = np.equal if ranks is None else np.less_equal
-        ranks = np.arange(hosts.shape[1]) if ranks is None else ranks
-        for part in parts(len(rows), max(row_size(hosts), row_size(donors), self.n_outputs)):
-            host = hosts[rows[part]]
-            donor = donors[givers[part]]
-            limits = ranks[columns[part]]
-            if sparse.issparse(host):
-                for side, wanted in ((host, False), (donor, True)):
-                    of_cells = np.repeat(limits, np.diff(side.indptr))
-                    side.data *= taken(ranks[side.indices], of_cells) == wanted
-                yield part, self.raw(host + donor)
-            else:
-                yield part, self.raw(np.where(taken(ranks, limits[:, None]), donor, host))
-
-    @cached_property
-    def _first_sums(self) -> list[FirstSums]:
-        predictor = self.predictor
-        return [FirstSums(net, predictor.encoder, self.n_jobs) for net in predictor.networks]
+        model = self._model
+        encoder = model.encoder
+        is_given = np.equal if ranks is None else np.less_equal
+        ranks = np.arange(encoder.n_columns) if ranks is None else ranks
+        for part in slices(len(rows), max(row_size(hosts), row_size(donors), model.head.n_outputs)):
+            host = take(hosts, rows[part])
+            donor = take(donors, givers[part])
+            limits = ranks[columns[part], None]
+            for own, other, origins in zip(
+                host, donor, (encoder.number_columns, encoder.code_columns), strict=False
+            ):
+                np.copyto(own, other, where=is_given(ranks[origins], limits))
+            if host.sparse is not None:
+                for side, wanted in ((host.sparse, False), (donor.sparse, True)):
+                    of_values = limits.repeat(np.diff(side.indptr))
+                    side.data *= (
+                        is_given(ranks[encoder.sparse_columns[side.indices]], of_values) == wanted
+                    )
+                host = host._replace(sparse=host.sparse + donor.sparse)
+            yield part, model.logits(host)
 
     def _by_first_sums(
-        self, hosts: Any, donors: Any, rows: Any, givers: Any, columns: Any, cumulative: bool
-    ) -> Iterator[tuple[slice, np.ndarray]]:
-        encoder = self.predictor.encoder
-        net = self.predictor.networks[0]
-        for_a_row = net.sizes[0] + max(net.sizes[1:]) * len(rows) // max(len(hosts), 1)
-        for some in parts(len(hosts), for_a_row):
+        self,
+        hosts: Parsed,
+        donors: Parsed,
+        rows: np.ndarray,
+        givers: np.ndarray,
+        columns: np.ndarray,
+        cumulative: bool,
+    ) -> Pieces:
+        ensemble = self._model.ensemble
+        n_hosts = len(hosts.numbers)
+        swaps_each = len(rows) // max(n_hosts, 1)
+        width = max(net.sizes[0] + max(net.sizes[1:]) * swaps_each for net in ensemble.networks)
+        for some in slices(n_hosts, width):
             part = slice(*rows.searchsorted([some.start, some.stop]))
             if part.start == part.stop:
                 continue
             giving, places = np.unique(givers[part], return_inverse=True)
-            own, other = (
-                encoder.encode(self._parsed(X), net.dtype) for X in (hosts[some], donors[giving])
-            )
-            cells = rows[part] - some.start, places, origins(encoder)[columns[part]]
-            raws = [member.raw(own, other, *cells, cumulative) for member in self._first_sums]
-            yield part, np.tensordot(self.predictor.mixing, raws, 1)
+            sides = ensemble.encode(take(hosts, some)), ensemble.encode(take(donors, giving))
+            cells = rows[part] - some.start, places, columns[part]
+            each = [member.logits(*sides, *cells, cumulative) for member in self._first_sums]
+            yield part, np.tensordot(ensemble.mixing, each, 1)

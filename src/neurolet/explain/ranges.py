@@ -1,0 +1,73 @@
+"""What is typical of the training columns, and what they never showed."""
+
+import numpy as np
+import scipy
+
+from neurolet.encoding.encoder import Encoder, Parsed
+from neurolet.encoding.numbers import Scaled
+from neurolet.io.column import Column
+from neurolet.io.kinds import BOOLEAN, CATEGORY, DATE, NUMBER
+from neurolet.model.fitted import FittedModel
+from neurolet.model.marginals import Marginals, distance_beyond, training_range
+
+SLACK = 1e-6  # of a column's range: more than rounding, less than anything that matters
+
+
+def typical_row(model: FittedModel) -> dict[str, object]:
+    encoder = model.encoder
+    row = typical(encoder)
+    cells = dict.fromkeys(encoder.sparse_columns, 0.0)
+    cells.update(zip(encoder.number_columns, row.numbers[0], strict=True))
+    cells.update(zip(encoder.code_columns, row.codes[0], strict=True))
+    return {encoder.columns[j].name: as_given(encoder.columns[j], cells[j]) for j in sorted(cells)}
+
+
+def typical(encoder: Encoder) -> Parsed:
+    """Each number at its centre, each category at its commonest level, and no sparse value."""
+    numbers = training_range(encoder)[0]
+    scaled = encoder.block(Scaled)
+    numbers[encoder.sources(scaled)] = scaled.centres
+    booleans = [encoder.columns[j].kind == BOOLEAN for j in encoder.number_columns]
+    numbers = np.where(booleans, numbers.round(), numbers)
+    zeros = scipy.sparse.csr_array((1, encoder.n_sparse)) if encoder.n_sparse else None
+    return Parsed(numbers[None], np.ones((1, len(encoder.code_columns)), np.int32), zeros)
+
+
+def out_of_range(
+    model: FittedModel, X: object, by_column: bool = False
+) -> "np.ndarray | scipy.sparse.csr_array":
+    """Which rows, or cells, hold a number out of range, a new level, or a first missing value."""
+    encoder = model.encoder
+    numbers, codes, matrix = model.ensemble.parse(X)
+    complete = np.array([not encoder.columns[j].has_gaps for j in encoder.number_columns], bool)
+    beyond = distance_beyond(numbers, *training_range(encoder)) > SLACK
+    flags = np.zeros((len(numbers), len(encoder.listed)), bool)
+    flags[:, encoder.number_columns] = beyond | (np.isnan(numbers) & complete)
+    flags[:, encoder.code_columns] = codes == 0
+    if encoder.n_columns > len(encoder.listed):
+        ends = marginals_of(model).nonzeros[3:, matrix.indices]
+        rest = matrix.astype(bool)
+        rest.data = distance_beyond(matrix.data, *ends) > SLACK
+        rest.eliminate_zeros()
+        flags = scipy.sparse.hstack([scipy.sparse.csr_array(flags), rest], "csr")
+    return flags if by_column else flags.sum(axis=1) > 0
+
+
+def marginals_of(model: FittedModel) -> Marginals:
+    if model.diagnostics.marginals is None:
+        raise ValueError(
+            "this model was imported or learned in batches, and has no summary of its training "
+            "columns: give it rows, as in importance(X) or `neurolet report`"
+        )
+    return model.diagnostics.marginals
+
+
+def as_given(column: Column, value: float) -> object:
+    """A parsed cell, back in the form that the user knows."""
+    if column.kind == CATEGORY:
+        return (column.levels[int(value) - 1] or None) if value else "(other)"
+    if np.isnan(value):
+        return None
+    if column.kind == DATE:
+        return np.datetime64(round(value), "s")
+    return {BOOLEAN: bool(value), NUMBER: float(value)}.get(column.kind)
