@@ -130,11 +130,11 @@ def _answer(part: Any, model: Any, method: str) -> Any:
     import numpy as np
     import pandas as pd
 
-    target = model.target_
-    raw = model._raw(part) if len(part) else np.empty((0, target.n_outputs))
+    head = model.head
+    logits = model.logits(part) if len(part) else np.empty((0, head.n_outputs))
     if method == "predict_proba":
-        return pd.DataFrame(target.probabilities(raw), part.index, model.classes_)
-    answers = target.decode(raw)
+        return pd.DataFrame(head.values(logits), part.index, head.labels)
+    answers = head.decode(logits)
     if answers.ndim == 2:
         return pd.DataFrame(answers, part.index)
     return pd.Series(answers, part.index, str if answers.dtype.kind in "OU" else None, "prediction")

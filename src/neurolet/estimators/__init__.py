@@ -1,1 +1,1 @@
-"""The scikit-learn face: the default recipe, the ensemble, and what can be done with one."""
+"""The scikit-learn face: thin classes around a `FittedModel`, and the functions that make them."""

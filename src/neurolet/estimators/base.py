@@ -1,71 +1,79 @@
 """What the classifier and the regressor share."""
 
-import time
-from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from inspect import cleandoc
 from itertools import zip_longest
 from statistics import fmean
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from neurolet import checks, cluster
-from neurolet.encoding.encoder import Encoder, Summary
-from neurolet.estimators import preparation
-from neurolet.estimators.calibration import calibrate
-from neurolet.estimators.ensemble import Run, fit_ensemble, train_in_memory
-from neurolet.estimators.explain.explaining import Explaining
-from neurolet.estimators.explain.footprint import Footprint
-from neurolet.estimators.explain.review import Review
-from neurolet.estimators.inspection import LinearTerms
-from neurolet.estimators.plain import fit_plain, is_plain, plain_recipe
-from neurolet.estimators.predictor import Predictor
-from neurolet.estimators.problem import HeldOut, Problem, Trained, held_out_outputs, take
-from neurolet.estimators.progress import progress_bar
-from neurolet.estimators.recipe import choose_recipe
-from neurolet.estimators.scale.checkpoint import Checkpoint
-from neurolet.estimators.scale.methods import FileFitting
-from neurolet.estimators.settings import from_plain, to_plain
-from neurolet.estimators.shrinking.report import Shrinkage
-from neurolet.estimators.targets import Classes
+from neurolet.encoding.encoder import Encoder
+from neurolet.explain import assessment, contributions, importance, ranges
+from neurolet.explain.coefficients import coefficients
 from neurolet.files import PathLike
-from neurolet.network.inputs import Inputs
+from neurolet.fitting.classical import named_rule
+from neurolet.fitting.dataset import TableDataset
+from neurolet.fitting.fit import fit
+from neurolet.fitting.parameters import check_parameters, is_classical, resolve
+from neurolet.heads.head import Head
+from neurolet.model.config import Config
+from neurolet.model.diagnostics import Diagnostics
+from neurolet.model.ensemble import Ensemble
+from neurolet.model.fitted import FittedModel
+from neurolet.model.rows import HeldOut
+from neurolet.model.shrinkage import Shrinkage
 from neurolet.network.network import Network
-from neurolet.parallel import count_threads
+from neurolet.plain_data import Data
 from neurolet.training.history import History
+from neurolet.training.perceptron import Perceptron
+from neurolet.training.run import Optimizer
+
+if TYPE_CHECKING:
+    from neurolet.io.roles import ColumnKey, ColumnKeys
+    from neurolet.io.streaming import Paths
+
+SHARED_ARGS = """\
+    hidden_layer_sizes: The units in each hidden layer; `()` is linear or logistic regression.
+    activation: The hidden units, such as "relu" or "tanh"; by default "gained_silu".
+    solver: "adam" is the default recipe. Any other rule, by name ("sgd", "rprop", "lbfgs",
+        "lm"...) or as an object, trains one plain network on standardised inputs.
+    n_networks: The size of the ensemble.
+    curves: Whether each number also goes through a learned piecewise-linear curve; by default,
+        unless `hidden_layer_sizes` is given.
+    quadratic: Whether to add the squares and products of the numbers as inputs.
+    effort: "fast", "default" or "best".
+    time_limit: Seconds. The schedule is shortened so that it ends in time.
+    max_iter: The most epochs.
+    batch_size: The rows in a step.
+    learning_rate_init: The peak learning rate.
+    weight_decay: AdamW's decay or, under another solver, the strength of an L2 penalty.
+    dropout: The share of hidden units dropped in each step.
+    input_noise: The deviation of the noise added to the encoded inputs.
+    categorical_features: Names, positions or a mask of the number columns that hold codes.
+    validation_fraction: The share of the rows that each network holds out; 0 for none.
+    time_ordered: Whether to hold out the last rows instead of random ones.
+    dtype: "float32" or "float64".
+    random_state: A seed. The same one gives the same model at any `n_jobs`.
+    n_jobs: Threads; by default every core allowed.
+    verbose: Whether to show a progress bar.
+"""
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class NetEstimator(Explaining, FileFitting, LinearTerms, BaseEstimator, ABC):
-    """Parameters left at None are chosen from the table's size and task.
+class NetEstimator(BaseEstimator):
+    """The parameters, and a `FittedModel` that each fit replaces in one step."""
 
-    hidden_layer_sizes, activation: the shape of each network; () is linear or logistic regression.
-    solver: "adam" is the default recipe. Any other rule, by name or as an object, trains one plain
-        network on standardised inputs.
-    n_networks: the size of the ensemble.
-    curves: whether each number also goes through a learned curve; by default, unless
-        `hidden_layer_sizes` is given.
-    quadratic: add the squares and products of the number columns as inputs.
-    effort: "fast", "default" or "best".
-    time_limit: seconds; the schedule is shortened so that it ends in time.
-    max_iter: the most epochs.
-    categorical_features: names, positions or a mask of number columns that hold codes.
-    validation_fraction: the share of the rows that each network holds out; 0 for none.
-    time_ordered: hold out the last rows instead of random ones.
-
-    A fitted one is data: an encoder, networks, their mixing weights and a target's decoder.
-
-    `folds_` says which network held out each training row (see `problem.held_out_by`).
-    `held_out_` has the predictions for those rows; it holds training targets, so it is not saved.
-    `review_` is what is saved in its place: counts and quantiles.
-    """
-
-    hidden_layer_sizes: Any = None
+    hidden_layer_sizes: int | Sequence[int] | None = None
     activation: str | None = None
-    solver: Any = "adam"
+    solver: str | Optimizer = "adam"
     n_networks: int | None = None
     curves: bool | None = None
     quadratic: bool = False
@@ -77,133 +85,138 @@ class NetEstimator(Explaining, FileFitting, LinearTerms, BaseEstimator, ABC):
     weight_decay: float | None = None
     dropout: float | None = None
     input_noise: float | None = None
-    categorical_features: Any = None
+    categorical_features: ArrayLike | None = None
     validation_fraction: float | None = None
     time_ordered: bool = False
-    dtype: Any = None
-    random_state: Any = None
+    dtype: DTypeLike | None = None
+    random_state: checks.RandomState = None
     n_jobs: int | None = None
     verbose: bool = False
 
-    target_kind: ClassVar[Any]
+    _head_type: ClassVar[type[Head]]
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if cls.__doc__:  # from Python 3.13 it has lost its indentation
+            cls.__doc__ = cleandoc(cls.__doc__).replace("    {shared}\n", SHARED_ARGS)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
 
-    @abstractmethod
-    def _fit_target(self, y: Any, weights: np.ndarray | None) -> Any: ...
-
-    def _weigh_rows(
-        self, target: Any, targets: np.ndarray, weights: np.ndarray | None
-    ) -> np.ndarray | None:
-        return weights
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        X: object,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
         *,
-        groups: Any = None,
-        validation: Any = None,
+        groups: ArrayLike | None = None,
+        validation: tuple | None = None,
         checkpoint: PathLike | None = None,
     ) -> Self:
-        """Learn from a table as it is: an array, a sparse matrix or any dataframe.
+        """Learn afresh. A fit that fails or is interrupted leaves the earlier model whole.
 
-        Each network holds out a random fold to choose its epoch. With `groups`, rows that share a
-        value stay in one fold; with `validation=(X, y)`, all networks are judged on that instead.
-        `checkpoint` is a file from which the same call resumes, if this one is killed.
+        Args:
+            X: (rows, columns): an array, a sparse matrix, a dict of columns or any dataframe.
+            y: (rows,), or (rows, targets).
+            sample_weight: (rows,) weights of 0 or more.
+            groups: (rows,) values. Rows that share one are held out together.
+            validation: (X, y) or (X, y, sample_weight) to validate on, in place of folds of X.
+            checkpoint: A file from which the same call resumes, if this one is killed.
+
+        Returns:
+            This estimator.
         """
-        settings = self.get_params(deep=False)
-        started = time.monotonic()
-        deadline = started + preparation.time_limit(settings)
-        plain = is_plain(settings)
-        if plain and checkpoint is not None:
-            raise ValueError("only the default solver, with hidden layers, keeps a checkpoint")
-        kept = Checkpoint(checkpoint, settings)
-        random = checks.generator(kept.random_state)
-        n_threads = count_threads(self.n_jobs)
-        summary = Summary.of(X, settings["categorical_features"])
-        n_rows = summary.n_rows
-        weights = None if sample_weight is None else checks.sample_weights(sample_weight, n_rows)
-        target = self._fit_target(y, weights)
-        targets = preparation.encode_targets(target, y, n_rows)
-
-        recipe = (
-            plain_recipe(settings, n_rows) if plain else choose_recipe(settings, n_rows, target)
-        )
-        encoder = preparation.fit_encoder(summary, recipe, settings, squash=not plain)
-        parsed = encoder.parse(X)
-        preparation.warn_of_leaks(encoder, parsed, target, targets)
-        if validation is not None:
-            parsed, targets, weights = preparation.append_validation(
-                encoder, target, parsed, targets, weights, validation
-            )
-        folds = preparation.choose_folds(
-            recipe, target, targets, len(targets) - n_rows, groups, settings["time_ordered"], random
-        )
-        inputs = Inputs(*encoder.encode(parsed, recipe.dtype))
-        problem = Problem(
-            encoder, target, inputs, targets, self._weigh_rows(target, targets, weights), folds
-        )
-        kept.match_problem(problem)
-
-        seed = int(random.integers(2**53))
-        with progress_bar("training", settings["verbose"]) as report:
-            if plain:
-                trained = fit_plain(problem, recipe, settings, seed, n_threads, deadline, report)
-            else:
-                run = Run(seed, n_threads, deadline, report, kept)
-                trained = fit_ensemble(train_in_memory, problem, recipe, run)
-        self._conclude(problem, trained, n_threads, folds[:n_rows])
-        footprint = Footprint(n_rows).add(take(parsed, slice(n_rows)), targets[:n_rows])
-        return self._summarise(parsed, targets, weights, footprint)
-
-    def _conclude(
-        self, problem: Problem, trained: Trained, n_threads: int, folds: np.ndarray | None = None
-    ) -> Self:
-        """What follows training. For a stream, `problem` is a sample and there are no `folds`."""
-        networks = trained.networks
-        held_out = held_out_outputs(problem, networks, n_threads)
-        if isinstance(problem.target, Classes) and not is_plain(self.get_params(deep=False)):
-            held_out = calibrate(networks, problem, held_out)
-        predictor = Predictor(problem.encoder, networks, np.full(len(networks), 1 / len(networks)))
-        return self._adopt(predictor, problem.target, trained.histories, folds, held_out)
-
-    def _adopt(
-        self,
-        predictor: Predictor,
-        target: Any,
-        histories: list[History],
-        folds: np.ndarray | None = None,
-        held_out: HeldOut | None = None,
-    ) -> Self:
-        """Become fitted, all at once, so that a fit that fails leaves the earlier one whole."""
-        if any(
-            (net.sizes[-1], net.output) != (target.n_outputs, target.output)
-            for net in predictor.networks
-        ):
-            raise ValueError("a network's outputs do not match the target")
-        self.predictor_ = predictor
-        self.target_ = target
-        self.histories_ = histories
-        self.folds_ = folds
-        self.held_out_ = held_out
-        self.review_ = Review()
-        self.metadata_: dict[str, Any] = {}
+        parameters = self.get_params(deep=False)
+        check_parameters(parameters)  # before a long table is read
+        head = self._head_type
+        dataset = TableDataset(X, y, head, parameters, sample_weight, groups, validation)
+        config = resolve(parameters, dataset.head, dataset.summary.n_rows, dataset.split)
+        self._model = fit(dataset, config, checkpoint).model
         return self
 
-    @property
-    def _predictor(self) -> Predictor:
-        if "predictor_" not in self.__dict__:
-            raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")
-        return self.predictor_
+    def fit_files(
+        self,
+        paths: "Paths",
+        target: "ColumnKeys",
+        *,
+        drop: "ColumnKeys" = (),
+        weight: "ColumnKey | None" = None,
+        groups: "ColumnKey | None" = None,
+        checkpoint: PathLike | None = None,
+        **reading: object,
+    ) -> Self:
+        """Learn afresh from files, in bounded memory. Rows with no target are skipped.
 
-    def _raw(self, X: Any) -> np.ndarray:
+        Args:
+            paths: A file, a folder, a glob or a list of them.
+            target: The column or columns to predict, by name or by number from 0.
+            drop: Columns to leave out.
+            weight: A column of row weights.
+            groups: A column. Rows that share its value are held out together.
+            checkpoint: A file from which the same call resumes, if this one is killed.
+            **reading: Options of `read_table`.
+
+        Returns:
+            This estimator.
+        """
+        from neurolet.fitting.files import fit_table_files
+        from neurolet.io.streaming import TableFiles
+
+        files = TableFiles(paths, **reading)
+        columns = {"target": target, "drop": drop, "weight": weight, "groups": groups}
+        parameters = self.get_params(deep=False)
+        fitted = fit_table_files(files, columns, self._head_type, parameters, checkpoint, True)
+        self._model = fitted.model
+        return self
+
+    def _learns_by_batches(self) -> bool:
+        with suppress(ValueError, TypeError):  # a bad parameter is for the call to report
+            chosen = check_parameters(self.get_params(deep=False))
+            if is_classical(chosen) and isinstance(named_rule(chosen), Perceptron | None):
+                raise AttributeError("partial_fit needs a gradient rule, such as solver='sgd'")
+        return True
+
+    def _partial_fit(
+        self, X: object, y: ArrayLike, sample_weight: ArrayLike | None, head: Head | None = None
+    ) -> Self:
+        parameters = self.get_params(deep=False)
+        start = vars(self).get("_model")
+        head_or_type = start.head if start else head or self._head_type
+        dataset = TableDataset(X, y, head_or_type, parameters, sample_weight)
+        given = parameters | {"dtype": start.ensemble.dtype} if start else parameters
         try:
-            return self._predictor.raw(X, self.n_jobs)
+            model = fit(
+                dataset, resolve(given, dataset.head, 0, incremental=True), None, start
+            ).model
+        except ValueError as error:
+            raise self._naming_me(error) from None
+        self._model = (
+            replace(model, schema=start.schema, metadata=start.metadata) if start else model
+        )
+        return self
+
+    def predict(self, X: object) -> np.ndarray:
+        """Answer each row.
+
+        Args:
+            X: A table as in `fit`, a dict of values for a single row, or a Dask DataFrame.
+
+        Returns:
+            (rows,), or (rows, targets) if y was 2-D; lazily, for a Dask DataFrame.
+        """
+        if cluster.is_dask_frame(X):
+            return cluster.over_partitions(X, self.model_, "predict")
+        logits = self._logits(X)
+        return self._model.head.decode(logits)
+
+    def _logits(self, X: object) -> np.ndarray:
+        try:
+            return self._fitted.ensemble.logits(X, self.n_jobs)
         except ValueError as error:
             raise self._naming_me(error) from None
 
@@ -212,43 +225,204 @@ class NetEstimator(Explaining, FileFitting, LinearTerms, BaseEstimator, ABC):
         error.args = (str(error).replace("the model is", f"{type(self).__name__} is"),)
         return error
 
-    def predict(self, X: Any) -> np.ndarray:
-        """One answer a row. X is as in `fit`, or a dict of values for a single row."""
-        if cluster.is_dask_frame(X):
-            return cluster.over_partitions(X, self, "predict")
-        raw = self._raw(X)
-        return self.target_.decode(raw)
+    def assess(self, X: object, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Base intervals, thresholds and held-out scores on rows that are new to the model.
+
+        Args:
+            X: (rows, columns).
+            y: Their true answers.
+            sample_weight: (rows,) weights.
+
+        Returns:
+            This estimator.
+        """
+        self._model = assessment.assess(self.model_, X, y, sample_weight)
+        return self
+
+    def importance(
+        self, X: object = None, y: ArrayLike | None = None, *, n_rows: int | None = None
+    ) -> dict[str, float]:
+        """Permutation importance.
+
+        Args:
+            X: Rows to shuffle; by default, drawn from each training column's distribution.
+            y: Their true answers; by default, the model's own predictions.
+            n_rows: How many rows to shuffle; by default 16 to 4,096, fewer for a wide table.
+
+        Returns:
+            Each column's rise in loss when it is shuffled, largest first.
+        """
+        return importance.importance(self.model_, X, y, n_rows)
+
+    def effect(self, column: str | int, X: object = None) -> importance.Effect:
+        """Partial dependence: the mean answer if every row had each of some values in a column.
+
+        Args:
+            column: A name or a position.
+            X: Rows to average over; by default, drawn from each training column's distribution.
+
+        Returns:
+            Up to 24 `values`, and the `answers` (values, outputs).
+        """
+        return importance.effect(self.model_, column, X)
+
+    def contributions(
+        self,
+        X: object,
+        *,
+        baseline: object = None,
+        output: object = None,
+        log_odds: bool = False,
+        n_orders: int = 8,
+    ) -> contributions.Contributions:
+        """Shapley values: each column's part in the distance from a baseline to a prediction.
+
+        Args:
+            X: (rows, columns).
+            baseline: A row, or several to average over; by default `typical_row()`.
+            output: A target's number, or a class: by default the second of two, else the likeliest.
+            log_odds: Explain a class's log-odds (with over two classes, its log probability).
+            n_orders: How many orders of the columns to average. More is nearer Shapley's value.
+
+        Returns:
+            `values` (rows, columns), `baseline` (rows,), the `columns`' names, and each row's
+            `output`. `baseline + values.sum(axis=1)` is the prediction.
+        """
+        return contributions.contributions(self.model_, X, baseline, output, log_odds, n_orders)
+
+    def typical_row(self) -> dict[str, object]:
+        """The row that contributions are measured from.
+
+        Returns:
+            Each used column's median (for a plain network, its mean) or commonest level.
+        """
+        return ranges.typical_row(self.model_)
+
+    def out_of_range(self, X: object, *, by_column: bool = False) -> np.ndarray:
+        """Flag a number beyond its training range, an unseen level, or a first missing value.
+
+        Args:
+            X: (rows, columns).
+            by_column: Whether to flag cells instead of rows.
+
+        Returns:
+            Booleans, (rows,) or (rows, columns).
+        """
+        return ranges.out_of_range(self.model_, X, by_column)
+
+    def to_data(self) -> Data:
+        """Describe the fitted model.
+
+        Returns:
+            Dicts, lists, numbers, text and arrays: what `save` writes.
+        """
+        return self.model_.to_data()
+
+    @classmethod
+    def from_data(cls, data: Data) -> Self:
+        """The inverse of `to_data`.
+
+        Args:
+            data: What `to_data` returned.
+
+        Returns:
+            A fitted estimator.
+        """
+        return cls._around(FittedModel.from_data(data))
+
+    @classmethod
+    def _around(cls, model: FittedModel) -> Self:
+        estimator = cls(**model.parameters)
+        estimator._model = model
+        return estimator
 
     @property
-    def encoder_(self) -> Encoder:
-        return self._predictor.encoder
+    def _fitted(self) -> FittedModel:
+        if "_model" not in self.__dict__:
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")
+        return self._model
 
     @property
-    def networks_(self) -> list[Network]:
-        return self._predictor.networks
+    def model_(self) -> FittedModel:
+        """All that was learned, with today's parameters. It needs no scikit-learn."""
+        return replace(self._fitted, parameters=self.get_params(deep=False))
 
     @property
-    def mixing_(self) -> np.ndarray:
-        return self._predictor.mixing
-
-    @property
-    def n_parameters_(self) -> int:
-        """Every learned number, embedding tables included."""
-        return sum(net.n_parameters for net in self.networks_)
+    def config_(self) -> Config:
+        """The parameters as the fit resolved them, with every `None` filled in."""
+        if self._fitted.config is None:
+            raise AttributeError("an imported or shrunk model has no config_")
+        return self._fitted.config
 
     @property
     def shrinkage_(self) -> Shrinkage:
         """Size and error before and after `shrink`."""
-        if self._predictor and "shrinkage" not in self.metadata_:
+        if self._fitted.shrinkage is None:
             raise AttributeError("only a model that shrink returned has shrinkage_")
-        return Shrinkage(**self.metadata_["shrinkage"])
+        return self._fitted.shrinkage
+
+    @property
+    def metadata_(self) -> Data:
+        """A dict of your own, which is saved with the model."""
+        return self._fitted.metadata
+
+    @metadata_.setter
+    def metadata_(self, metadata: Data) -> None:
+        self._model = replace(self._fitted, metadata=dict(metadata))
+
+    @property
+    def networks_(self) -> tuple[Network, ...]:
+        """The members. Their weights may be edited in place, but they cannot be replaced."""
+        return self._fitted.ensemble.networks
+
+    @property
+    def mixing_(self) -> np.ndarray:
+        """(networks,): the weight of each one's logits in the sum."""
+        return self._fitted.ensemble.mixing
+
+    @property
+    def encoder_(self) -> Encoder:
+        """Each column's type, and how it becomes the networks' inputs."""
+        return self._fitted.encoder
+
+    @property
+    def target_(self) -> Head:
+        """The head: how the target is encoded and decoded."""
+        return self._fitted.head
+
+    @property
+    def predictor_(self) -> Ensemble:
+        """The encoder with the members."""
+        return self._fitted.ensemble
+
+    @property
+    def review_(self) -> Diagnostics:
+        """What is kept of the training and held-out rows: quantiles and counts."""
+        return self._fitted.diagnostics
+
+    @property
+    def folds_(self) -> np.ndarray | None:
+        """(rows,): each training row's fold, or -1. None after a stream or `load`."""
+        return self._fitted.folds
+
+    @property
+    def held_out_(self) -> HeldOut | None:
+        """The logits for the rows that were held out. None after `load`."""
+        return self._fitted.held_out
+
+    @property
+    def n_parameters_(self) -> int:
+        """Every learned number, embedding tables included."""
+        return self._fitted.n_parameters
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns."""
         return self.encoder_.n_columns
 
     @property
     def feature_names_in_(self) -> np.ndarray:
+        """(columns,): their names, if they had any."""
         if not self.encoder_.named:
             raise AttributeError("the model was fitted on an array, whose columns have no names")
         return np.array([column.name for column in self.encoder_.columns], object)
@@ -256,49 +430,53 @@ class NetEstimator(Explaining, FileFitting, LinearTerms, BaseEstimator, ABC):
     @property
     def left_out_(self) -> dict[str, str]:
         """Why each unused column is unused."""
-        return preparation.left_out(self.encoder_)
+        return self._fitted.left_out
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """(columns,): `importance()` as shares that add up to 1."""
+        return importance.feature_importances(self.model_)
+
+    @property
+    def histories_(self) -> list[History]:
+        """Each network's losses, epoch by epoch."""
+        return [member.history for member in self._fitted.members]
 
     @property
     def n_iter_(self) -> int:
+        """The number of epochs that were run."""
         return len(self.loss_curve_)
 
     @property
     def loss_curve_(self) -> list[float]:
-        """The networks' mean training loss in each epoch; `histories_` has each one's."""
+        """The networks' mean training loss in each epoch."""
         return _mean_curve([history.loss for history in self.histories_])
 
     @property
     def validation_curve_(self) -> list[float]:
+        """The networks' mean validation loss in each epoch."""
         return _mean_curve([history.validation_loss for history in self.histories_])
 
-    def to_data(self) -> dict[str, Any]:
-        """The fitted model as dicts, lists, numbers, text and arrays."""
-        return {
-            "encoder": self.encoder_.to_data(),
-            "networks": [net.to_data() for net in self.networks_],
-            "mixing": self.mixing_,
-            "target": self.target_.to_data(),
-            "settings": to_plain(self.get_params(deep=False)),
-            "histories": [asdict(history) for history in self.histories_],
-            "folds": self.folds_,
-            "review": self.review_.to_data(),
-            "metadata": self.metadata_,
-        }
+    @property
+    def coef_(self) -> np.ndarray:
+        """With no hidden layer: (outputs, terms), or (terms,) for a regressor of a 1-D y."""
+        values = coefficients(self._fitted).values
+        return values[0] if getattr(self.target_, "flat", False) else values
 
-    @classmethod
-    def from_data(cls, data: dict[str, Any]) -> Self:
-        networks = [Network.from_data(net) for net in data["networks"]]
-        model = cls(**from_plain(data["settings"]))._adopt(
-            Predictor(Encoder.from_data(*data["encoder"]), networks, data["mixing"]),
-            cls.target_kind.from_data(data["target"]),
-            [History(**history) for history in data["histories"]],
-            None if data["folds"] is None else np.asarray(data["folds"], np.int16).ravel(),
-        )
-        model.review_ = Review.from_data(data["review"], model.encoder_, model.target_)
-        model.metadata_ = dict(data["metadata"])
-        return model
+    @property
+    def intercept_(self) -> float | np.ndarray:
+        """With no hidden layer: (outputs,), or a number for a regressor of a 1-D y."""
+        intercepts = coefficients(self._fitted).intercepts
+        return float(intercepts[0]) if getattr(self.target_, "flat", False) else intercepts
+
+    @property
+    def coefficients_(self) -> dict[str, float | np.ndarray]:
+        """With no hidden layer: each term's change in the prediction, or its log or log-odds."""
+        names, values, intercepts = coefficients(self._fitted)
+        columns = np.vstack([intercepts, values.T])
+        each = columns[:, 0].tolist() if len(values) == 1 else columns
+        return dict(zip(["(intercept)", *names], each, strict=True))
 
 
 def _mean_curve(curves: list[list[float]]) -> list[float]:
-    epochs = zip_longest(*curves)
-    return [fmean(loss for loss in losses if loss is not None) for losses in epochs]
+    return [fmean(loss for loss in losses if loss is not None) for losses in zip_longest(*curves)]

@@ -1,8 +1,8 @@
 """Importing scikit-learn's multilayer perceptrons."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import Pipeline
@@ -11,44 +11,52 @@ from sklearn.utils.validation import check_is_fitted
 
 from neurolet import checks
 from neurolet.estimators.base import NetEstimator
-from neurolet.estimators.targets import Classes, Numbers, Target
 from neurolet.estimators.wrapping import adopt
+from neurolet.heads.classification import Binary, Multiclass, Multilabel
+from neurolet.heads.head import Head
+from neurolet.heads.regression import Regression
 from neurolet.network.losses import Loss
 from neurolet.network.network import Network
 
 
-def from_sklearn(model: Any, X: Any = None) -> NetEstimator:
-    """A `NetClassifier` or `NetRegressor` that predicts what a fitted scikit-learn MLP does.
+def from_sklearn(model: BaseEstimator, X: object = None) -> NetEstimator:
+    """Import a fitted scikit-learn MLP.
 
-    The MLP may stand behind scalers in a Pipeline, and in a TransformedTargetRegressor whose
-    transformer is a scaler. `X`, its training rows, gives the columns' ranges.
+    Args:
+        model: An MLPClassifier or MLPRegressor. It may stand behind scalers in a Pipeline, and in
+            a TransformedTargetRegressor whose transformer is a scaler.
+        X: (rows, columns): its training rows, for the columns' ranges.
+
+    Returns:
+        A `NetClassifier` or `NetRegressor` that predicts what it does.
     """
     scalers, target_scalers, mlp = _parts(model)
     net = _network(mlp)
-    target: Target
+    head: Head
     if isinstance(mlp, MLPClassifier):
         if len(mlp.classes_) < 2:
             raise ValueError("the MLPClassifier knows only one class")
-        target = Classes(
-            mlp.classes_.copy(), multilabel=net.output == "sigmoid" and net.sizes[-1] > 1
+        kind = (
+            Multiclass if net.output == "softmax" else Multilabel if net.sizes[-1] > 1 else Binary
         )
+        head = kind(mlp.classes_.copy())
     else:
         centre, scale = _scaling(target_scalers, net.sizes[-1])
         if net.output == "exp" and centre.any():
             raise ValueError("a Poisson MLP's target may be scaled, but not shifted")
         loss = Loss("poisson" if net.output == "exp" else "squared_error")
-        target = Numbers(centre, scale, loss, flat=net.sizes[-1] == 1)
+        head = Regression(centre, scale, loss, flat=net.sizes[-1] == 1)
     names = getattr([*scalers, mlp][0], "feature_names_in_", None)
-    return adopt(net, target, names, *_scaling(scalers, net.sizes[0]), X)
+    return adopt(net, head, names, *_scaling(scalers, net.sizes[0]), X)
 
 
-def _steps(step: Any) -> list[Any]:
+def _steps(step: BaseEstimator) -> list[BaseEstimator]:
     if isinstance(step, Pipeline):
         return [inner for _, part in step.steps for inner in _steps(part)]
     return [] if step is None or isinstance(step, str) else [step]  # "passthrough"
 
 
-def _parts(model: Any) -> tuple[list[Any], list[Any], Any]:
+def _parts(model: BaseEstimator) -> tuple[list[BaseEstimator], list[BaseEstimator], BaseEstimator]:
     """The inputs' scalers, the target's scalers and the MLP."""
     *scalers, last = _steps(model) or [model]
     if not isinstance(last, MLPClassifier | MLPRegressor | TransformedTargetRegressor):
@@ -63,7 +71,7 @@ def _parts(model: Any) -> tuple[list[Any], list[Any], Any]:
     return scalers + inner, outer + target_scalers, mlp
 
 
-def _network(mlp: Any) -> Network:
+def _network(mlp: BaseEstimator) -> Network:
     sizes = [len(mlp.coefs_[0]), *map(len, mlp.intercepts_)]
     net = Network(sizes, mlp.activation, mlp.out_activation_, dtype=mlp.coefs_[0].dtype)
     for ours, theirs in zip(net.weights + net.biases, mlp.coefs_ + mlp.intercepts_, strict=True):
@@ -71,7 +79,7 @@ def _network(mlp: Any) -> Network:
     return net
 
 
-def _scaling(scalers: list[Any], width: int) -> tuple[np.ndarray, np.ndarray]:
+def _scaling(scalers: list[BaseEstimator], width: int) -> tuple[np.ndarray, np.ndarray]:
     """The centre and scale for which the scalers, in turn, give (x - centre) / scale."""
     centre = np.zeros(width)
     scale = np.ones(width)
@@ -82,7 +90,7 @@ def _scaling(scalers: list[Any], width: int) -> tuple[np.ndarray, np.ndarray]:
     return checks.finite("the scaler", centre, float), checks.finite("the scaler", scale, float)
 
 
-def _one_scaling(scaler: Any) -> tuple[Any, Any]:
+def _one_scaling(scaler: BaseEstimator) -> tuple[ArrayLike, ArrayLike]:
     kind = type(scaler)
     if kind not in (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler):
         raise ValueError(

@@ -1,32 +1,39 @@
 """A network that was trained elsewhere, as a fitted estimator."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from neurolet.encoding.encoder import Encoder
-from neurolet.encoding.features import FEATURE, SCALED
 from neurolet.encoding.sources import source_of
 from neurolet.estimators.base import NetEstimator
-from neurolet.estimators.classifier import NetClassifier
-from neurolet.estimators.predictor import Predictor
-from neurolet.estimators.regressor import NetRegressor
-from neurolet.estimators.targets import Classes, Numbers, Target
-from neurolet.io.column import Column
-from neurolet.io.kinds import NUMBER
+from neurolet.estimators.functions import estimator_around
+from neurolet.heads.classification import Classification
+from neurolet.heads.head import Head
+from neurolet.heads.regression import Regression
+from neurolet.model.ensemble import Ensemble, Member
+from neurolet.model.fitted import FittedModel
 from neurolet.network.losses import Loss
 from neurolet.network.network import Network
-from neurolet.training.history import History
+from neurolet.plain_data import Data
 
 ASSUMED_REACH = 4  # scales from its centre: a column's range, where no data says
 
 
-def as_estimator(net: Network, X: Any = None, *, classes: Any = None) -> NetEstimator:
-    """A fitted estimator that predicts what `net` does, from a copy of it.
+def as_estimator(
+    net: Network, X: object = None, *, classes: ArrayLike | None = None
+) -> NetEstimator:
+    """Wrap a copy of a network as a fitted estimator that predicts what it does.
 
-    X: rows like those that it was trained on. They give the columns' names, ranges and scales.
-    classes: the labels, in rising order, if the network picks one: by its largest output or, with
-        one output, the second where its sum is above 0. A softmax network always does.
+    Args:
+        net: A network of plain numbers, with no input stage.
+        X: (rows, inputs) like those that it was trained on, for the columns' names and ranges.
+        classes: The labels, in rising order, if the network picks one: by its largest output or,
+            with one output, the second where its logit is above 0. A softmax network always does.
+
+    Returns:
+        A `NetClassifier` if it picks a class, or else a `NetRegressor`.
     """
     if not isinstance(net, Network):
         raise TypeError(f"as_estimator takes a Network, not {type(net).__name__}")
@@ -34,23 +41,28 @@ def as_estimator(net: Network, X: Any = None, *, classes: Any = None) -> NetEsti
         raise ValueError("as_estimator takes a network of plain numbers, with no input stage")
     n_inputs = net.sizes[0]
     n_outputs = net.sizes[-1]
-    target: Target
+    head: Head
     if classes is None and net.output != "softmax":
         loss = Loss("poisson" if net.output == "exp" else "squared_error")
-        target = Numbers(np.zeros(n_outputs), np.ones(n_outputs), loss, flat=n_outputs == 1)
-        net = net if net.output == target.output else _with_linear_output(net)
+        head = Regression(np.zeros(n_outputs), np.ones(n_outputs), loss, flat=n_outputs == 1)
+        net = net if net.output == head.output else _with_linear_output(net)
     else:
         labels = np.arange(n_outputs) if classes is None else np.asarray(classes)
-        target = Classes.fit(labels)
-        if not np.array_equal(target.labels, labels) or len(labels) != max(n_outputs, 2):
+        head = Classification.fit(labels)
+        if not np.array_equal(head.labels, labels) or len(labels) != max(n_outputs, 2):
             raise ValueError(f"classes must be {max(n_outputs, 2)} distinct labels in rising order")
-        net = _with_output(net, target)
+        net = _with_output(net, head)
     names = None if X is None else source_of(X).names
-    return adopt(net, target, names, np.zeros(n_inputs), np.ones(n_inputs), X)
+    return adopt(net, head, names, np.zeros(n_inputs), np.ones(n_inputs), X)
 
 
 def adopt(
-    net: Network, target: Target, names: Any, centre: np.ndarray, scale: np.ndarray, X: Any = None
+    net: Network,
+    head: Head,
+    names: Sequence[str] | None,
+    centre: np.ndarray,
+    scale: np.ndarray,
+    X: object = None,
 ) -> NetEstimator:
     """An estimator around a copy of `net`, which reads (x - centre) / scale.
 
@@ -61,13 +73,13 @@ def adopt(
     net.training_state = {}
     if names is not None and len(names) != len(centre):
         raise ValueError(f"X has {len(names)} columns, but the network takes {len(centre)}")
-    encoder = _encoder(names, centre, scale, centre - reach, centre + reach)
+    encoder = Encoder.standardising(names, centre, scale, centre - reach, centre + reach)
     if X is not None:
         x = encoder.parse(X).numbers
         if not np.isfinite(x).all():  # masks are slow, so only where there are gaps
             x = np.ma.masked_invalid(x)
-        mean = _filled(x.mean(axis=0), centre)
-        deviation = _filled(x.std(axis=0), 0)
+        mean = np.ma.filled(x.mean(axis=0), centre)
+        deviation = np.ma.filled(x.std(axis=0), 0)
         deviation = np.where(deviation > 1e-12 * abs(mean), deviation, scale)
         for weights, biases, source in zip(
             net.weights, net.biases, net.structure.sources, strict=True
@@ -76,42 +88,24 @@ def adopt(
                 biases += (mean - centre) / scale @ weights[: len(mean)]
                 weights[: len(mean)] *= (deviation / scale)[:, None]
         net.mask |= net.parameters != 0
-        low = _filled(x.min(axis=0), mean)
-        high = _filled(x.max(axis=0), mean)
-        encoder = _encoder(names, mean, deviation, low, high)
-    settings: dict[str, Any] = {"hidden_layer_sizes": net.sizes[1:-1], "n_networks": 1}
+        low = np.ma.filled(x.min(axis=0), mean)
+        high = np.ma.filled(x.max(axis=0), mean)
+        encoder = Encoder.standardising(names, mean, deviation, low, high)
+    parameters: Data = {"hidden_layer_sizes": net.sizes[1:-1], "n_networks": 1}
     if len(hidden := set(net.activations[:-1])) == 1:
-        settings["activation"] = hidden.pop()
-    model = (
-        NetClassifier(**settings)
-        if isinstance(target, Classes)
-        else NetRegressor(**settings, loss=target.loss.name)
-    )
-    return model._adopt(Predictor(encoder, [net], [1.0]), target, [History()])
-
-
-def _filled(statistics: Any, otherwise: Any) -> np.ndarray:
-    """`otherwise` stands in for the columns that have no values."""
-    return np.ma.filled(statistics, otherwise)
-
-
-def _encoder(
-    names: Any, centre: np.ndarray, scale: np.ndarray, low: np.ndarray, high: np.ndarray
-) -> Encoder:
-    features = np.zeros(len(centre), FEATURE)
-    features["operation"] = SCALED
-    features["centre"] = centre
-    features["scale"] = scale
-    features["source"] = features["slot"] = range(len(centre))
-    columns = [
-        Column(f"x{j}" if names is None else str(names[j]), NUMBER, low=least, high=most)
-        for j, (least, most) in enumerate(zip(low.tolist(), high.tolist(), strict=True))
-    ]
-    return Encoder(columns, names is not None, features, np.empty(0), np.empty((2, 0)))
+        parameters["activation"] = hidden.pop()
+    if head.task == "regression":
+        parameters["loss"] = head.loss.name
+    return estimator_around(FittedModel(Ensemble(encoder, [Member(net)]), head, parameters))
 
 
 def _rebuilt(
-    net: Network, sizes: Any, activations: Any, sources: Any, tail: np.ndarray, keep: int
+    net: Network,
+    sizes: list[int],
+    activations: list[str],
+    sources: Sequence[int],
+    tail: np.ndarray,
+    keep: int,
 ) -> Network:
     """A network with the first `keep` parameters of `net`, and then the non-zero ones of `tail`."""
     return Network.from_data(
@@ -139,12 +133,12 @@ def _with_linear_output(net: Network) -> Network:
     )
 
 
-def _with_output(net: Network, target: Classes) -> Network:
-    """The same sums under the target's activation. Two that compete become their difference."""
-    sizes = [*net.sizes[1:-1], target.n_outputs]
-    activations = [*net.activations[:-1], target.output]
+def _with_output(net: Network, head: Head) -> Network:
+    """The same logits under the head's activation. Two that compete become their difference."""
+    sizes = [*net.sizes[1:-1], head.n_outputs]
+    activations = [*net.activations[:-1], head.output]
     last = np.vstack([net.weights[-1], net.biases[-1]])
-    tail = last if net.sizes[-1] == target.n_outputs else last[:, 1] - last[:, 0]
+    tail = last if net.sizes[-1] == head.n_outputs else last[:, 1] - last[:, 0]
     return _rebuilt(
         net, sizes, activations, net.structure.sources, tail.ravel(), len(net.mask) - last.size
     )

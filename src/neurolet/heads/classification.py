@@ -1,6 +1,7 @@
 """Targets that are classes: one of two, one of many, or several labels at once."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
@@ -28,26 +29,6 @@ UNKNOWN = -1  # the target of a class that the model never met
 _NO_AND_YES = np.array([-1.0, 1.0])
 
 
-def fit_classification(y: ArrayLike) -> "Classification":
-    """The head that suits these labels."""
-    if as_array(y).shape[1:] == (1,):
-        from sklearn.exceptions import DataConversionWarning
-
-        message = "A column-vector y was passed when a 1d array was expected"
-        warnings.warn(message, DataConversionWarning, 4)
-    values = as_labels(y)
-    if values.ndim == 2:
-        return Multilabel(np.arange(values.shape[1]))
-    labels = distinct_labels(values)
-    if labels.dtype.kind == "f" and (labels != np.floor(labels)).any():
-        raise ValueError("Unknown label type: y holds continuous numbers; use NetRegressor")
-    if len(labels) < 2:
-        raise ValueError(f"y has only one class, {labels.tolist()[0]!r}; a classifier needs two")
-    if len(labels) > MAX_CLASSES:
-        raise ValueError(f"y has {len(labels):,} classes; the limit is {MAX_CLASSES:,}")
-    return Binary(labels) if len(labels) == 2 else Multiclass(labels)
-
-
 @dataclass(frozen=True)
 class Classification(Head):
     """What they share. The targets are (rows, 1) of places among `labels`, but for `Multilabel`."""
@@ -57,6 +38,35 @@ class Classification(Head):
     task = "classification"
     loss = Loss("cross_entropy")
     metric = "log loss"
+
+    @classmethod
+    def fit(
+        cls,
+        y: ArrayLike,
+        loss: str | Loss | None = None,
+        weights: np.ndarray | None = None,
+        place: Callable[[int], object] = int,
+    ) -> "Classification":
+        if loss is not None:
+            raise ValueError("loss (--loss) is for regression, but the task is classification")
+        if as_array(y).shape[1:] == (1,):
+            from sklearn.exceptions import DataConversionWarning
+
+            message = "A column-vector y was passed when a 1d array was expected"
+            warnings.warn(message, DataConversionWarning, 4)
+        values = as_labels(y)
+        if values.ndim == 2:
+            return Multilabel(np.arange(values.shape[1]))
+        labels = distinct_labels(values)
+        if labels.dtype.kind == "f" and (labels != np.floor(labels)).any():
+            raise ValueError("Unknown label type: y holds continuous numbers; use NetRegressor")
+        if len(labels) < 2:
+            raise ValueError(
+                f"y has only one class, {labels.tolist()[0]!r}; a classifier needs two"
+            )
+        if len(labels) > MAX_CLASSES:
+            raise ValueError(f"y has {len(labels):,} classes; the limit is {MAX_CLASSES:,}")
+        return Binary(labels) if len(labels) == 2 else Multiclass(labels)
 
     @property
     def n_outputs(self) -> int:
@@ -92,15 +102,19 @@ class Classification(Head):
     def strata(self, targets: np.ndarray) -> np.ndarray | None:
         return targets[:, 0].astype(int)
 
-    def row_weights(self, targets: np.ndarray, class_weight: object) -> np.ndarray:
-        from sklearn.utils.class_weight import compute_sample_weight
-
-        classes = self.strata(targets)
-        labels = targets.astype(int) if classes is None else self.labels[classes]
-        weights = compute_sample_weight(class_weight, labels)
-        if (weights < 0).any():
-            raise ValueError(f"class_weight must not be negative: {class_weight!r}")
-        return weights
+    def row_weights(
+        self, targets: np.ndarray, class_weight: object, counts: np.ndarray | None = None
+    ) -> np.ndarray:
+        classes = targets[:, 0].astype(int)
+        if not isinstance(class_weight, dict):
+            checks.one_of("class_weight, if not a dict,", class_weight, ["balanced"])
+            counts = np.bincount(classes) if counts is None else counts
+            return counts.sum() / np.count_nonzero(counts) / counts[classes]
+        labels = self.labels.tolist()
+        if set(class_weight) - set(labels) and (unweighted := set(labels) - set(class_weight)):
+            raise ValueError(f"the classes {sorted(unweighted)} are not in class_weight")
+        weights = [checks.number("class_weight", class_weight.get(label, 1)) for label in labels]
+        return np.array(weights)[classes]
 
     def smooth(self, targets: np.ndarray, weights: np.ndarray | None, share: float) -> np.ndarray:
         """Towards the classes' frequencies, not equal shares, so that rare ones stay rare."""
@@ -213,8 +227,8 @@ class YesOrNo(Classification):
     def row_losses(self, logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
         return binary_log_loss(logits, truth).mean(axis=1)
 
-    def averaging_shift(self, logits: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return calibration.rate_keeping_shift(logits, weights)
+    def averaging_shift(self, sample: Callable[[], tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        return calibration.rate_keeping_shift(*sample())
 
     @classmethod
     def from_data(cls, data: Data) -> Self:
@@ -282,6 +296,13 @@ class Multilabel(YesOrNo):
 
     def strata(self, targets: np.ndarray) -> None:
         return None
+
+    def row_weights(
+        self, targets: np.ndarray, class_weight: object, counts: np.ndarray | None = None
+    ) -> np.ndarray:
+        from sklearn.utils.class_weight import compute_sample_weight
+
+        return compute_sample_weight(class_weight, targets.astype(int))
 
     def decode(self, logits: np.ndarray) -> np.ndarray:
         return self.decisions(logits)

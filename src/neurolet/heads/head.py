@@ -1,6 +1,7 @@
 """The interface between a kind of target and everything else."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
@@ -33,6 +34,17 @@ class Head(ABC):
 
     def __init_subclass__(cls) -> None:
         HEADS[cls.__name__] = cls
+
+    @classmethod
+    @abstractmethod
+    def fit(
+        cls,
+        y: ArrayLike,
+        loss: str | Loss | None = None,
+        weights: np.ndarray | None = None,
+        place: Callable[[int], object] = int,
+    ) -> "Head":
+        """The head for this y. Rows of weight zero do not count; `place` names one in an error."""
 
     @property
     @abstractmethod
@@ -127,7 +139,10 @@ class Head(ABC):
         """(rows,): each row's class, if there are classes for the folds to share out."""
         return None
 
-    def row_weights(self, targets: np.ndarray, class_weight: object) -> np.ndarray:
+    def row_weights(
+        self, targets: np.ndarray, class_weight: object, counts: np.ndarray | None = None
+    ) -> np.ndarray:
+        """(rows,): each row's class weight. `counts` are the classes' sizes in the whole table."""
         raise ValueError("class_weight is for classification, but the task is regression")
 
     def smooth(self, targets: np.ndarray, weights: np.ndarray | None, share: float) -> np.ndarray:
@@ -140,8 +155,11 @@ class Head(ABC):
         """The scale and shift that these held-out logits call for."""
         return 1.0, np.zeros(self.n_outputs)
 
-    def averaging_shift(self, logits: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """(outputs,): what undoes any bias from averaging (members, rows, outputs) logits."""
+    def averaging_shift(self, sample: Callable[[], tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        """(outputs,): what undoes any bias from averaging logits.
+
+        `sample` gives some rows' (members, rows, outputs) logits, and their weights.
+        """
         return np.zeros(self.n_outputs)
 
     def to_data(self) -> Data:

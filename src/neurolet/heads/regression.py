@@ -37,11 +37,11 @@ class Regression(Head):
     def fit(
         cls,
         y: ArrayLike,
-        loss: Loss,
+        loss: str | Loss | None = None,
         weights: np.ndarray | None = None,
         place: Callable[[int], object] = int,
     ) -> Self:
-        """Rows of weight zero do not count. `place` names a row of y, for an error."""
+        loss = Loss.choose(loss, "linear")
         values = as_numbers(y)
         if weights is None or len(weights) != len(values):  # a mismatch is reported later
             weights = np.ones(len(values))

@@ -14,8 +14,10 @@ class Config:
     The first group of fields are the parameters of the same names.
 
     Attributes:
-        method: "ensemble" for the default recipe, "classical" for plain networks under any other
-            solver, or "incremental" for the default recipe batch by batch.
+        classical: whether plain networks are trained by `solver`, in place of the default recipe.
+            A `batch_size` or `learning_rate_init` of 0 then stands for the solver's own.
+        incremental: whether this is one pass over one batch, as in `partial_fit`.
+        streamed: whether the rows came from files, in bounded memory.
         split: how rows are held out: "stratified", "groups", "time", "given" or "none".
         bins: the most pieces in a curve.
         one_hot_limit: a category with more levels is embedded.
@@ -49,7 +51,9 @@ class Config:
     n_jobs: int | None = None
     verbose: bool = False
 
-    method: str = "ensemble"
+    classical: bool = False
+    incremental: bool = False
+    streamed: bool = False
     split: str = "stratified"
     bins: int = 32
     one_hot_limit: int = 8
@@ -59,6 +63,11 @@ class Config:
     underfitting: float = math.inf
     next_stage: "Config | None" = None
     given: tuple[str, ...] = ()
+
+    @property
+    def chosen(self) -> Data:
+        """The parameters that the user set."""
+        return {name: getattr(self, name) for name in self.given}
 
     def to_data(self) -> Data:
         return to_plain(vars(self) | {"next_stage": None})

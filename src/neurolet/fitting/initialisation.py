@@ -3,8 +3,9 @@
 import numpy as np
 
 from neurolet.encoding.encoder import Encoder
-from neurolet.estimators.problem import Problem, take
-from neurolet.estimators.recipe import Recipe
+from neurolet.fitting.table import Table
+from neurolet.model.config import Config
+from neurolet.model.rows import take
 from neurolet.network.inputs import InputStage
 from neurolet.network.network import Network
 from neurolet.network.structure import Group
@@ -15,16 +16,18 @@ EMBEDDING_UNITS = 96  # shared among the columns, each getting 3 to 8
 WIDE_SPARSE = 256  # more sparse columns go through a table, whose cost follows the non-zeros
 
 
-def input_stage(encoder: Encoder, recipe: Recipe) -> InputStage:
+def input_stage(encoder: Encoder, config: Config) -> InputStage:
+    sparse = None
     if encoder.n_sparse > WIDE_SPARSE:
-        return InputStage(sparse=(encoder.n_sparse, recipe.hidden[0]))
+        sparse = (encoder.n_sparse, config.hidden_layer_sizes[0])
     curve_width = _share(CURVE_UNITS, len(encoder.n_knots))
     embedding_width = _share(EMBEDDING_UNITS, len(encoder.n_levels))
     return InputStage(
-        encoder.n_dense + encoder.n_sparse,
+        encoder.n_dense if sparse else encoder.n_dense + encoder.n_sparse,
         tuple((knots, curve_width) for knots in encoder.n_knots),
         tuple((levels, min(levels, embedding_width)) for levels in encoder.n_levels),
-        scaled=recipe.bins > 0,
+        sparse,
+        scaled=config.curves and not sparse,
     )
 
 
@@ -33,19 +36,19 @@ def _share(n_units: int, n_columns: int) -> int:
 
 
 def new_network(
-    problem: Problem, recipe: Recipe, rows: np.ndarray, random: np.random.Generator
+    table: Table, config: Config, rows: np.ndarray, random: np.random.Generator
 ) -> Network:
-    """A network that predicts the prior, with each hidden unit's bend inside the data."""
-    sizes = [input_stage(problem.encoder, recipe), *recipe.hidden, problem.target.n_outputs]
+    """A network that predicts the prior, with each hidden unit's kink inside the data."""
+    sizes = [input_stage(table.encoder, config), *config.hidden_layer_sizes, table.head.n_outputs]
     net = Network(
-        sizes, recipe.activation, problem.target.output, dtype=recipe.dtype, random_state=random
+        sizes, config.activation, table.head.output, dtype=config.dtype, random_state=random
     )
-    for table in net.views("category"):
-        table *= 0.3
-        table[0] = 0  # training may never meet the code for an unseen level
-    for table in net.views("curve"):
-        table[...] = _wave(len(table), table.shape[1], random)
-    sample = take(problem.inputs, random.choice(rows, SAMPLE_ROWS))
+    for lookup in net.views("category"):
+        lookup *= 0.3
+        lookup[0] = 0  # training may never meet the code for an unseen level
+    for lookup in net.views("curve"):
+        lookup[...] = _wave(len(lookup), lookup.shape[1], random)
+    sample = take(table.inputs, random.choice(rows, SAMPLE_ROWS))
     for i, (weights, biases) in enumerate(zip(net.weights[:-1], net.biases[:-1], strict=True)):
         layer = Network(weights.shape, bias=False, dtype=net.dtype, random_state=random)
         sums = layer.predict(net.units(sample, n_jobs=1)[:, net.structure.reads(i)], n_jobs=1)
@@ -60,7 +63,7 @@ def new_network(
         first = net.weights[0]
         first /= np.sqrt(len(first)) * (first.std() or 1)
     net.weights[-1][...] = 0
-    net.biases[-1][...] = problem.prior(rows)
+    net.biases[-1][...] = table.prior(rows)
     return net
 
 
@@ -70,10 +73,10 @@ def _wave(n_knots: int, width: int, random: np.random.Generator) -> np.ndarray:
     return 0.3 * np.cos(along * random.uniform(0.5, 4, width) + random.uniform(0, 2 * np.pi, width))
 
 
-def pace(recipe: Recipe, group: Group) -> tuple[float, float]:
+def rate_multipliers(config: Config, group: Group) -> tuple[float, float]:
     """Each group's multiples of the learning rate and of the decay."""
     if group.kind == "weights":
-        return group.shape[0] ** -0.5 * (recipe.first_layer_pace if group.layer == 1 else 1), 1
+        return group.shape[0] ** -0.5 * (config.first_layer_rate if group.layer == 1 else 1), 1
     if group.kind == "gains" and group.layer == 0:
         return 6, 1  # quick, so that useless columns fade out early
     if group.kind == "curve":

@@ -9,7 +9,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, Self
+from typing import IO, Self
 
 import numpy as np
 
@@ -23,7 +23,7 @@ class Spool:
 
     def __init__(self) -> None:
         self.n_rows = self._row_bytes = 0
-        self._files: dict[str, Any] = defaultdict(tempfile.TemporaryFile)
+        self._files: dict[str, IO[bytes]] = defaultdict(tempfile.TemporaryFile)
         self._rows: dict[str, np.ndarray] = {}  # one of each array, for its type and shape
 
     def __enter__(self) -> Self:
@@ -77,7 +77,7 @@ class Spool:
             size = step * row.nbytes
             for i, block in enumerate(blocks.tolist() if size else ()):
                 file.seek(block * size)
-                file.readinto(buffer[i * size : (i + 1) * size])
+                file.readinto(buffer[i * size : (i + 1) * size])  # type: ignore[attr-defined]
         return arrays
 
 

@@ -1,33 +1,26 @@
 """The networks that the classical rules start from, for an encoded table."""
 
-from typing import Any
-
 import numpy as np
-from scipy.optimize import minimize_scalar
 
-from neurolet.encoding.encoder import Encoder
-from neurolet.encoding.features import LEVEL, PRODUCT
-from neurolet.estimators.problem import Problem
-from neurolet.estimators.recipe import Recipe
-from neurolet.estimators.targets import Classes
-from neurolet.io.kinds import BOOLEAN
+from neurolet.fitting.table import Table
+from neurolet.model.config import Config
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
-from neurolet.network.inputs import InputStage
+from neurolet.network.inputs import Inputs, InputStage
 from neurolet.network.network import Network
 from neurolet.training.penalties import Penalty
 
 MOST_SPARSE_AS_DENSE = 256  # columns; more are looked up, so that zeros cost nothing
 
 
-def plain_network(problem: Problem, recipe: Recipe, rows: np.ndarray, seed: int) -> Network:
+def plain_network(table: Table, config: Config, rows: np.ndarray, seed: int) -> Network:
     """A network whose `links` must stay frozen.
 
     A look-up holds its inputs' weights into the first layer, which takes them in unchanged. So
     this is the plain network on one-hot or sparse inputs, without their zeros.
     """
-    encoder = problem.encoder
-    sizes = [*recipe.hidden, problem.target.n_outputs]
+    encoder = table.encoder
+    sizes = [*config.hidden_layer_sizes, table.head.n_outputs]
     width = sizes[0]
     looks_up = encoder.n_sparse > MOST_SPARSE_AS_DENSE
     stage = InputStage(
@@ -36,16 +29,19 @@ def plain_network(problem: Problem, recipe: Recipe, rows: np.ndarray, seed: int)
         tuple((count, width) for count in encoder.n_levels),
         (encoder.n_sparse, width) if looks_up else None,
     )
-    output = problem.target.output
-    net = Network([stage, *sizes], recipe.activation, output, dtype=recipe.dtype, random_state=seed)
-    if recipe.hidden:
+    output = table.head.output
+    net = Network([stage, *sizes], config.activation, output, dtype=config.dtype, random_state=seed)
+    if config.hidden_layer_sizes:
         net.weights[-1][...] *= 0.3  # an early stop then leaves little of the random start
     else:
         net.parameters[:] = 0
-        _cut_redundant(net, encoder)
-    net.biases[-1][...] = problem.prior(rows)
-    for table in (*net.views("curve"), *net.views("category")):
-        table[...] = 0
+        # The intercept already covers each category's commonest level, and 0 or 1 squared.
+        net.views("weights", net.mask)[0][np.flatnonzero(encoder.redundant_inputs())] = False
+        for mask in net.views("category", net.mask):
+            mask[1] = False
+    net.biases[-1][...] = table.prior(rows)
+    for lookup in (*net.views("curve"), *net.views("category")):
+        lookup[...] = 0
     passing = np.tile(np.eye(width, dtype=bool), (len(stage.tables), 1))
     for flat in (net.parameters, net.mask):
         net.views("weights", flat)[0][stage.dense :] = passing
@@ -74,20 +70,9 @@ class Decay(Penalty):
         return coefficients
 
 
-def _cut_redundant(net: Network, encoder: Encoder) -> None:
-    """Cut what the intercept already covers: each category's commonest level, and 0/1 squared."""
-    dense = encoder.features[: encoder.n_dense]
-    operations = dense["operation"]
-    first = dense["first"]
-    boolean = np.array([encoder.columns[j].kind == BOOLEAN for j in encoder.dense_columns], bool)
-    squares = (operations == PRODUCT) & (first == dense["count"])
-    redundant = (operations == LEVEL) & (first == 1) | squares & boolean
-    net.views("weights", net.mask)[0][np.flatnonzero(redundant)] = False
-    for mask in net.views("category", net.mask):
-        mask[1] = False
-
-
-def solve_least_squares(net: Network, X: np.ndarray, y: np.ndarray, weights: Any) -> None:
+def solve_least_squares(
+    net: Network, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None
+) -> None:
     """Set a linear model to the best fit; of several, to the one with the smallest slopes."""
     used = net.views("weights", net.mask)[0][:, 0]
     X = X[:, used].astype(float, copy=False)
@@ -101,27 +86,31 @@ def solve_least_squares(net: Network, X: np.ndarray, y: np.ndarray, weights: Any
 
 
 def threshold_units(
-    problem: Problem, recipe: Recipe, targets: np.ndarray, seed: int
+    table: Table, config: Config, targets: np.ndarray, seed: int
 ) -> tuple[Network, np.ndarray]:
     """A step unit for each class, and their targets."""
-    encoder = problem.encoder
-    target = problem.target
-    if not isinstance(target, Classes):
+    encoder = table.encoder
+    head = table.head
+    if head.task != "classification":
         raise ValueError('the perceptron rule only classifies: use solver="lm" or "lbfgs"')
-    if recipe.hidden or recipe.bins:
+    if config.hidden_layer_sizes or config.bins:
         raise ValueError(
             "the perceptron rule trains a single layer: leave out hidden_layer_sizes and curves, "
             'or use solver="adam", "lbfgs" or "lm"'
         )
-    sizes = [encoder.n_dense + encoder.n_sparse, target.n_outputs]
-    net = Network(sizes, output="step", dtype=recipe.dtype, random_state=seed)
+    sizes = [encoder.n_dense + encoder.n_sparse, head.n_outputs]
+    net = Network(sizes, output="step", dtype=config.dtype, random_state=seed)
     net.parameters[:] *= 0.01  # not zero, or small tables would leave rows on the boundary
-    return net, targets == np.arange(sizes[1]) if target.output == "softmax" else targets
+    return net, head.expand(targets)
 
 
-def as_likelihood(net: Network, problem: Problem, X: Any, y: np.ndarray, weights: Any) -> Network:
+def as_likelihood(
+    net: Network, table: Table, X: Inputs, y: np.ndarray, weights: np.ndarray | None
+) -> Network:
     """The same boundaries, scaled so that the sums are the likeliest logits."""
-    soft = Network(net.sizes, output=problem.target.output, dtype=net.dtype)
+    from scipy.optimize import minimize_scalar
+
+    soft = Network(net.sizes, output=table.head.output, dtype=net.dtype)
     examples = Examples(soft, X, y, None, weights)
     engine = Engine(soft)
     unit = net.parameters / (abs(net.predict(X, raw=True)).mean() or 1)

@@ -1,1 +1,0 @@
-"""Fitting past memory: from files, batch by batch, and from a checkpoint."""

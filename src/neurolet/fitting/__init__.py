@@ -1,0 +1,1 @@
+"""One way to fit: `fit(dataset, config)`, for frames, files, batches and clusters."""

@@ -1,0 +1,167 @@
+"""The one way to fit."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+
+from neurolet.encoding.encoder import Encoder, Summary
+from neurolet.files import PathLike
+from neurolet.fitting import defaults
+from neurolet.fitting.checkpoint import Checkpoint, Run
+from neurolet.fitting.classical import train_classical
+from neurolet.fitting.dataset import Dataset
+from neurolet.fitting.ensemble import train_ensemble
+from neurolet.fitting.incremental import train_on_batch
+from neurolet.fitting.leaks import leaking_columns
+from neurolet.fitting.progress import progress_bar
+from neurolet.fitting.table import Table, TrainingData
+from neurolet.model.config import Config
+from neurolet.model.diagnostics import Diagnostics
+from neurolet.model.ensemble import Ensemble, Member
+from neurolet.model.fitted import FittedModel, left_out
+from neurolet.model.rows import DataWarning, HeldOut, Rows
+from neurolet.parallel import count_threads
+from neurolet.training.divergence import DivergenceError
+
+UNVARYING = ("constant", "empty")  # the reasons for leaving a column out that need no warning
+AVERAGING_ROWS = 4000  # on which the bias from averaging the members is measured
+CHECKED_ROWS = 256  # on which the model must not be far worse than a constant
+
+
+class Fit(NamedTuple):
+    """`model.held_out.rows` index `rows` and `folds`, which for a stream are a uniform sample."""
+
+    model: FittedModel
+    rows: Rows
+    folds: np.ndarray
+
+
+def fit(
+    dataset: Dataset,
+    config: Config,
+    checkpoint_path: PathLike | None = None,
+    start: FittedModel | None = None,
+) -> Fit:
+    """Fit a model afresh or, if `config.incremental`, go on from `start` without changing it."""
+    checkpoint = Checkpoint(checkpoint_path, config, dataset.head.loss)
+    config = checkpoint.config
+    encoder = start.encoder if start else _fit_encoder(dataset.summary, config)
+    with dataset.prepare(encoder, config) as data, progress_bar("training", config.verbose) as bar:
+        checkpoint.match("the data", data.checksum)
+        if (data.table.folds == 0).all():
+            raise ValueError("validation_fraction leaves no rows to learn from")
+        if not config.incremental:
+            _warn_of_leaks(data)
+        deadline = dataset.started + config.time_limit
+        run = Run(count_threads(config.n_jobs), deadline, bar, checkpoint)
+        if config.incremental:
+            members = train_on_batch(data, config, start.members if start else ())
+            model = FittedModel(Ensemble(encoder, members), dataset.head, config=config)
+        else:
+            train = train_classical if config.classical else train_ensemble
+            model = _finish(data, *train(data, config, run))
+    return Fit(model, data.rows, data.table.folds)
+
+
+def _fit_encoder(summary: Summary, config: Config) -> Encoder:
+    affordable = max(defaults.FEWEST_BINS, defaults.ALL_BINS // max(1, len(summary.names)))
+    encoder = Encoder.from_summary(
+        summary,
+        bins=min(config.bins, affordable),
+        one_hot_limit=config.one_hot_limit,
+        squash=not config.classical,
+        quadratic=config.quadratic,
+    )
+    reasons = left_out(encoder)
+    if len(reasons) == encoder.n_columns:
+        why = ", ".join(sorted(set(reasons.values())))
+        raise ValueError(
+            f"no column of X can be learned from ({why}), with n_samples={summary.n_rows}"
+        )
+    idle = [name for name, why in reasons.items() if why in UNVARYING]
+    if others := [f"{name!r} ({why})" for name, why in reasons.items() if why not in UNVARYING]:
+        _warn(f"left out: {', '.join(others)}")
+    if idle and config.incremental:
+        _warn(
+            f"{len(idle)} column(s), such as {idle[0]!r}, do not vary in the first batch and are "
+            "left out for good; start with a larger, shuffled batch if they matter"
+        )
+    return encoder
+
+
+def _warn_of_leaks(data: TrainingData) -> None:
+    if names := leaking_columns(data.table.encoder, data.table.head, data.rows):
+        _warn(
+            f"column {', '.join(map(repr, names))} alone gives the target away; "
+            "drop it if it is not known at the time of prediction"
+        )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, DataWarning, 6)  # from the user's call of an estimator's `fit`
+
+
+def _finish(data: TrainingData, members: list[Member], config: Config) -> FittedModel:
+    table = data.table
+    rows = data.rows
+    held_out = table.held_out(members, config.n_jobs)
+    if not config.classical:
+        held_out = _calibrate(table, members, held_out)
+    held_out = held_out._replace(
+        weights=None if rows.weights is None else rows.weights[held_out.rows]
+    )
+    ensemble = Ensemble(table.encoder, members)
+    _refuse_if_worse_than_constant(table, ensemble)
+    return FittedModel(
+        ensemble,
+        table.head,
+        config=config,
+        diagnostics=Diagnostics.of(ensemble, table.head, rows.parsed, held_out),
+        digest=data.digest,
+        folds=None if config.streamed else table.folds[: data.digest.n_rows],
+        held_out=held_out,
+    )
+
+
+def _calibrate(table: Table, members: list[Member], held_out: HeldOut) -> HeldOut:
+    """Fold the head's calibration into the members' last layers."""
+    weights = np.ones(len(held_out.rows)) if held_out.weights is None else held_out.weights
+    if not weights.any():
+        return held_out
+
+    def sample() -> tuple[np.ndarray, np.ndarray]:
+        rows = np.random.default_rng(0).permutation(len(table.folds))[:AVERAGING_ROWS]
+        logits = np.array([table.logits(member, rows) for member in members], float)
+        given = table.weights
+        return logits, np.ones(len(rows)) if given is None else given[rows] / given.mean()
+
+    scale, shift = table.head.calibration(held_out.logits, held_out.targets, weights)
+    _rescale(members, scale, shift)
+    if table.folds.max() > 0:  # else all hold out the same rows, and their mean was calibrated
+        _rescale(members, 1.0, table.head.averaging_shift(sample))
+    return held_out._replace(logits=held_out.logits * scale + shift)
+
+
+def _rescale(members: list[Member], scale: float, shift: np.ndarray) -> None:
+    for member in members:
+        member.network.weights[-1][...] *= scale
+        member.network.biases[-1][...] = member.network.biases[-1] * scale + shift
+
+
+def _refuse_if_worse_than_constant(table: Table, ensemble: Ensemble) -> None:
+    learned = np.flatnonzero(table.folds != 0)
+    if (weights := table.weights_of(learned)) is not None:
+        learned = learned[weights > 0]
+    rows = np.random.default_rng(0).choice(learned, min(len(learned), CHECKED_ROWS), replace=False)
+    inputs, targets, weights = table.some(rows)
+    logits = np.tensordot(ensemble.mixing, ensemble.member_logits(inputs), 1)
+    loss, constant = (
+        np.average(table.head.row_losses(said, targets), weights=weights)
+        for said in (logits, np.broadcast_to(table.prior(rows), logits.shape))
+    )
+    if not loss <= max(2 * constant, constant + 0.5):
+        raise DivergenceError(
+            f"training diverged: its loss on the training rows is {loss:.3g}, where a constant has "
+            f"{constant:.3g}; lower learning_rate_init"
+        )

@@ -1,0 +1,124 @@
+"""Rows that are ready for training."""
+
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from neurolet import checks
+from neurolet.encoding.encoder import Encoder
+from neurolet.heads.head import Head
+from neurolet.model.config import Config
+from neurolet.model.digest import Digest
+from neurolet.model.ensemble import Member
+from neurolet.model.rows import HeldOut, Rows, take
+from neurolet.network.examples import Examples
+from neurolet.network.inputs import Inputs
+from neurolet.network.network import Network
+
+
+@dataclass
+class Table:
+    """Encoded rows. `weights` include any class weights; `folds` gives each row's, or NEVER."""
+
+    encoder: Encoder
+    head: Head
+    inputs: Inputs
+    targets: np.ndarray
+    weights: np.ndarray | None
+    folds: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        encoder: Encoder,
+        head: Head,
+        rows: Rows,
+        folds: np.ndarray,
+        config: Config,
+        counts: np.ndarray | None = None,
+    ) -> Self:
+        inputs = Inputs(*encoder.encode(rows.parsed, config.dtype))
+        weights = training_weights(head, rows, config.class_weight, counts)
+        return cls(encoder, head, inputs, rows.targets, weights, folds)
+
+    def fold_for(self, index: int) -> int:
+        """Members take the folds in turn."""
+        return index % max(1, int(self.folds.max()) + 1)
+
+    def split(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows to learn from, and those of the fold."""
+        return np.flatnonzero(self.folds != fold), np.flatnonzero(self.folds == fold)
+
+    def some(self, rows: np.ndarray) -> tuple[Inputs, np.ndarray, np.ndarray | None]:
+        return take(self.inputs, rows), self.targets[rows], self.weights_of(rows)
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.weights is None or not self.weights[rows].any() else self.weights[rows]
+
+    def prior(self, rows: np.ndarray) -> np.ndarray:
+        return self.head.prior(self.targets[rows], self.weights_of(rows))
+
+    def examples(self, net: Network, label_smoothing: float = 0.0) -> Examples:
+        targets = self.head.smooth(self.targets, self.weights, label_smoothing)
+        return Examples(net, self.inputs, targets, self.head.loss, self.weights)
+
+    def logits(self, member: Member, rows: np.ndarray, n_jobs: int | None = 1) -> np.ndarray:
+        return member.network.predict(take(self.inputs, rows), raw=True, n_jobs=n_jobs)
+
+    def held_out(self, members: list[Member], n_jobs: int | None) -> HeldOut:
+        """Each held-out row's mean logits, over the members that did not learn from it."""
+        rows = np.flatnonzero(np.isin(self.folds, [member.fold for member in members]))
+        sums = np.zeros((len(rows), self.head.n_outputs))
+        counts = np.zeros((len(rows), 1))
+        for member in members:
+            own = self.folds[rows] == member.fold
+            sums[own] += self.logits(member, rows[own], n_jobs)
+            counts[own] += 1
+        weights = None if self.weights is None else self.weights[rows]
+        return HeldOut(rows, sums / counts, self.targets[rows], weights)
+
+
+class TrainingData(ABC):
+    """What trainers read, within a `with` block. A cluster's workers are each sent one.
+
+    Attributes:
+        rows, table: all the rows, or else a uniform sample; as parsed, and as encoded. Members are
+            initialised and validated on these.
+        n_windows: how many windows make an epoch.
+        digest, checksum: of all the rows; the second covers their weights and folds too.
+    """
+
+    rows: Rows
+    table: Table
+    n_windows: int = 1
+    seed: int
+    digest: Digest
+    checksum: int
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        return None
+
+    @abstractmethod
+    def windows(self, start: int, stop: int) -> Generator[tuple[Table, int], None, None]:
+        """The windows, numbered through all epochs. Each serves up to the number beside it."""
+
+
+def training_weights(
+    head: Head, rows: Rows, class_weight: object, counts: np.ndarray | None = None
+) -> np.ndarray | None:
+    """The user's weights, times the classes'."""
+    if class_weight is None:
+        return rows.weights
+    weights = head.row_weights(rows.targets, class_weight, counts) * rows.row_weights
+    return weights if counts is not None else checks.sample_weights(weights, len(weights))
+
+
+def checksum_of(rows: Rows, folds: np.ndarray, earlier: int = 0) -> int:
+    return zlib.crc32(rows.row_weights.tobytes() + folds.tobytes(), earlier)
