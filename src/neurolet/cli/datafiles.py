@@ -1,150 +1,139 @@
-"""A fitted model on files: reading them as it read its own, predicting and scoring."""
+"""A fitted model on files: reading them as it read its own, and scoring it on them."""
 
 import warnings
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from neurolet.estimators.base import NetEstimator
-from neurolet.estimators.preparation import DataWarning
-from neurolet.estimators.scoring import UNKNOWN, Scores, Tally
-from neurolet.estimators.targets import Classes
-from neurolet.estimators.tasks import Roles, Rows, answers, find_columns
-from neurolet.io.cells import cells_of, level_of
+from neurolet.cli.options import Reading
+from neurolet.heads.classification import UNKNOWN
+from neurolet.heads.metrics import Statistics
+from neurolet.io.cells import level_of
 from neurolet.io.column import Column
 from neurolet.io.kinds import CATEGORY, NUMBER, Spelling
-from neurolet.io.streaming import Paths, TableFiles, stacked
+from neurolet.io.roles import Labelled, Roles, as_y, find_column, find_columns
+from neurolet.io.streaming import TableFiles, stacked
+from neurolet.model.digest import Digest
+from neurolet.model.fitted import FittedModel
+from neurolet.model.rows import DataWarning
 
 
-class Evaluation(NamedTuple):
-    task: str
-    rows: int
-    skipped: int
-    scores: Scores
-    constant: Scores  # of the one answer that suits these rows best
+def files_for(
+    model: FittedModel, paths: list[str], reading: Reading, targets: list[str] | None = None
+) -> TableFiles:
+    """Files to be read with the types that the model learned, for inputs and for `targets`."""
+    columns = [*model.encoder.columns, *(_target_column(model, name) for name in targets or ())]
+    first_target = next(iter(model.schema.targets), None)
+    return TableFiles(
+        paths, columns=columns, names=model.schema.columns, target=first_target, **reading
+    )
 
 
-def files_for(model: NetEstimator, paths: Paths, target: Any = None, **reading: Any) -> TableFiles:
-    """Files to be read with the types that the model learned, for inputs and for `target`."""
-    noted = model.metadata_.get("file", {})
-    columns = [*model.encoder_.columns, *(_target_column(model, name) for name in target or ())]
-    trained = {"names": noted.get("columns", ()), "target": next(iter(_targets(model)), None)}
-    return TableFiles(paths, columns=columns, **trained, **reading)
+class Table(NamedTuple):
+    """As `fit` takes them. A class that the model never met stays as the file has it."""
+
+    X: pl.DataFrame
+    y: np.ndarray
+    weights: pl.Series | None
 
 
-def read_labelled(
-    model: NetEstimator, paths: Paths, target: Any = None, share: float = 1.0, **reading: Any
-) -> tuple[pl.DataFrame, np.ndarray]:
-    """X and y of the rows that have a target, or a random `share`.
+class LabelledFiles:
+    """Files that hold true answers too."""
 
-    y is in the model's labels. A class that the model never met stays as the file has it.
-    """
-    files = files_for(model, paths, target or _targets(model), **reading)
-    random = np.random.default_rng(0)
-    samples = files.map(lambda frame: frame.filter(random.random(len(frame)) < share))
-    rows = _labelled(model, files.read() if share >= 1 else stacked(list(samples)), target)
-    if rows.y.is_empty():
-        raise ValueError(f"the target {rows.y.columns[0]!r} has no value in any row")
-    if rows.skipped:
-        warnings.warn(f"rows with no target were skipped: {rows.skipped:,}", DataWarning, 2)
-    if not _has_classes(model):
-        return rows.X, answers(model, rows.y)
-    codes, unknown = class_numbers(model.target_, rows.y.to_series())
-    y = model.target_.labels[codes]
-    if unknown:
-        y = np.where(codes == UNKNOWN, np.array(rows.y.to_series().to_list(), object), y)
-    return rows.X, y
+    def __init__(
+        self,
+        model: FittedModel,
+        paths: list[str],
+        reading: Reading,
+        target: list[str] | None = None,
+        weight: str | None = None,
+    ) -> None:
+        self._model = model
+        self._targets = target or list(model.schema.targets)
+        self._weight = weight
+        self.files = files_for(model, paths, reading, self._targets)
+
+    def read(self) -> Table:
+        return self._table(self._split(self.files.read()))
+
+    def sample(self, share: float) -> Table:
+        random = np.random.default_rng(0)
+        frames = self.files.map(lambda frame: frame.filter(random.random(len(frame)) < share))
+        return self._table(self._split(stacked(list(frames))))
+
+    def is_training_data(self) -> bool:
+        model = self._model
+        digest = Digest()
+        for X, y, *_ in self.files.map(self._split) if model.digest else ():
+            if len(X):
+                digest = digest.add(model.encoder.parse(X), model.head.encode_columns(y))
+        return model.digest is not None and digest[:2] == model.digest[:2]
+
+    def statistics(self) -> tuple[Statistics, int]:
+        """In bounded memory, with the number of rows that have no target."""
+        head = self._model.head
+        unknown: list[pl.Series] = []
+
+        def of_chunk(frame: pl.DataFrame) -> tuple[Statistics, int]:
+            X, y, weights, _, skipped = self._split(frame)
+            if X.is_empty():
+                return Statistics(), skipped
+            targets = head.encode_columns(y)
+            if head.classes:
+                unknown.append(y.to_series().filter(targets[:, 0] == UNKNOWN).cast(pl.String))
+            weights = np.ones(len(X)) if weights is None else weights.to_numpy()
+            return head.statistics(self._model.logits(X), targets, weights), skipped
+
+        total = Statistics()
+        n_skipped = 0
+        for statistics, skipped in self.files.map(of_chunk):
+            total += statistics
+            n_skipped += skipped
+        if not total.rows:
+            raise ValueError("the target has no value in any row")
+        if unknown and len(labels := pl.concat(unknown)):
+            problem = (
+                f"{len(labels):,} of {total.rows:,} rows have a class that the model never met"
+            )
+            problem += f", such as {labels.min()!r}"
+            if 2 * len(labels) > total.rows:
+                raise ValueError(problem)
+            warnings.warn(f"{problem}; they count as wrong", DataWarning, 2)
+        return total, n_skipped
+
+    def _split(self, frame: pl.DataFrame) -> Labelled:
+        """Without a name for the target, it is the one column that the model does not read."""
+        head = self._model.head
+        weight = self._weight and find_column(frame.columns, self._weight, "weight")
+        others = {weight, *(column.name for column in self._model.encoder.columns)}
+        given = self._targets or [name for name in frame.columns if name not in others]
+        names = find_columns(frame.columns, given, "the target")
+        if len(names) != (n_targets := 1 if head.classes else head.n_outputs):
+            raise ValueError(f"name the {n_targets} column(s) of true answers with --target")
+        rows = Roles(names).split(frame)  # the weight may be an input too
+        return rows._replace(weights=rows.X[weight] if weight else None)
+
+    def _table(self, rows: Labelled) -> Table:
+        head = self._model.head
+        if rows.y.is_empty():
+            raise ValueError(f"the target {rows.y.columns[0]!r} has no value in any row")
+        if rows.skipped:
+            warnings.warn(f"rows with no target were skipped: {rows.skipped:,}", DataWarning, 2)
+        if not head.classes:
+            return Table(rows.X, as_y(rows.y, head.task), rows.weights)
+        places = head.encode_columns(rows.y)[:, 0].astype(int)
+        y = head.labels[places]
+        if UNKNOWN in places:
+            y = np.where(places == UNKNOWN, np.array(rows.y.to_series().to_list(), object), y)
+        return Table(rows.X, y, rows.weights)
 
 
-def predictions(model: NetEstimator, frame: pl.DataFrame, keep: Sequence[str] = ()) -> pl.DataFrame:
-    """The columns to `keep`, the prediction, and each class's probability."""
-    target = model.target_
-    raw = model.predictor_.raw(frame, model.n_jobs)
-    decoded = target.decode(raw)
-    if decoded.ndim == 1:
-        columns = {"prediction": decoded.tolist() if decoded.dtype == object else decoded}
-        names = [level_of(label) for label in getattr(target, "labels", ())]
-    else:
-        names = _targets(model) or [str(j) for j in range(decoded.shape[1])]
-        columns = {f"prediction_{name}": decoded[:, j] for j, name in enumerate(names)}
-    if isinstance(target, Classes):
-        chances = target.probabilities(raw).astype(model.networks_[0].dtype)
-        columns |= {f"probability_{name}": chances[:, j] for j, name in enumerate(names)}
-    kept = find_columns(frame.columns, keep, "keep")
-    if clash := set(kept).intersection(columns):
-        raise ValueError(f"cannot keep {clash.pop()!r}: the output has a column of that name")
-    return pl.DataFrame({name: frame[name] for name in kept} | columns)
-
-
-def evaluate_files(
-    model: NetEstimator, paths: Paths, target: Any = None, **reading: Any
-) -> Evaluation:
-    """Score in bounded memory. A class that the model never met counts as a wrong answer."""
-    tally = Tally(model.target_)
-    unknown = set[str]()
-
-    def add(frame: pl.DataFrame) -> int:
-        rows = _labelled(model, frame, target)
-        if len(rows.X):
-            if _has_classes(model):
-                codes, strange = class_numbers(model.target_, rows.y.to_series())
-                truth = codes[:, None]
-                unknown.update(strange[:5])
-            else:
-                truth = model.target_.encode(answers(model, rows.y))
-            tally.add(model.predictor_.raw(rows.X, model.n_jobs), truth)
-        return rows.skipped
-
-    skipped = sum(files_for(model, paths, target or _targets(model), **reading).map(add))
-    if not tally.rows:
-        raise ValueError("the target has no value in any row")
-    if unknown:
-        problem = f"{tally.unknown:,} of {tally.rows:,} rows have a class that the model never met"
-        if 2 * tally.unknown > tally.rows:
-            raise ValueError(f"{problem}, such as {min(unknown)!r}")
-        warnings.warn(f"{problem}, such as {min(unknown)!r}; they count as wrong", DataWarning, 2)
-    task = "classification" if isinstance(model.target_, Classes) else "regression"
-    return Evaluation(task, tally.rows, skipped, tally.scores(), tally.constant_scores())
-
-
-def _targets(model: NetEstimator) -> list[str]:
-    return model.metadata_.get("file", {}).get("targets", [])
-
-
-def _has_classes(model: NetEstimator) -> bool:
-    return isinstance(model.target_, Classes) and not model.target_.multilabel
-
-
-def _target_column(model: NetEstimator, name: str) -> Column:
-    spelling = Spelling(*model.metadata_.get("file", {}).get("spellings", {}).get(name, ()))
-    spelling = spelling._replace(missing=tuple(spelling.missing))
-    if isinstance(model.target_, Classes) and not _has_classes(model):
+def _target_column(model: FittedModel, name: str) -> Column:
+    head = model.head
+    spelling = model.schema.spellings.get(name, Spelling())
+    if head.labels.dtype.kind not in "iuf":
+        return Column(name, CATEGORY, levels=tuple(map(level_of, head.labels)), spelling=spelling)
+    if head.task == "classification" and not head.classes:
         return Column(name, NUMBER, "target")  # true and false, or 1 and 0: as the file has them
-    if not _has_classes(model) or model.target_.labels.dtype.kind in "iuf":
-        return Column(name, NUMBER, spelling=spelling)
-    levels = tuple(map(level_of, model.target_.labels))
-    return Column(name, CATEGORY, levels=levels, spelling=spelling)
-
-
-def _labelled(model: NetEstimator, frame: pl.DataFrame, target: Any) -> Rows:
-    """Without a name for the target, it is the one column that the model does not read."""
-    inputs = {column.name for column in model.encoder_.columns}
-    target = target or _targets(model) or [name for name in frame.columns if name not in inputs]
-    n_targets = 1 if _has_classes(model) else model.target_.n_outputs
-    names = find_columns(frame.columns, target, "the target")
-    if len(names) != n_targets:
-        raise ValueError(f"name the {n_targets} column(s) of true answers with --target")
-    return Roles(names).split(frame)
-
-
-def class_numbers(target: Classes, column: pl.Series) -> tuple[np.ndarray, list[str]]:
-    """Each row's place among the labels, or UNKNOWN, and the texts that are unknown."""
-    levels = [level_of(label) for label in target.labels]
-    texts, index = cells_of(column.name, column).indexed()
-    booleans = target.labels.dtype.kind == "b"
-    known = Column(column.name, CATEGORY, levels=tuple(levels))
-    spelled = [{"0": "False", "1": "True"}.get(t, t.title()) for t in texts] if booleans else texts
-    places = np.array([known.code_of_number(text) or known.code_of(text) for text in spelled]) - 1
-    return places[index], [t for t, place in zip(texts, places, strict=True) if place == UNKNOWN]
+    return Column(name, NUMBER, spelling=spelling)

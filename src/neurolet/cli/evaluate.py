@@ -1,12 +1,12 @@
 """`neurolet evaluate`."""
 
 import json
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from neurolet.cli.options import Data, Jobs, Model, Target, load_estimator, reads_tables
-from neurolet.cli.terminal import count, say, say_scores
+from neurolet.cli.options import Data, Jobs, Model, Reading, Target, load_model, reads_tables
+from neurolet.cli.terminal import say
 
 
 @reads_tables
@@ -17,16 +17,21 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     jobs: Jobs = None,
     *,
-    reading: dict[str, Any],
+    reading: Reading,
 ) -> None:
     """Score a model on rows whose answers are known."""
-    from neurolet.estimators.datafiles import evaluate_files
+    from neurolet.cli.datafiles import LabelledFiles
+    from neurolet.cli.summary import say_scores
+    from neurolet.report.words import count
 
-    result = evaluate_files(load_estimator(model, jobs), data, target, **reading)
+    fitted = load_model(model, jobs)
+    statistics, skipped = LabelledFiles(fitted, data, reading, target).statistics()
+    scores = fitted.head.scores(statistics)
+    constant = fitted.head.constant_scores(statistics)
     if as_json:
-        head = {"task": result.task, "rows": result.rows, "skipped": result.skipped}
-        print(json.dumps(head | result.scores | {"constant": result.constant}))
+        counts = {"task": fitted.head.task, "rows": statistics.rows, "skipped": skipped}
+        print(json.dumps(counts | scores | {"constant": constant}))
         return
-    skipped = f" ({count(result.skipped, 'row')} with no target skipped)" if result.skipped else ""
-    say(f"Scores on {count(result.rows, 'row')}{skipped}")
-    say_scores({"network": result.scores, "best constant": result.constant})
+    without = f" ({count(skipped, 'row')} with no target skipped)" * bool(skipped)
+    say(f"Scores on {count(statistics.rows, 'row')}{without}")
+    say_scores({"network": scores, "best constant": constant})

@@ -1,12 +1,16 @@
 """`neurolet export`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from neurolet.cli.options import Target, check_output, reads_tables
+from neurolet.cli.options import Reading, Target, check_output, reads_tables
 from neurolet.cli.terminal import say
+
+if TYPE_CHECKING:
+    from neurolet.model.fitted import FittedModel
+    from neurolet.network.network import Network
 
 
 @reads_tables
@@ -41,41 +45,52 @@ def export(
     check: Annotated[bool, typer.Option(help="Run the result against the model.")] = True,
     target: Target = None,
     *,
-    reading: dict[str, Any],
+    reading: Reading,
 ) -> None:
     """Write a model as ONNX or C, and check the result."""
-    import neurolet
+    from neurolet.formats.exporting import export
+    from neurolet.formats.fann import read_fann
+    from neurolet.io.streaming import TableFiles
+    from neurolet.model.file import read_model
 
-    header = [output.with_suffix(".h")] if output.suffix.lower() == ".c" else []
-    for path in (output, *header):
-        check_output(path, [model, *(data or ())])
     if (integer or bits) and not data:
         raise ValueError("the integer variant is calibrated on data: give DATA after OUT")
-    loaded = neurolet.read_fann(model) if model.suffix == ".net" else neurolet.load(model)
+    inputs = [model, *(TableFiles(data).paths if data else ())]
+    for path in (output, output.with_suffix(".h"))[: 1 + (output.suffix.lower() == ".c")]:
+        check_output(path, inputs)
+    loaded = read_fann(model) if model.suffix == ".net" else read_model(model)
     X, y = _rows(loaded, data, target, reading) if data else (None, None)
-    options: dict[str, Any] = {
-        "bits": bits,
-        "prefix": prefix,
-        "self_test": self_test,
-        "from_text": from_text,
-        "check": check,
-    }
-    say(*str(neurolet.export(loaded, output, X, y, integer=integer, **options)).splitlines())
+    done = export(
+        loaded,
+        output,
+        X,
+        y,
+        integer=integer,
+        bits=bits,
+        prefix=prefix,
+        self_test=self_test,
+        from_text=from_text,
+        check=check,
+    )
+    say(*str(done).splitlines())
 
 
-def _rows(model: Any, data: list[str], target: Any, reading: dict[str, Any]) -> tuple[Any, Any]:
+def _rows(
+    model: "FittedModel | Network", data: list[str], target: list[str] | None, reading: Reading
+) -> tuple:
     """X, and y if the data has it."""
-    import neurolet
-    from neurolet.estimators.datafiles import files_for, read_labelled
+    from neurolet.cli.datafiles import LabelledFiles, files_for
+    from neurolet.formats.fann_files import read_fann_data
     from neurolet.io.streaming import TableFiles
+    from neurolet.network.network import Network
 
-    if isinstance(model, neurolet.Network):
+    if isinstance(model, Network):
         if len(data) == 1 and Path(data[0]).suffix in (".train", ".test"):
-            return neurolet.read_fann_data(data[0])
+            return read_fann_data(data[0])
         return TableFiles(data, **reading).read().to_numpy(), None
     if not target:
-        frame = files_for(model, data, **reading).read()
-        trained_on = model.metadata_.get("file", {}).get("targets")
-        if not trained_on or not all(name in frame and frame[name].count() for name in trained_on):
+        frame = files_for(model, data, reading).read()
+        names = model.schema.targets
+        if not names or not all(name in frame and frame[name].count() for name in names):
             return frame, None
-    return read_labelled(model, data, target, **reading)
+    return LabelledFiles(model, data, reading, target).read()[:2]

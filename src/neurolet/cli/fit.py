@@ -2,17 +2,17 @@
 
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from neurolet.cli.options import Data, Jobs, Scheduler, check_output, reads_tables
-from neurolet.cli.summary import say_summary
+from neurolet.cli.options import Data, Jobs, Reading, check_output, reads_tables
 from neurolet.cli.terminal import say
 
 
-def _column(help: str) -> Any:
+def _column(help: str) -> object:
     return typer.Option(metavar="COLUMN", help=help)
 
 
@@ -77,16 +77,21 @@ def fit(
     checkpoint: Annotated[
         Path | None, typer.Option(help="A file from which a killed fit resumes.")
     ] = None,
-    scheduler: Scheduler = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, to do the work.")
+    ] = None,
     *,
-    reading: dict[str, Any],
+    reading: Reading,
 ) -> None:
     """Train on a table as it is, and say how good the model is."""
     started = time.perf_counter()
-    import neurolet
+    from neurolet.cli.summary import say_model, say_scores
     from neurolet.cluster import connected
-    from neurolet.estimators.scale.fitting import fit_in_memory, fit_streamed, should_stream
+    from neurolet.explain.baselines import baseline_scores
+    from neurolet.fitting.files import fit_table_files
     from neurolet.io.streaming import TableFiles
+    from neurolet.model.file import save
+    from neurolet.report.words import count
 
     settings = {
         "time_ordered": time_ordered,
@@ -113,14 +118,20 @@ def fit(
     files = TableFiles(data, **reading)
     if output:
         check_output(output, files.paths)
-    stream = should_stream(files, settings) if stream is None else stream
     with connected(scheduler):
-        fitted = (fit_streamed if stream else fit_in_memory)(
-            files, columns, task, settings, checkpoint
-        )
+        fitted = fit_table_files(files, columns, task, settings, checkpoint, stream)
+    model = fitted.model
     if output:
-        neurolet.save(fitted.model.set_params(verbose=False), output)
-    say_summary(fitted, inferred=not task)
+        save(replace(model, parameters=model.parameters | {"verbose": False}), output)
+    skipped = f"; skipped {count(fitted.skipped, 'row')} with no target" * bool(fitted.skipped)
+    say(f"Learned from {count(fitted.n_rows, 'row')}{', streamed' * fitted.streamed}{skipped}")
+    say_model(model, inferred=not task)
+    if model.held_out and (outcomes := model.diagnostics.outcomes):
+        baselines = baseline_scores(model, fitted.rows, fitted.folds, model.held_out.rows)
+        say("", f"Scores on {count(outcomes.rows, 'held-out row')}")
+        say_scores({"network": outcomes.scores} | baselines)
+    else:
+        say("", "No rows were held out, so there is no score")
     saved = f"Saved {output}" if output else "Not saved (add -o MODEL to keep it)"
     say("", f"{saved}; took {time.perf_counter() - started:.1f} s")
 

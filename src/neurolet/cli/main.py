@@ -4,7 +4,7 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -20,14 +20,8 @@ from neurolet.cli.shrink import shrink
 from neurolet.cli.terminal import tell
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
-app.command()(fit)
-app.command()(predict)
-app.command()(evaluate)
-app.command()(report)
-app.command()(importance)
-app.command()(threshold)
-app.command()(shrink)
-app.command()(export)
+for command in (fit, predict, evaluate, report, importance, threshold, shrink, export):
+    app.command()(command)
 
 classics = typer.Typer(help="Famous networks, rebuilt.", no_args_is_help=True)
 classics.add_typer(nettalk.app, name="nettalk")
@@ -84,5 +78,5 @@ def _explain(error: Exception) -> str:
     return str(error) or type(error).__name__
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     tell(f"warning: {message}")

@@ -3,16 +3,16 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+if TYPE_CHECKING:
+    from neurolet.model.fitted import FittedModel
 
-def option(kind: Any, *names: str, help: str, **settings: Any) -> Any:
-    """The annotation of an option that may be left out."""
-    return Annotated[kind | None, typer.Option(*names, help=help, **settings)]
-
+Reading = dict[str, object]  # the options of `read_table` that were given
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 Data = Annotated[
@@ -30,19 +30,16 @@ Jobs = Annotated[
     int | None, typer.Option("--jobs", help="Threads to use.", show_default="every core")
 ]
 
-Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers do the work.")
-]
 
 _READING = {
-    "decimal": option(str, metavar=".|,", help="The decimal mark, where 1,234 is ambiguous."),
-    "date_order": option(str, metavar="dmy|mdy|ymd", help="How to read 03/04/2024."),
-    "missing": option(list[str], metavar="WORD", help="A cell that means a gap. Repeatable."),
-    "categorical": option(list[str], metavar="COLUMN", help="A column of codes. Repeatable."),
-    "header": option(bool, "--header/--no-header", help="Whether a row names the columns."),
-    "separator": option(str, help="A character, 'tab', or 'space' for aligned columns."),
-    "encoding": option(str, help="The text's encoding, such as cp1252."),
-    "sheet": option(str, help="A workbook's sheet, by name or by number from 0."),
+    "decimal": (str, ".|,", "The decimal mark, where 1,234 is ambiguous."),
+    "date_order": (str, "dmy|mdy|ymd", "How to read 03/04/2024."),
+    "missing": (list[str], "WORD", "A cell that means a missing value. Repeatable."),
+    "categorical": (list[str], "COLUMN", "A column of codes. Repeatable."),
+    "header": (bool, None, "Whether a row names the columns."),
+    "separator": (str, None, "A character, 'tab', or 'space' for aligned columns."),
+    "encoding": (str, None, "The text's encoding, such as cp1252."),
+    "sheet": (str, None, "A workbook's sheet, by name or by number from 0."),
 }
 
 
@@ -50,17 +47,17 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options of `read_table`, gathered in its keyword `reading`."""
 
     @functools.wraps(command)
-    def gathering(**arguments: Any) -> None:
+    def gathering(**arguments: object) -> None:
         reading = {name: value for name in _READING if (value := arguments.pop(name)) is not None}
         command(**arguments, reading=reading)
 
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
-    added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
-        for name, kind in _READING.items()
-    ]
-    gathering.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
-    gathering.__annotations__ = {p.name: p.annotation for p in own + added}
+    parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    for name, (kind, metavar, text) in _READING.items():
+        default = typer.Option(None, metavar=metavar, help=text)
+        only = inspect.Parameter.KEYWORD_ONLY
+        parameters.append(inspect.Parameter(name, only, default=default, annotation=kind))
+    gathering.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    gathering.__annotations__ = {p.name: p.annotation for p in parameters}
     return gathering
 
 
@@ -74,11 +71,12 @@ def check_output(output: Path, inputs: Iterable[Path | str]) -> None:
         raise FileNotFoundError(f"cannot write {output}: there is no folder {output.parent}")
 
 
-def load_estimator(path: Path, jobs: int | None = None) -> Any:
+def load_model(path: Path, jobs: int | None = None) -> "FittedModel":
     """A saved model that knows its table's columns."""
-    import neurolet
+    from neurolet.model.file import read_model
+    from neurolet.model.fitted import FittedModel
 
-    model = neurolet.load(path)
-    if isinstance(model, neurolet.Network):
+    model = read_model(path)
+    if not isinstance(model, FittedModel):
         raise ValueError(f"{path} holds a bare Network, which knows no columns; use it from Python")
-    return model.set_params(n_jobs=jobs)
+    return replace(model, parameters=model.parameters | {"n_jobs": jobs})

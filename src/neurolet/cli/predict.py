@@ -1,11 +1,11 @@
 """`neurolet predict`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from neurolet.cli.options import Data, Jobs, Model, check_output, load_estimator, reads_tables
+from neurolet.cli.options import Data, Jobs, Model, Reading, check_output, load_model, reads_tables
 from neurolet.cli.review import MissCost, Positive, Recall
 
 
@@ -41,22 +41,25 @@ def predict(
     positive: Positive = None,
     jobs: Jobs = None,
     *,
-    reading: dict[str, Any],
+    reading: Reading,
 ) -> None:
     """Write a prediction for each row, in order."""
+    from neurolet.cli.columns import Answers, label_of
+    from neurolet.cli.datafiles import files_for
     from neurolet.cli.writing import write_frames
-    from neurolet.estimators.datafiles import files_for, predictions
-    from neurolet.estimators.explain.remarks import Remarks
+    from neurolet.explain.assessment import choose_threshold
 
-    estimator = load_estimator(model, jobs)
-    remarks = Remarks(
-        estimator, interval, contributions, reasons, out_of_range, recall, miss_cost, positive
+    fitted = load_model(model, jobs)
+    if interval is not None and fitted.head.task == "classification":
+        raise ValueError("--interval is for regression; a classifier gives probabilities")
+    label = label_of(fitted, positive)
+    deciding = None
+    if recall is not None or miss_cost is not None:
+        deciding = choose_threshold(fitted, recall, miss_cost, positive=label).head
+    answers = Answers(
+        fitted, keep or [], interval, contributions, reasons, out_of_range, deciding, label
     )
-    files = files_for(estimator, data, **reading)
+    files = files_for(fitted, data, reading)
     if output:
         check_output(output, [model, *files.paths])
-
-    def answer(frame: Any) -> Any:
-        return remarks.added_to(predictions(estimator, frame, keep or ()), frame)
-
-    write_frames(files.map(answer), output)
+    write_frames(files.map(answers.for_rows), output)

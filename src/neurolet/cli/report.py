@@ -1,7 +1,8 @@
 """`neurolet report`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -9,9 +10,10 @@ from neurolet.cli.options import (
     Data,
     Jobs,
     Model,
+    Reading,
     Target,
     check_output,
-    load_estimator,
+    load_model,
     reads_tables,
 )
 from neurolet.cli.terminal import listed, say
@@ -29,20 +31,23 @@ def report(
     target: Target = None,
     jobs: Jobs = None,
     *,
-    reading: dict[str, Any],
+    reading: Reading,
 ) -> None:
     """Write one HTML page on a model's scores, errors and reasons."""
-    from neurolet.estimators.datafiles import files_for, read_labelled
+    from neurolet.cli.datafiles import LabelledFiles
+    from neurolet.model.digest import Digest
     from neurolet.report.page import write_report
 
-    estimator = load_estimator(model, jobs)
-    files = files_for(estimator, data, **reading)
-    check_output(output, [model, *files.paths])
-    share = MOST_BYTES / max(files.size_in_memory(), MOST_BYTES)
-    X, y = read_labelled(estimator, data, target, share, **reading)
+    fitted = load_model(model, jobs)
+    labelled = LabelledFiles(fitted, data, reading, target)
+    check_output(output, [model, *labelled.files.paths])
+    share = MOST_BYTES / max(labelled.files.size_in_memory(), MOST_BYTES)
+    X, y, _ = labelled.sample(share) if share < 1 else labelled.read()
+    if share < 1 and labelled.is_training_data():  # which the sample alone could not show
+        digest = Digest().add(fitted.encoder.parse(X), fitted.head.encode(y))
+        fitted = replace(fitted, digest=digest, config=None)
     sample = f"a sample of {len(X):,} rows of " if share < 1 else ""
     title = f"{model.name} on {sample}{listed([Path(path).name for path in data], 3)}"
-    if seen := write_report(estimator, X, y, output, title=title):
-        these = "This is the" if seen == 1 else f"About {seen:.0%} of these rows are"
-        say(f"{these} training data; the page says what that means for its figures")
+    if write_report(fitted, X, y, output, title=title):
+        say("This is the training data; the page says what that means for its figures")
     say(f"Wrote {output}")

@@ -1,11 +1,11 @@
 """`neurolet importance` and `neurolet threshold`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from neurolet.cli.options import Jobs, Model, check_output, load_estimator
+from neurolet.cli.options import Jobs, Model, check_output, load_model
 from neurolet.cli.terminal import say, say_table
 
 Recall = Annotated[
@@ -22,10 +22,12 @@ Positive = Annotated[
 
 def importance(model: Model, jobs: Jobs = None) -> None:
     """List the columns by their share in the model's predictions."""
-    estimator = load_estimator(model, jobs)
-    rises = {name: max(rise, 0) for name, rise in estimator.importance().items()}
+    from neurolet.explain.importance import importance
+
+    fitted = load_model(model, jobs)
+    rises = {name: max(rise, 0) for name, rise in importance(fitted).items()}
     total = sum(rises.values()) or 1
-    unused = estimator.left_out_
+    unused = fitted.left_out
     rows = [[name, f"{rise / total:.1%}"] for name, rise in rises.items() if name not in unused]
     say_table(rows, numbers=True)
 
@@ -40,16 +42,19 @@ def threshold(
     positive: Positive = None,
 ) -> None:
     """Choose a decision threshold on the held-out predictions, and save it with the model."""
-    import neurolet
-    from neurolet.estimators.explain.remarks import with_threshold
+    from neurolet.cli.columns import label_of
+    from neurolet.explain.assessment import choose_threshold
+    from neurolet.model.file import save
 
     check_output(output, [])
-    estimator = load_estimator(model)
-    with_threshold(estimator, positive, recall=recall, miss_cost=miss_cost)
-    neurolet.save(estimator, output)
-    no, yes = estimator.classes_ if estimator.target_.binary else ("no", "yes")
-    counts: Any = estimator.review_.outcomes.decisions(estimator.threshold_)
-    say(f"The answer is {yes} above a probability of {estimator.threshold_:.4g}", "", "Held out:")
+    fitted = load_model(model)
+    fitted = choose_threshold(fitted, recall, miss_cost, positive=label_of(fitted, positive))
+    save(fitted, output)
+    no, yes = fitted.head.classes or ("no", "yes")
+    chosen = vars(fitted.head)["threshold"]
+    assert fitted.diagnostics.outcomes
+    counts = fitted.diagnostics.outcomes.decisions(chosen)
+    say(f"The answer is {yes} above a probability of {chosen:.4g}", "", "Held out:")
     rows = [
         [f"truly {name}", f"{row[0]:,.0f}", f"{row[1]:,.0f}", f"{row[i] / row.sum():.1%}"]
         for i, (name, row) in enumerate(zip((no, yes), counts, strict=True))

@@ -1,19 +1,20 @@
 """`neurolet shrink`."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-import neurolet
 from neurolet.cli.options import (
     Data,
     Jobs,
     Model,
+    Reading,
     Target,
     check_output,
-    load_estimator,
+    load_model,
     reads_tables,
 )
 from neurolet.cli.terminal import listed, say
@@ -41,26 +42,23 @@ def shrink(
     seed: Annotated[int, typer.Option(help="The same seed gives the same result.")] = 0,
     jobs: Jobs = None,
     *,
-    reading: dict[str, Any],
+    reading: Reading,
 ) -> None:
     """Find the smallest network that does a model's job. DATA is its training table."""
-    from neurolet.estimators.datafiles import files_for, read_labelled
+    from neurolet.cli.datafiles import LabelledFiles
+    from neurolet.distill.shrink import shrink
+    from neurolet.model.file import save
+    from neurolet.report.words import networks_text
 
     started = time.perf_counter()
-    large = load_estimator(model, jobs)
-    tables = files_for(large, [*data, *(validation or ())], **reading).paths
-    check_output(output, [model, *tables])
-    small = neurolet.shrink(
-        large,
-        *read_labelled(large, data, target, **reading),
-        tolerance,
-        max_parameters=max_parameters,
-        validation=read_labelled(large, validation, target, **reading) if validation else None,
-        random_state=seed,
-    )
-    neurolet.save(small.set_params(n_jobs=None), output)
-    say(*str(small.shrinkage_).splitlines())
-    say(f"Network: {'-'.join(map(str, small.networks_[0].sizes))} units")
-    if pruned := [name for name, why in small.left_out_.items() if why == "pruned"]:
+    large = load_model(model, jobs)
+    tables = [LabelledFiles(large, paths, reading, target) for paths in (data, validation) if paths]
+    check_output(output, [model, *(path for table in tables for path in table.files.paths)])
+    X, y, _ = tables[0].read()
+    others = tables[1].read()[:2] if validation else None
+    small = shrink(large, X, y, tolerance, max_parameters, others, random_state=seed)
+    save(replace(small, parameters=small.parameters | {"n_jobs": None}), output)
+    say(*str(small.shrinkage).splitlines(), f"Model: {networks_text(small)}")
+    if pruned := [name for name, why in small.left_out.items() if why == "pruned"]:
         say(f"Columns no longer needed ({len(pruned):,}): {listed(pruned, 20)}")
     say(f"Saved {output}; took {time.perf_counter() - started:.1f} s")

@@ -1,52 +1,37 @@
-"""What `neurolet fit` says when it is done."""
+"""What the commands say of a model and its scores."""
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any
 
-from neurolet.cli.terminal import count, listed, say, say_scores, say_table
-
-if TYPE_CHECKING:
-    from neurolet.estimators.scale.fitting import Fitted
+from neurolet.cli.terminal import listed, say, say_table
+from neurolet.heads.metrics import Scores
+from neurolet.io.column import Column
+from neurolet.model.fitted import FittedModel
+from neurolet.report.words import SCORES, count, networks_text, score_text
 
 MOST_COLUMNS = 40  # a wider table's other columns are only counted
 
 
-def say_summary(fitted: "Fitted", inferred: bool) -> None:
-    model = fitted.model
-    roles = fitted.roles
-    skipped = fitted.skipped
-    compared = fitted.compare()
-    without = f"; skipped {count(skipped, 'row')} with no target" if skipped else ""
-    say(f"Learned from {count(fitted.n_rows, 'row')}{', streamed' * fitted.streamed}{without}")
-    say(f"Task: {_task(model, roles.targets)}" + " (inferred; --task overrides)" * inferred)
-    say("", "Columns")
-    columns = model.encoder_.columns
+def say_model(model: FittedModel, inferred: bool) -> None:
+    task = f"{model.head.name} of {listed(model.schema.targets)}"
+    task += f" into {listed(model.head.classes)}" * bool(model.head.classes)
+    say(f"Task: {task}" + " (inferred; --task overrides)" * inferred, "", "Columns")
+    columns = model.encoder.columns
     say_table([[column.name[:60], _described(column)] for column in columns[:MOST_COLUMNS]])
     if rest := Counter(c.kind if c.used else "left out" for c in columns[MOST_COLUMNS:]):
         kinds = ", ".join(f"{n:,} {kind}" for kind, n in rest.most_common())
         say(f"  and {rest.total():,} more: {kinds}")
-    shape = "-".join(map(str, model.networks_[0].sizes))
-    networks = count(len(model.networks_), "network")
-    say("", f"Model: {networks} of {shape} units, {count(model.n_parameters_, 'parameter')}")
-    if compared is None:
-        say("", "No rows were held out, so there is no score")
-        return
-    say("", f"Scores on {count(compared.rows, 'held-out row')}")
-    say_scores(compared.scores)
+    say("", f"Model: {networks_text(model)}")
 
 
-def _task(model: Any, targets: list[str]) -> str:
-    names = listed(targets)
-    if not hasattr(model, "classes_"):
-        return f"regression of {names}"
-    if model.target_.multilabel:
-        return f"multilabel classification of {names}"
-    kind = "binary" if model.target_.binary else f"{len(model.classes_):,}-way"
-    return f"{kind} classification of {names} into {listed(model.classes_.tolist())}"
+def say_scores(scores: dict[str, Scores]) -> None:
+    """A row for each model, a column for each score."""
+    keys = list(next(iter(scores.values())))
+    rows = [[name, *(score_text(k, values[k]) for k in keys)] for name, values in scores.items()]
+    say_table([["", *(SCORES.get(key, [key])[0] for key in keys)], *rows], numbers=True)
 
 
-def _described(column: Any) -> str:
+def _described(column: Column) -> str:
     if not column.used:
         return f"left out ({column.reason})"
     levels = f", {count(sum(map(bool, column.levels)), 'level')}" if column.levels else ""
-    return column.kind + levels + ", with gaps" * column.has_gaps
+    return column.kind + levels + ", some missing" * column.has_gaps

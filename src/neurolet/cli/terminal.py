@@ -1,17 +1,7 @@
 """Writing to a terminal, where a column's name or a label must stay plain text."""
 
 import sys
-from collections.abc import Mapping, Sequence
-
-SCORE_NAMES = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "auc": "AUC",
-    "log_loss": "log loss",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "r2": "R²",
-}
+from collections.abc import Sequence
 
 
 def printable(text: str) -> str:
@@ -43,26 +33,5 @@ def say_table(rows: Sequence[Sequence[str]], numbers: bool = False) -> None:
         say("  ".join(["", *cells]).rstrip())
 
 
-def say_scores(scores: Mapping[str, Mapping[str, float | None]]) -> None:
-    """A row for each model, a column for each score."""
-    keys = list(next(iter(scores.values())))
-    rows = [[name, *(_figure(key, values[key]) for key in keys)] for name, values in scores.items()]
-    say_table([["", *(SCORE_NAMES[key] for key in keys)], *rows], numbers=True)
-
-
-def count(n: int, noun: str, plural: str = "") -> str:
-    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
-
-
 def listed(names: Sequence[object], most: int = 6) -> str:
     return ", ".join(str(name)[:40] for name in names[:most]) + ", ..." * (len(names) > most)
-
-
-def _figure(key: str, value: float | None) -> str:
-    if value is None:
-        return "-"
-    if key not in ("rmse", "mae"):
-        return f"{value:z.4f}"
-    if 1000 <= abs(value) < 1e12:
-        return f"{value:,.0f}"
-    return f"{value:#.4g}"

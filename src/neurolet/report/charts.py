@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from neurolet.report.markup import tag
 
@@ -21,7 +21,7 @@ COLOURS = ("#1f6fb2", "#d9730d", "#2a9165", "#a24d9e", "#6b7280")
 class Axis:
     """Maps the range of some values onto pixels from `start` to `stop`."""
 
-    def __init__(self, values: Any, start: int, stop: int) -> None:
+    def __init__(self, values: ArrayLike, start: int, stop: int) -> None:
         finite = np.asarray(values, float).ravel()
         finite = finite[np.isfinite(finite)]
         low, high = (finite.min(), finite.max()) if finite.size else (0.0, 1.0)
@@ -29,8 +29,8 @@ class Axis:
         self.ends = (low - margin, high + margin)
         self.pixels = (start, stop)
 
-    def __call__(self, values: Any) -> Any:
-        return np.interp(values, self.ends, self.pixels)
+    def __call__(self, values: ArrayLike) -> np.ndarray:
+        return np.interp(np.asarray(values, float), self.ends, self.pixels)
 
     def ticks(self) -> list[tuple[float, str]]:
         """Three to six round values, each with just enough digits."""
@@ -52,8 +52,8 @@ class Chart:
 
     def __init__(
         self,
-        xs: Any,
-        ys: Any,
+        xs: ArrayLike,
+        ys: ArrayLike,
         x_name: str,
         y_name: str,
         x_text: Callable[[float], str] | None = None,
@@ -74,33 +74,32 @@ class Chart:
         turned = f"translate(11 {(TOP + BOTTOM) // 2}) rotate(-90)"
         self._add("text", y_name, transform=turned, text_anchor="middle")
 
-    def line(self, xs: Any, ys: Any, series: int = 0) -> "Chart":
+    def line(self, xs: ArrayLike, ys: ArrayLike, series: int = 0) -> "Chart":
         pixels = np.column_stack([self.x(xs), self.y(ys)]).round(1)
         pixels = pixels[np.isfinite(pixels).all(axis=1)]
         moved = np.diff(pixels, axis=0, prepend=-1).any(axis=1)
         points = " ".join(f"{x},{y}" for x, y in pixels[moved])
         return self._add("polyline", points=points, stroke=COLOURS[series], class_="line")
 
-    def guide(self, xs: Any, ys: Any) -> "Chart":
-        (x1, x2) = self.x(xs)
-        (y1, y2) = self.y(ys)
+    def guide(self, xs: ArrayLike, ys: ArrayLike) -> "Chart":
+        x1, x2 = self.x(xs)
+        y1, y2 = self.y(ys)
         return self._add("line", x1=x1, x2=x2, y1=y1, y2=y2, class_="guide")
 
-    def dots(self, xs: Any, ys: Any, radii: Any = 3.0, series: int = 0) -> "Chart":
+    def dots(
+        self, xs: ArrayLike, ys: ArrayLike, radii: ArrayLike = 3.0, series: int = 0
+    ) -> "Chart":
         for x, y, r in np.broadcast(self.x(xs), self.y(ys), radii):
             self._add("circle", cx=x, cy=y, r=r, fill=COLOURS[series])
         return self
 
-    def columns(self, xs: Any, heights: Any, width: float) -> "Chart":
-        for x, height in zip(xs, heights, strict=True):
-            left = self.x(x - width * 0.45)
-            right = self.x(x + width * 0.45)
-            top = self.y(height)
-            size = {"width": right - left, "height": self.y(0) - top}
+    def columns(self, lows: ArrayLike, highs: ArrayLike, heights: ArrayLike) -> "Chart":
+        for left, right, top in np.broadcast(self.x(lows), self.x(highs), self.y(heights)):
+            size = {"width": max(right - left - 0.5, 0.5), "height": self.y(0) - top}
             self._add("rect", x=left, y=top, **size, fill=COLOURS[0])
         return self
 
-    def _add(self, name: str, *text: str, **attributes: Any) -> "Chart":
+    def _add(self, name: str, *text: str, **attributes: object) -> "Chart":
         self.svg.append(tag(name, *text, **attributes))
         return self
 

@@ -1,13 +1,12 @@
 """The page as a tree of elements. Text is only ever a leaf of it, so it cannot become markup."""
 
 from collections.abc import Sequence
-from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 
-def tag(name: str, /, *children: Element | str, **attributes: Any) -> Element:
+def tag(name: str, /, *children: Element | str, **attributes: object) -> Element:
     """In attributes' names, `class_` is class and `text_anchor` is text-anchor."""
     element = Element(name)
     for key, value in attributes.items():
@@ -29,6 +28,10 @@ def section(title: str, *children: Element) -> Element:
 
 def figure(title: str, content: Element, caption: str = "") -> Element:
     return tag("figure", tag("h3", title), content, *([tag("figcaption", caption)] * bool(caption)))
+
+
+def note(text: str) -> Element:
+    return tag("p", text, class_="note")
 
 
 def figures(*children: Element) -> Element:
@@ -55,16 +58,14 @@ def bar(share: float) -> Element:
     return tag("td", tag("div", style=f"width:{width:.1f}%"), class_="bar")
 
 
-def shown(value: Any, longest: int = 80) -> str:
+def shown(value: object, longest: int = 80) -> str:
     """A name, label or cell, short enough for a table, with nothing invisible in it."""
     if isinstance(value, float):
         return number(value)
-    text = "(gap)" if value is None else str(value)
+    text = "(missing)" if value is None else str(value)
     text = text if len(text) <= longest else text[: longest - 1] + "…"
     return "".join(c if c.isprintable() else "\N{REPLACEMENT CHARACTER}" for c in text)
 
 
-def number(value: float | None) -> str:
-    if value is None:
-        return "–"
+def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:z.4g}"

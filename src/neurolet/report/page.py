@@ -1,31 +1,30 @@
 """One self-contained HTML page about a fitted model and a table."""
 
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, tostring
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import neurolet
-from neurolet.encoding.encoder import Parsed
-from neurolet.estimators.base import NetEstimator
-from neurolet.estimators.explain.outcomes import Outcomes
-from neurolet.estimators.folds import NEVER, deal_folds
-from neurolet.estimators.preparation import encode_targets
-from neurolet.estimators.problem import take
-from neurolet.estimators.scoring import Scores, compare
-from neurolet.estimators.targets import Classes
+from neurolet.explain.baselines import baseline_scores
+from neurolet.explain.importance import ranked, shuffle_losses
+from neurolet.explain.ranges import out_of_range
 from neurolet.files import PathLike, replacing
+from neurolet.fitting.validation import deal_folds, training_folds
+from neurolet.heads.metrics import Scores
+from neurolet.heads.reading import as_labels
+from neurolet.model.fitted import FittedModel, fitted_model
+from neurolet.model.outcomes import Outcomes
+from neurolet.model.rows import Rows, refuse_other_order, take
 from neurolet.report import quality, reasons
 from neurolet.report.markup import figures, section, shown, tag
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"  # no scripts, and nothing fetched
-MOSTLY = 0.5  # a table with more than this share of training rows counts as the training data
 COVERAGE = 0.9
-CROSS_VALIDATED = (
-    "The linear model and the constant are cross-validated on this table, in five folds."
-)
-SHUFFLED = "The rise in {loss} when a column is shuffled among the rows"
+CROSS_VALIDATED = "The baselines are cross-validated on this table, in five folds."
+CANNOT_TELL = "Whether the model was trained on any of these rows cannot be told."
 
 
 class Evidence(NamedTuple):
@@ -38,160 +37,140 @@ class Evidence(NamedTuple):
 
 
 def write_report(
-    model: Any, X: Any, y: Any, path: PathLike, *, title: str = "Model report"
+    model: object,
+    X: object,
+    y: ArrayLike,
+    path: PathLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    title: str = "Model report",
 ) -> float:
-    """Write the page, and return about what share of the rows the model was trained on.
+    """Write one HTML page of a model's scores, errors and reasons.
 
-    If that is most of them, the page says so and shows the figures held out in training.
+    Args:
+        model: a fitted estimator.
+        X: (rows, columns), in any form that `predict` takes.
+        y: (rows,) or (rows, targets): the true answers.
+        path: the page to write.
+        sample_weight: (rows,): how much each row counts in the scores.
+        title: the page's heading.
+
+    Returns:
+        1.0 if this is the whole training table, for which the page shows the figures that were
+        held out in training. Otherwise 0.0, since the model cannot recognise single rows.
     """
-    if not isinstance(model, NetEstimator):
-        raise TypeError(
-            f"a report is of a NetClassifier or NetRegressor, not {type(model).__name__}"
-        )
-    target = model.target_
-    parsed, y, about_unknown = _of_known_classes(target, model.encoder_.parse(X), y)
-    targets = encode_targets(target, y, len(parsed.numbers))
-    footprint = model.review_.footprint
-    seen = footprint.share_seen(parsed, targets) if footprint else 0.0
-    is_new = bool(footprint and not seen and footprint.rules_out(parsed, targets))
-    if seen > MOSTLY and model.review_.outcomes:
-        evidence = _held_out(model, parsed, targets)
-    else:
-        evidence = _measured(model, parsed, targets)
-
-    loss = "log loss" if isinstance(target, Classes) else "the standardised target's squared error"
-    about_importance = SHUFFLED.format(loss=loss) + "."
-    if seen:  # the true answers would reward a column for helping to memorise them
-        about_importance += (
-            " The model's own predictions stand for the truth, as it knows these rows."
-        )
-    importance = model.importance(parsed, None if seen else y)
+    model = fitted_model(model, "write_report")
+    rows, about_unknown = _of_known_classes(model, X, y, sample_weight)
+    seen = model.is_training_data(rows.parsed, rows.targets)
+    held_out = model.diagnostics.outcomes if seen else None
+    evidence = _held_out(model, rows, held_out) if held_out else _measured(model, rows)
+    # On training rows, the true answers would reward a column for helping to memorise them.
+    rises = shuffle_losses(model, rows.parsed, None if seen else rows.targets)
+    importance = ranked(model.encoder, rises)
+    title = shown(title, 200)
     body = tag(
         "main",
-        tag("h1", title := shown(title, 200)),
-        tag("p", _overview(model, parsed)),
+        tag("h1", title),
+        tag("p", _overview(model, rows)),
         tag(
             "p",
-            tag("strong", _about_data(model, seen, is_new), " "),
+            tag("strong", "This is the training data." if seen else CANNOT_TELL, " "),
             evidence.about_rows + about_unknown,
-            class_="fact" if is_new else "warning",
+            class_="warning" if seen else "fact",
         ),
         quality.scores_section(evidence.scores, evidence.about_scores),
-        quality.classes_section(evidence.outcomes, target)
-        if isinstance(target, Classes)
-        else quality.residuals_section(evidence.outcomes, target),
-        reasons.importance_section(model, importance, about_importance),
-        reasons.effects_section(model, parsed, importance),
+        quality.outcomes_section(evidence.outcomes, model.head),
+        reasons.importance_section(model, importance, seen),
+        reasons.effects_section(model, rows.parsed, importance),
         section("The model", figures(quality.loss_figure(model), reasons.network_figure(model))),
         tag("footer", f"Written by neurolet {neurolet.__version__}"),
     )
     with replacing(path) as draft:
         draft.write_text(_document(title, body), "utf-8")
-    return seen
+    return float(seen)
 
 
-def _of_known_classes(target: Any, parsed: Parsed, y: Any) -> tuple[Parsed, Any, str]:
-    """Without the odd row of a class that training lacked. Many such rows are an error, later."""
-    if isinstance(target, Classes):
-        known, classes = target.known(y)
-        if len(known) == len(parsed.numbers) and MOSTLY <= known.mean() < 1:
+def _of_known_classes(
+    model: FittedModel, X: object, y: ArrayLike, weights: ArrayLike | None
+) -> tuple[Rows, str]:
+    """Without the odd row of a class that training lacked. Many such rows are an error."""
+    if classes := set(model.head.classes):
+        labels = as_labels(y)
+        known = np.array([label in classes for label in labels.ravel().tolist()])
+        if labels.ndim == 1 and 0.5 <= known.mean() < 1:
+            refuse_other_order(X, y=y)
+            labels = np.where(known, labels, labels[known][0])
+            rows = Rows.read(model.encoder, model.head, X, labels, weights)
             note = f" Left out: {np.sum(~known):,} more, of classes that the model never met."
-            return take(parsed, known), classes, note
-    return parsed, y, ""
+            return take(rows, known), note
+    return Rows.read(model.encoder, model.head, X, y, weights), ""
 
 
-def _measured(model: Any, parsed: Parsed, targets: np.ndarray) -> Evidence:
+def _measured(model: FittedModel, rows: Rows) -> Evidence:
     """From predictions for the table's own rows."""
-    raw = model.predictor_.raw(parsed, model.n_jobs)
-    outcomes = Outcomes.of(model.target_, raw, targets, np.ones(len(raw)))
-    scores = {"Network": outcomes.scores, **_baselines(model, parsed, targets, None)}
-    if model.review_.outcomes:
-        scores["Network, held out earlier"] = _stored_scores(model)
-    about_rows = f"The figures below are measured on all {len(raw):,} rows."
-    return Evidence(
-        outcomes, scores, about_rows, CROSS_VALIDATED + _about_intervals(model, parsed, targets)
+    logits = model.logits(rows.parsed)
+    outcomes = Outcomes.of(model.head, logits, rows.targets, rows.row_weights, pool=1)
+    scores = {"Network": outcomes.scores, **_baselines(model, rows, None)}
+    if earlier := model.diagnostics.outcomes:
+        scores["Network, held out earlier"] = _stored_scores(model, earlier)
+    about_rows = (
+        f"The figures below are measured on all {len(logits):,} rows, "
+        "and flatter the model as far as it learned from them."
     )
+    return Evidence(outcomes, scores, about_rows, CROSS_VALIDATED + _about_intervals(model, rows))
 
 
-def _about_intervals(model: Any, parsed: Parsed, targets: np.ndarray) -> str:
-    intervals = model.review_.intervals
-    target = model.target_
+def _about_intervals(model: FittedModel, rows: Rows) -> str:
+    intervals = model.diagnostics.intervals
     if not intervals or intervals.most_coverage < COVERAGE:
         return ""
-    bounds = intervals.bounds(model.predictor_, target, parsed, COVERAGE, model.n_jobs)
-    y = targets * target.scale + target.centre
-    held = np.mean((bounds[..., 0] <= y) & (y <= bounds[..., 1]))
+    bounds = intervals.bounds(model.ensemble, model.head, rows.parsed, COVERAGE, model.n_jobs)
+    y = model.head.in_units(rows.targets)
+    held = np.average(((bounds[..., 0] <= y) & (y <= bounds[..., 1])).mean(1), weights=rows.weights)
     return f" The model's {COVERAGE:.0%} intervals hold {held:.1%} of these true values."
 
 
-def _held_out(model: Any, parsed: Parsed, targets: np.ndarray) -> Evidence:
+def _held_out(model: FittedModel, rows: Rows, outcomes: Outcomes) -> Evidence:
     """From the counts that the model kept of its predictions for rows that it did not learn."""
-    outcomes = model.review_.outcomes
-    folds = model.folds_
-    about = "The linear model and the constant are fitted on the networks' own folds."
-    same_rows = folds is not None and len(folds) == len(targets) and (folds != NEVER).any()
-    if not (same_rows and model.review_.footprint.in_order(parsed, targets)):
-        about = CROSS_VALIDATED
-        folds = None
+    folds = training_folds(model, rows.parsed, rows.targets)
+    own_folds = "The baselines are fitted on the networks' own folds."
     return Evidence(
         outcomes,
-        {"Network, held out": _stored_scores(model), **_baselines(model, parsed, targets, folds)},
+        {"Network, held out": _stored_scores(model, outcomes), **_baselines(model, rows, folds)},
         f"Scores on it would flatter the model, so the figures below are held-out ones: "
         f"{outcomes.rows:,} rows, each predicted only by networks that did not learn from it.",
-        about + " Any row weights in training count in the network's scores, but not in theirs.",
+        (CROSS_VALIDATED if folds is None else own_folds)
+        + " The network's scores have the row weights of its training, and theirs those given now.",
     )
 
 
-def _stored_scores(model: Any) -> Scores:
-    outcomes = model.review_.outcomes
-    target = model.target_
-    if target.output != "sigmoid":
+def _stored_scores(model: FittedModel, outcomes: Outcomes) -> Scores:
+    """The threshold may have moved since they were stored."""
+    if (threshold := getattr(model.head, "threshold", 0.5)) == 0.5:
         return outcomes.scores
-    counts = outcomes.decisions(target.threshold)  # the threshold may have moved since
+    counts = outcomes.decisions(threshold)
     return outcomes.scores | {"accuracy": float(counts.trace() / counts.sum())}
 
 
-def _baselines(model: Any, parsed: Parsed, targets: np.ndarray, folds: Any) -> dict[str, Scores]:
-    if folds is None:
-        folds = deal_folds(model.target_, targets, 5, np.random.default_rng(0)).clip(0)
-        rows = np.arange(len(folds))
-    else:
-        rows = np.flatnonzero((folds != NEVER) & (folds < len(model.networks_)))
-    unscored = np.zeros((len(rows), model.target_.n_outputs))
-    scores = compare(model, parsed, targets, None, folds, rows, unscored).scores
-    return {"Linear model": scores["linear"], "Constant": scores["constant"]}
+def _baselines(model: FittedModel, rows: Rows, folds: np.ndarray | None) -> dict[str, Scores]:
+    scored = np.flatnonzero(np.isin(folds, [m.fold for m in model.members if m.fold is not None]))
+    if folds is None or not len(scored):
+        folds = deal_folds(model.head, rows.targets, 5, np.random.default_rng(0)).clip(0)
+        scored = np.arange(len(folds))
+    scores = baseline_scores(model, rows, folds, scored)
+    return {name.capitalize(): values for name, values in scores.items()}
 
 
-def _about_data(model: Any, seen: float, is_new: bool) -> str:
-    if model.review_.footprint is None:
-        return "The model kept no trace of its training rows, so these may be among them."
-    if is_new:
-        return "This is not the training data."
-    if not seen:
-        return (
-            "These rows are too few, or too alike, to tell whether the model was trained on them."
-        )
-    these = "This is the" if seen == 1 else f"About {seen:.0%} of these rows are"
-    flatters = seen <= MOSTLY or model.review_.outcomes is None
-    return f"{these} training data." + flatters * " That flatters the model: report on new rows."
-
-
-def _overview(model: Any, parsed: Parsed) -> str:
-    target = model.target_
-    n_rows = len(parsed.numbers)
-    task = "Regression"
-    if isinstance(target, Classes):
-        task = (
-            "Multilabel classification"
-            if target.multilabel
-            else f"{len(target.labels):,}-class classification"
-        )
-    if names := model.metadata_.get("file", {}).get("targets"):
-        task += " of " + shown(", ".join(names))
-    text = f"{task} from {model.n_features_in_:,} columns. The table has {n_rows:,} rows"
-    if not model.review_.marginals:  # its range is assumed, or is one batch's
+def _overview(model: FittedModel, rows: Rows) -> str:
+    task = model.head.name.capitalize()
+    if model.schema.targets:
+        task += " of " + shown(", ".join(model.schema.targets))
+    text = (
+        f"{task} from {model.encoder.n_columns:,} columns. The table has {len(rows.targets):,} rows"
+    )
+    if not model.diagnostics.marginals:  # its range is assumed, or is one batch's
         return text + "."
-    outside = np.count_nonzero(model.out_of_range(parsed))
+    outside = np.count_nonzero(out_of_range(model, rows.parsed))
     return f"{text}; rows outside the training range, or with a level not learned: {outside:,}."
 
 

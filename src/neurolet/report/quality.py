@@ -1,65 +1,63 @@
 """The report's sections on how good the predictions are."""
 
-from typing import Any
+from itertools import zip_longest
 from xml.etree.ElementTree import Element
 
 import numpy as np
-from scipy.special import expit
 
-from neurolet.estimators.explain.outcomes import STEP, Outcomes
-from neurolet.estimators.scoring import Scores
-from neurolet.estimators.targets import Classes, Numbers
+from neurolet.heads.head import Head
+from neurolet.heads.losses import INVERSE_LINKS
+from neurolet.heads.metrics import Scores
+from neurolet.model.fitted import FittedModel
+from neurolet.model.outcomes import STEP, Outcomes
 from neurolet.report.charts import Chart, with_legend
-from neurolet.report.markup import figure, figures, number, section, shown, table, tag
+from neurolet.report.markup import figure, figures, note, number, section, shown, table, tag
+from neurolet.report.words import SCORES, score_text
 
 MOST_CLASSES = 30  # in a confusion matrix
 CALIBRATION_BINS = 10
-SCORES = {
-    "accuracy": "Accuracy: the share of right answers",
-    "balanced_accuracy": "Balanced accuracy: the classes' mean recall",
-    "auc": "AUC: 1 ranks perfectly, 0.5 by chance",
-    "log_loss": "Log loss: lower is better",
-    "rmse": "RMSE: root mean squared error",
-    "mae": "MAE: mean absolute error",
-    "r2": "R²: the share of variance explained",
-}
 
 
-def scores_section(scores: dict[str, Scores], note: str) -> Element:
+def scores_section(scores: dict[str, Scores], about: str) -> Element:
     """A column for each entry of `scores`."""
-    keys = [key for key in SCORES if key in next(iter(scores.values()))]
-
-    def text(key: str, value: float | None) -> str:
-        return number(value) if value is None or key in ("rmse", "mae") else f"{value:z.4f}"
-
-    rows = [[SCORES[k], *(text(k, column.get(k)) for column in scores.values())] for k in keys]
-    return section("Scores", table(["", *scores], rows, "scores"), tag("p", note, class_="note"))
-
-
-def classes_section(outcomes: Outcomes, target: Classes) -> Element:
-    pooled = " Classes are pooled, each against the rest."
-    if target.binary:
-        pooled = f" The class is {shown(str(target.labels[1]))}."
-    charts = figures(*_ranking(outcomes, target, pooled), _calibration(outcomes, pooled))
-    return section("Right and wrong answers", _confusion(outcomes, target), charts)
+    rows = []
+    for key in next(iter(scores.values())):
+        name, meaning = SCORES.get(key, (key, "lower is better"))
+        cells = (score_text(key, column.get(key)) for column in scores.values())
+        rows.append([f"{name[0].upper()}{name[1:]}: {meaning}", *cells])
+    return section("Scores", table(["", *scores], rows, "scores"), note(about))
 
 
-def _confusion(outcomes: Outcomes, target: Classes) -> Element:
-    labels = ["no", "yes"] if target.multilabel else [shown(str(label)) for label in target.labels]
+def outcomes_section(outcomes: Outcomes, head: Head) -> Element:
+    """The sections follow the counts that the head's outputs allow."""
+    if "odds" not in outcomes.tables:
+        return section("Residuals", *_of_numbers(outcomes, head))
+    about = " Classes are pooled, each against the rest."
+    if head.n_outputs == 1:
+        about = f" The class is {shown(str(head.labels[1]))}."
+    threshold = getattr(head, "threshold", None)
+    charts = figures(*_ranking(outcomes, threshold, about), _calibration(outcomes, about))
+    return section("Right and wrong answers", _confusion(outcomes, head, threshold), charts)
+
+
+def _confusion(outcomes: Outcomes, head: Head, threshold: float | None) -> Element:
+    labels = [shown(str(label)) for label in head.classes or ("no", "yes")]
     caption = "Rows are the true class, columns the predicted one."
-    if target.output == "sigmoid":
-        counts = outcomes.decisions(target.threshold)
-        caption += f" The answer is {labels[1]} above a probability of {target.threshold:.3g}."
+    if threshold is not None:
+        counts = outcomes.decisions(threshold)
+        caption += f" The answer is {labels[1]} above a probability of {threshold:.3g}."
     else:
-        (truth, said) = outcomes.confusion[:2].astype(int)
-        weights = outcomes.confusion[2]
-        places = np.arange(len(labels))
-        if len(labels) > MOST_CLASSES:
-            common = np.argsort(-np.bincount(truth, weights, len(labels)))[: MOST_CLASSES - 1]
-            common.sort()
-            places[:] = len(common)
-            places[common] = np.arange(len(common))
-            labels = [*(labels[i] for i in common), "(all others)"]
+        truth, said = outcomes.tables["confusion"][:2].astype(int)
+        weights = outcomes.tables["confusion"][2]
+        sizes = np.bincount(truth, weights, len(labels))
+        if (said == len(labels)).any():  # only the classes that kept a column of their own
+            sizes *= np.isin(np.arange(len(labels)), said)
+            caption += " Classes that were seldom predicted are among the others."
+        common = np.sort(np.argsort(-sizes)[: min(np.count_nonzero(sizes), MOST_CLASSES)])
+        places = np.full(len(labels) + 1, len(common))
+        places[common] = np.arange(len(common))
+        labels = [labels[i] for i in common]
+        labels += ["(all others)"] * (places[np.r_[truth, said]] == len(common)).any().item()
         counts = np.zeros((len(labels), len(labels)))
         np.add.at(counts, (places[truth], places[said]), weights)
 
@@ -67,19 +65,20 @@ def _confusion(outcomes: Outcomes, target: Classes) -> Element:
         shade = f"background:rgba(31,111,178,{0.55 * count / (total or 1):.2f})"
         return tag("td", f"{count:,.0f}", style=shade)
 
-    def share(right: float, total: float) -> str:
-        return f"{right / total:.1%}" if total else "–"
-
-    rows: list[Any] = [
-        [label, *(shaded(count, row.sum()) for count in row), share(row[i], row.sum())]
+    rows = [
+        [label, *(shaded(count, row.sum()) for count in row), _share(row[i], row.sum())]
         for i, (label, row) in enumerate(zip(labels, counts, strict=True))
     ]
-    rows.append(["precision", *map(share, counts.diagonal(), counts.sum(axis=0)), ""])
+    rows.append(["precision", *map(_share, counts.diagonal(), counts.sum(axis=0)), ""])
     return figure("Confusion matrix", table(["", *labels, "recall"], rows, "dense"), caption)
 
 
-def _ranking(outcomes: Outcomes, target: Classes, pooled: str) -> list[Element]:
-    alarms, hits = outcomes.cells[1:, ::-1].cumsum(axis=1)
+def _share(part: float, total: float) -> str:
+    return f"{part / total:.1%}" if total else "-"
+
+
+def _ranking(outcomes: Outcomes, threshold: float | None, about: str) -> list[Element]:
+    alarms, hits = outcomes.tables["odds"][2:, ::-1].cumsum(axis=1)
     n_no = alarms[-1]
     n_yes = hits[-1]
     if not (n_no and n_yes):
@@ -87,81 +86,102 @@ def _ranking(outcomes: Outcomes, target: Classes, pooled: str) -> list[Element]:
     roc = Chart([0, 1], [0, 1], "false alarm rate", "recall").guide([0, 1], [0, 1])
     roc.line(np.r_[0, alarms / n_no], np.r_[0, hits / n_yes])
     precision = Chart([0, 1], [0, 1], "recall", "precision")
-    precision.guide([0, 1], [n_yes / (n_no + n_yes)] * 2).line(hits / n_yes, hits / (hits + alarms))
-    caption = "The dashed line is guessing." + pooled
-    if target.output == "sigmoid":
-        alarmed, hit = outcomes.decisions(target.threshold)[:, 1]
+    precision.guide([0, 1], [n_yes / (n_no + n_yes)] * 2)
+    precision.line(hits / n_yes, hits / (hits + alarms).clip(1e-9))
+    caption = "The dashed line is guessing." + about
+    if threshold is not None:
+        alarmed, hit = outcomes.decisions(threshold)[:, 1]
         roc.dots(alarmed / n_no, hit / n_yes, 4.0, series=1)
         precision.dots(hit / n_yes, hit / (hit + alarmed or 1), 4.0, series=1)
         caption += " The dot is the model's threshold."
-    return [
-        figure("ROC curve", roc.svg, caption),
-        figure("Precision and recall", precision.svg, caption),
-    ]
+    charts = {"ROC curve": roc, "Precision and recall": precision}
+    return [figure(title, chart.svg, caption) for title, chart in charts.items()]
 
 
-def _calibration(outcomes: Outcomes, pooled: str) -> Element:
-    log_odds, no, yes = outcomes.cells
-    chances = expit(log_odds - STEP / 2)
+def _calibration(outcomes: Outcomes, about: str) -> Element:
+    odds = outcomes.tables["odds"]
+    cuts = np.arange(odds[0, 0], odds[1, -1] + STEP / 2, STEP)
+    no, yes = np.diff(outcomes.below(cuts))
+    chances = INVERSE_LINKS["sigmoid"](cuts[1:] - STEP / 2)
     weights = no + yes
     # Half by rank and half by probability, so that a rare class still gets several points.
     places = (weights.cumsum() / weights.sum() + chances / chances[-1]) / 2
     bins = np.minimum(places * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
-    totals, expected, observed = (np.bincount(bins, w) for w in (weights, weights * chances, yes))
-    used = totals > 0
-    said = expected[used] / totals[used]
-    found = observed[used] / totals[used]
-    ends = [0, max(said.max(), found.max())]
-    chart = Chart(ends, ends, "predicted probability", "observed share").guide(ends, ends)
-    chart.line(said, found).dots(said, found, 1.5 + 3.5 * np.sqrt(totals[used] / totals.max()))
+    sums = np.array([np.bincount(bins, w) for w in (weights, weights * chances, yes)])
+    sums = sums[:, sums[0] > 0]
+    chart = _diagonal(*sums[1:] / sums[0], sums[0], "predicted probability", "observed share")
     caption = "On the dashed line, probabilities mean what they say. Larger dots are more rows."
-    return figure("Calibration", chart.svg, caption + pooled)
+    return figure("Calibration", chart.svg, caption + about)
 
 
-def residuals_section(outcomes: Outcomes, target: Numbers) -> Element:
-    predicted, residuals, weights = outcomes.cells
-    caption = "A residual is the true value minus the prediction."
-    if target.n_outputs == 1:
-        predicted = predicted * target.scale + target.centre
-        residuals = residuals * target.scale
+def _diagonal(said: np.ndarray, found: np.ndarray, weights: np.ndarray, *names: str) -> Chart:
+    ends = [min(said.min(), found.min()), max(said.max(), found.max())]
+    chart = Chart(ends, ends, names[0], names[1]).guide(ends, ends)
+    return chart.line(said, found).dots(said, found, 1.5 + 3.5 * np.sqrt(weights / weights.max()))
+
+
+def _of_numbers(outcomes: Outcomes, head: Head) -> list[Element]:
+    weights, *means, deviations = outcomes.tables["deciles"]
+    lows, highs, counts = outcomes.tables["residuals"]
+    about = "Rows are in order of prediction, in ten groups of equal weight if there are enough."
+    if head.n_outputs == 1:
+        unit = np.ptp(head.in_units(np.array([0.0, 1.0])))
+        expected, actual = head.in_units(np.array(means))
     else:
-        caption += " The targets are standardised and pooled."
-    radii = 1.2 + 3 * np.sqrt(weights / weights.max())
-    cloud = Chart(predicted, np.r_[residuals, 0], "prediction", "residual")
-    cloud.dots(predicted, residuals, radii).guide(cloud.x.ends, [0, 0])
-    values, index = np.unique(residuals, return_inverse=True)
-    counts = np.bincount(index, weights)
-    width = min(np.diff(values), default=1.0)
-    spread = Chart(np.r_[values - width, values + width], np.r_[counts, 0], "residual", "rows")
-    return section(
-        "Residuals",
+        unit = 1.0
+        expected, actual = means
+        about += " The targets are standardised and pooled."
+    ratios = [
+        _share(a, e) if expected.min() > 0 else "-" for a, e in zip(actual, expected, strict=True)
+    ]
+    rows = [
+        ["share of weight", *(_share(weight, weights.sum()) for weight in weights)],
+        ["expected", *map(number, expected)],
+        ["actual", *map(number, actual)],
+        ["actual over expected", *ratios],
+        ["residuals' deviation", *map(number, deviations * unit)],
+    ]
+    header = ["", *map(str, range(1, len(weights) + 1))]
+    density = counts / (highs - lows) * (highs - lows).min()
+    spread = Chart(np.r_[lows, highs] * unit, np.r_[density, 0], "residual", "rows")
+    spread.columns(lows * unit, highs * unit, density)
+    by_decile = _diagonal(expected, actual, weights, "expected", "actual")
+    return [
+        figure("Actual against expected, by decile", table(header, rows, "dense"), about),
         figures(
-            figure("By prediction", cloud.svg, caption + " Larger dots are more rows."),
+            figure("The deciles' means", by_decile.svg, "On the dashed line there is no bias."),
             figure(
                 "Distribution",
-                spread.columns(values, counts, width).svg,
+                spread.svg,
+                "A residual is the true value minus the prediction. "
                 "The furthest 0.1% on each side are drawn at the edge.",
             ),
         ),
-    )
+    ]
 
 
-def loss_figure(model: Any) -> Element:
-    curves = {"training": model.loss_curve_, "held out": model.validation_curve_}
-    curves = {name: curve for name, curve in curves.items() if curve}
+def loss_figure(model: FittedModel) -> Element:
+    histories = [member.history for member in model.members]
+    curves = {
+        "training": _mean_curve([history.loss for history in histories]),
+        "held out": _mean_curve([history.validation_loss for history in histories]),
+    }
+    curves = {name: curve for name, curve in curves.items() if len(curve)}
     if not curves:
         return figure("Loss curves", tag("p", "The model has no record of its training."))
     # The first epochs are often far above the rest, and would flatten it.
     later = [loss for curve in curves.values() for loss in curve[len(curve) // 20 :]]
     chart = Chart([1, max(map(len, curves.values()))], later, "epoch", "loss")
-    for series, curve in enumerate(map(np.array, curves.values())):
+    for series, curve in enumerate(curves.values()):
         epochs = np.flatnonzero(curve <= chart.y.ends[1])
         draw = chart.line if len(epochs) > 1 else chart.dots
         draw(epochs + 1, curve[epochs], series=series)
     caption = "The mean over the networks. Training loss includes any dropout."
-    if best := [
-        history.best_epoch for history in model.histories_ if history.best_epoch is not None
-    ]:
+    if best := [history.best_epoch for history in histories if history.best_epoch is not None]:
         chart.guide([np.median(best) + 1] * 2, chart.y.ends)
         caption += " The dashed line is their median best epoch."
     return figure("Loss curves", with_legend(chart, list(curves)), caption)
+
+
+def _mean_curve(curves: list[list[float]]) -> np.ndarray:
+    return np.array([np.nanmean(losses) for losses in zip_longest(*curves, fillvalue=np.nan)])

@@ -1,17 +1,18 @@
 """The report's sections on what the model is, and what its answers depend on."""
 
-from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from neurolet.encoding.encoder import Parsed
-from neurolet.estimators.targets import Classes
+from neurolet.explain.importance import column_cells, effect
 from neurolet.io.column import Column
 from neurolet.io.kinds import DATE, NUMBER
+from neurolet.model.fitted import FittedModel
 from neurolet.network.network import Network
 from neurolet.report.charts import COLOURS, HEIGHT, WIDTH, Chart, picture, with_legend
-from neurolet.report.markup import bar, figure, figures, number, section, shown, table, tag
+from neurolet.report.markup import bar, figure, figures, note, number, section, shown, table, tag
+from neurolet.report.words import networks_text
 
 MOST_RANKED = 20
 MOST_EFFECTS = 6
@@ -21,78 +22,73 @@ MOST_UNITS = 10
 MOST_LAYERS = 6
 
 
-def importance_section(model: Any, importance: dict[str, float], note: str) -> Element:
-    left_out = model.left_out_
+def importance_section(model: FittedModel, importance: dict[str, float], seen: bool) -> Element:
+    left_out = model.left_out
     ranked = [item for item in importance.items() if item[0] not in left_out]
     top = ranked[:MOST_RANKED]
-    rest = len(ranked) - MOST_RANKED
-    rows: list[Any] = [
-        [shown(name), f"{rise:z.4f}", bar(rise / (abs(top[0][1]) or 1))] for name, rise in top
-    ]
-    note += f" {rest:,} less important columns are not shown." * (rest > 0)
+    rows = [[shown(name), f"{rise:z.4f}", bar(rise / (abs(top[0][1]) or 1))] for name, rise in top]
+    about = "The rise in the model's mean loss when a column is shuffled among the rows."
+    about += " The model's own predictions stand for the truth, as it knows these rows." * seen
+    if rest := len(ranked) - len(top):
+        about += f" {rest:,} less important columns are not shown."
     if unused := [f"{shown(name)} ({shown(why)})" for name, why in left_out.items()]:
-        note += (
-            f" Left out: {', '.join(unused[:MOST_RANKED])}{', …' * (len(unused) > MOST_RANKED)}."
-        )
-    header = ["Column", "Rise in loss", ""]
-    return section("Importance", table(header, rows, "bars"), tag("p", note, class_="note"))
+        more = ", …" * (len(unused) > MOST_RANKED)
+        about += f" Left out: {', '.join(unused[:MOST_RANKED])}{more}."
+    return section("Importance", table(["Column", "Rise in loss", ""], rows, "bars"), note(about))
 
 
-def effects_section(model: Any, parsed: Parsed, importance: dict[str, float]) -> Element:
-    columns = {column.name: column for column in model.encoder_.columns if column.used}
-    top = [columns[name] for name in importance if name in columns][:MOST_EFFECTS]
-    effects = [model.effect(column.name, parsed) for column in top]
-    y_name, names = _output_names(model)
+def effects_section(model: FittedModel, parsed: Parsed, importance: dict[str, float]) -> Element:
+    columns = model.encoder.columns
+    places = {column.name: j for j, column in enumerate(columns) if column.used}
+    top = [places[name] for name in importance if name in places][:MOST_EFFECTS]
+    top = [j for j in top if column_cells(model.encoder, parsed, j) is not None]
+    effects = [effect(model, j, parsed) for j in top]
+    names = _output_names(model)
     movement = sum((np.ptp(e.answers, axis=0) for e in effects), np.zeros(len(names)))
     drawn = np.sort(np.argsort(-movement, kind="stable")[:MOST_OUTPUTS])
-    note = (
-        "The mean answer if every row had the given value and kept its other columns. "
-        "This describes the model; it is no proof of cause."
+    about = (
+        "The mean prediction, or probability, if every row had the given value and kept its other "
+        "columns. This describes the model; it is no proof of cause."
     )
     if len(drawn) < len(names):
-        note += f" Of {len(names):,} outputs, the {len(drawn)} that move most are shown."
-    names = [names[j] for j in drawn]
+        about += f" Of {len(names):,} outputs, the {len(drawn)} that move most are shown."
+    names = [shown(str(names[j])) for j in drawn]
     charts = (
-        figure(shown(column.name), _effect(column, values, answers[:, drawn], y_name, names))
-        for column, (values, answers) in zip(top, effects, strict=True)
+        figure(shown(columns[j].name), _effect(columns[j], values, answers[:, drawn], names))
+        for j, (values, answers) in zip(top, effects, strict=True)
     )
-    return section("Effect of the top columns", figures(*charts), tag("p", note, class_="note"))
+    return section("Effect of the top columns", figures(*charts), note(about))
 
 
-def _output_names(model: Any) -> tuple[str, list[str]]:
-    """What kind of thing the outputs are, and each one's name."""
-    target = model.target_
-    kind = "probability" if isinstance(target, Classes) else "prediction"
-    names = model.metadata_.get("file", {}).get("targets", [])
-    if isinstance(target, Classes) and not target.multilabel:
-        names = target.labels[-target.n_outputs :]
-    if len(names) != target.n_outputs:
-        names = [f"target {j}" for j in range(target.n_outputs)] if target.n_outputs > 1 else [kind]
-    return kind, [shown(str(name)) for name in names]
+def _output_names(model: FittedModel) -> list:
+    n_outputs = model.head.n_outputs
+    if names := model.head.classes[-n_outputs:] or list(model.schema.targets):
+        return names
+    return [f"target {j}" for j in range(n_outputs)] if n_outputs > 1 else ["prediction"]
 
 
-def _effect(
-    column: Column, values: list[Any], answers: np.ndarray, y_name: str, names: list[str]
-) -> Element:
+def _effect(column: Column, values: list, answers: np.ndarray, names: list[str]) -> Element:
     present = np.array([value is not None for value in values])
     if column.kind not in (NUMBER, DATE) or present.sum() < 3:
         return _by_level(values[:MOST_LEVELS], answers[:MOST_LEVELS], names)
     xs = np.array([value for value in values if value is not None]).astype(float)
-    unit: Any = "D" if np.ptp(xs) > 5 * 86400 else "m"
+    unit = "M8[D]" if np.ptp(xs) > 5 * 86400 else "M8[m]"
 
     def date(seconds: float) -> str:
-        return str(np.datetime_as_string(np.datetime64(round(seconds), "s"), unit))
+        return str(np.datetime64(round(seconds), "s").astype(unit))
 
-    chart = Chart(xs, answers[present], "value", y_name, date if column.kind == DATE else None)
+    chart = Chart(
+        xs, answers[present], "value", "mean answer", date if column.kind == DATE else None
+    )
     for series, ys in enumerate(answers[present].T):
         chart.line(xs, ys, series).dots(xs, ys, 2.0, series)
-    for for_a_gap in answers[~present]:
-        names = [f"{name} (for a gap, {x:.3g})" for name, x in zip(names, for_a_gap, strict=True)]
+    for if_missing in answers[~present]:
+        names = [f"{name} (if missing, {x:.3g})" for name, x in zip(names, if_missing, strict=True)]
     return with_legend(chart, names)
 
 
-def _by_level(values: list[Any], answers: np.ndarray, names: list[str]) -> Element:
-    rows: list[Any] = [
+def _by_level(values: list, answers: np.ndarray, names: list[str]) -> Element:
+    rows: list[list[Element | str]] = [
         [shown(v), *map(number, row)] for v, row in zip(values, answers, strict=True)
     ]
     if len(names) > 1:
@@ -103,14 +99,11 @@ def _by_level(values: list[Any], answers: np.ndarray, names: list[str]) -> Eleme
     return table(["", *names, ""], rows, "bars")
 
 
-def network_figure(model: Any) -> Element:
-    net = model.networks_[0]
-    count = len(model.networks_)
-    caption = (
-        f"{'One network' if count == 1 else f'The first of {count} networks'}, of "
-        f"{'-'.join(map(str, net.sizes))} units; {model.n_parameters_:,} parameters in all. "
-        "Blue weights are positive, orange ones negative."
-    )
+def network_figure(model: FittedModel) -> Element:
+    net = max(model.members, key=lambda member: member.weight).network
+    caption = f"{networks_text(model)}. Blue weights are positive, orange ones negative."
+    if len(model.members) > 1:
+        caption += " The network that counts most is drawn."
     if max(net.sizes) > MOST_UNITS:
         caption += f" At most {MOST_UNITS} units of a layer are drawn."
     return figure("Network", _diagram(net), caption)
@@ -135,8 +128,8 @@ def _diagram(net: Network) -> Element:
         for source in (unit for unit in places if reads.start <= unit < reads.stop):
             row = weights[source - reads.start, :MOST_UNITS].astype(float)
             for j in np.flatnonzero(row).tolist():
-                (x1, y1) = places[source]
-                (x2, y2) = places[first + j]
+                x1, y1 = places[source]
+                x2, y2 = places[first + j]
                 pen = {
                     "stroke": COLOURS[int(row[j] < 0)],
                     "stroke_width": 0.1 + 2 * abs(row[j]) / largest,
