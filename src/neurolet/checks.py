@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 
-def whole(name: str, value: Any, least: int = 1) -> int:
+def whole(name: str, value: object, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
 
 
-def number(name: str, value: Any, *, below: float = math.inf, positive: bool = False) -> float:
+def number(name: str, value: object, *, below: float = math.inf, positive: bool = False) -> float:
     """A real number from 0 (excluded if `positive`) up to `below`."""
     if not isinstance(value, Real) or not 0 <= float(value) < below or (positive and value == 0):
         lower = "above 0" if positive else "at least 0"
@@ -25,7 +25,7 @@ def number(name: str, value: Any, *, below: float = math.inf, positive: bool = F
     return float(value)
 
 
-def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+def one_of(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
@@ -38,7 +38,7 @@ def precision(name: str, value: Any) -> str:
     return one_of(name, value, ("float32", "float64"))
 
 
-def finite(name: str, values: Any, dtype: DTypeLike) -> np.ndarray:
+def finite(name: str, values: object, dtype: DTypeLike) -> np.ndarray:
     """`values` as a C-ordered array of finite numbers, copied only if it must be."""
     with np.errstate(all="ignore"):
         try:
@@ -62,7 +62,7 @@ def finite(name: str, values: Any, dtype: DTypeLike) -> np.ndarray:
     return array
 
 
-def sample_weights(values: Any, n_rows: int) -> np.ndarray:
+def sample_weights(values: object, n_rows: int) -> np.ndarray:
     weights = finite("sample_weight", values, np.float64)
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows")

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from numbers import Integral
-from typing import Any, Self
+from typing import Self, TypeVar
+
+Result = TypeVar("Result")
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -31,6 +33,18 @@ def _cores(process: int) -> int:
     return cpu_count()
 
 
+class Threaded:
+    """Something with a `team` of threads, which live only as long as its `with` block."""
+
+    team: "Team"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.team.__exit__()
+
+
 class Team:
     """This thread and some helpers, which live only as long as the `with` block."""
 
@@ -45,7 +59,7 @@ class Team:
         if self._pool:
             self._pool.shutdown()
 
-    def run(self, work: Callable[[int], Any], abort: Callable[[], None]) -> Any:
+    def run(self, work: Callable[[int], Result], abort: Callable[[], None]) -> Result:
         """Call `work(thread)` on every thread, and return this one's result.
 
         If any fails or Ctrl-C is pressed, `abort` must make the others return soon.

@@ -101,7 +101,7 @@ def test_cascade_solves_the_two_spirals():
     assert net.n_hidden <= 19 and (net.predict(X)[:, 0].round() == y).all()
 
 
-def test_cascade_learns_amounts_and_stops_on_validation():
+def test_cascade_learns_regression_and_stops_on_validation():
     random = np.random.default_rng(4)
     X = random.uniform(100, 106, (400, 1))
     y = 500 + 20 * np.sin(X[:, 0]) + random.normal(size=400)
@@ -116,7 +116,7 @@ def test_cascade_learns_amounts_and_stops_on_validation():
         ([[0], [np.nan]], [0, 1], {}, "row 1"),
         ([[0], [1]], [0, 1, 1], {}, "2 rows"),
         ([[0], [1]], ["a", None], {}, "no value in row 1"),
-        ([[0], [1]], [0.3, 1.7], {"method": "tiling"}, "amounts"),
+        ([[0], [1]], [0.3, 1.7], {"method": "tiling"}, "continuous"),
         ([[0], [1]], [0, 1], {"validation": ([[0]], [2])}, "class 2"),
     ],
 )

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import neurolet as nl
 from neurolet.classics import gammon
 from neurolet.classics.gammon.board import START, board_from_id, position_id
-from neurolet.classics.gammon.faithful import collect_lessons, epoch_scores
+from neurolet.classics.gammon.faithful import collect_moves, epoch_scores
 from neurolet.classics.gammon.games import play_games
 from neurolet.classics.gammon.rules import legal_moves
 from neurolet.classics.gammon.self_play import lambda_returns
@@ -106,15 +106,15 @@ def test_another_kind_of_network_is_refused(tmp_path):
 
 def test_noise_goes_only_to_unscored_moves_and_is_drawn_afresh(gnubg):
     rng = np.random.default_rng(0)
-    lessons = collect_lessons(60, rng)
-    scored = np.flatnonzero(np.isfinite(lessons.scores))
-    assert all(np.nanmax(lessons.scores[lessons.positions == p]) == 100 for p in range(60))
-    assert np.array_equal(epoch_scores(lessons, False, rng)[0], scored)
-    rows, scores = epoch_scores(lessons, True, rng)
+    moves = collect_moves(60, rng)
+    scored = np.flatnonzero(np.isfinite(moves.scores))
+    assert all(np.nanmax(moves.scores[moves.positions == p]) == 100 for p in range(60))
+    assert np.array_equal(epoch_scores(moves, False, rng)[0], scored)
+    rows, scores = epoch_scores(moves, True, rng)
     noisy = ~np.isin(rows, scored)
-    assert np.array_equal(scores[~noisy], lessons.scores[scored])
+    assert np.array_equal(scores[~noisy], moves.scores[scored])
     assert -65 <= scores[noisy].min() < -50 < 20 < scores[noisy].max() <= 35
-    assert not np.array_equal(epoch_scores(lessons, True, rng)[0], rows)
+    assert not np.array_equal(epoch_scores(moves, True, rng)[0], rows)
 
 
 def test_the_faithful_network_has_the_published_shape_and_learns(gnubg):

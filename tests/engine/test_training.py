@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import neurolet as nl
+from neurolet.kernels import in_numpy
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
 
@@ -50,6 +51,16 @@ def test_rules_follow_numpy(optimizer, batch_size):
             weights *= 1 - optimizer.learning_rate * optimizer.weight_decay
         twin.parameters[:] -= optimizer.learning_rate * step
     assert_allclose(net.parameters, twin.parameters, atol=1e-11)
+
+
+def test_the_kernels_follow_their_numpy_version():
+    X, y = problem()
+    net = nl.Network([3, 5, 4, 2], "tanh", "tanh", dtype="float64", random_state=0)
+    twin = net.copy()
+    history = nl.train(net, X, y, optimizer=nl.SGD(0.3), batch_size=len(X), epochs=50)
+    losses = [in_numpy.sweep(list(twin.weights), list(twin.biases), X, y, 0.3) for _ in range(50)]
+    assert_allclose(losses, history.loss, rtol=1e-12)
+    assert_allclose(twin.parameters, net.parameters, atol=1e-12)
 
 
 def staged_problem(n_rows):
@@ -159,7 +170,7 @@ def test_divergence_raises_and_restores():
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_ctrl_c_propagates_and_ends_the_threads(n_jobs):
+def test_ctrl_c_propagates_and_ends_the_threads(n_jobs, ctrl_c):
     X, y = problem(5000, 100)
     net = nl.Network([100, 200, 2])
     timer = threading.Timer(0.05, signal.raise_signal, [signal.SIGINT])

@@ -86,3 +86,47 @@ def test_an_upgrade_never_runs_stale_code(start, package, running):
     answers = [] if running else finish(old)
     source.write_text(source.read_text("utf-8").replace("LEAK = 0.01", "LEAK = 0.05"), "utf-8")
     assert (answers or finish(old)) + finish(start(LEAK)) == [(1, True), (5, True)]
+
+
+@pytest.mark.parametrize("damage", ["emptied", "cut short", "zeroed", "one bit"])
+def test_a_damaged_cache_is_compiled_again(start, tmp_path, damage):
+    finish(start(LEAK))
+    (cached,) = (tmp_path / "cache" / "neurolet").iterdir()
+    whole = cached.read_bytes()
+    half = len(whole) // 2
+    damaged = {
+        "emptied": b"",
+        "cut short": whole[:half],
+        "zeroed": whole[:half] + bytes(len(whole) - half),
+        "one bit": whole[:half] + bytes([whole[half] ^ 1]) + whole[half + 1 :],
+    }
+    cached.write_bytes(damaged[damage])
+    assert finish(start(LEAK)) + finish(start(LEAK)) == [(1, True), (1, False)]
+
+
+INTERRUPT = """
+import sys, threading
+from neurolet.kernels.probe import leak
+print("imported", flush=True)
+input()
+def interrupt(frame, event, _):
+    code = frame.f_code
+    unlocking = (code.co_name, code.co_filename.rpartition("/")[2]) == {place!r}
+    while unlocking and (frame := frame.f_back):
+        if frame.f_code.co_name == "__del__":  # where Python would drop the exception
+            return
+    if unlocking and event == "call":
+        raise KeyboardInterrupt
+sys.setprofile(interrupt)
+try:
+    leak()
+except KeyboardInterrupt:
+    other = threading.Thread(target=lambda: print(round(leak())), daemon=True)
+    other.start()
+    other.join(120)
+"""
+
+
+@pytest.mark.parametrize("place", [("__exit__", "ffi.py"), ("release", "compiler_lock.py")])
+def test_ctrl_c_while_compiling_leaves_no_lock_held(start, place):
+    assert finish(start(INTERRUPT.format(place=place))) == [(1, True)]

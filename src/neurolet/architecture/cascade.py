@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from neurolet.architecture.problem import Problem, Standardiser, misclassified
+from neurolet.architecture.task import LabelledRows, Standardiser, misclassified
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
 from neurolet.network.network import Network
@@ -25,11 +25,11 @@ PATIENCE = 5  # units added without a better validation loss
 
 @one_blas_thread()
 def cascade(
-    problem: Problem, held_out: Problem | None, limit: int, random: np.random.Generator
+    data: LabelledRows, held_out: LabelledRows | None, limit: int, random: np.random.Generator
 ) -> Network:
     """Grow until the training rows are learned or, with `held_out`, until those stop gaining."""
-    standardise = Standardiser(problem)
-    features, Y = standardise(problem)
+    standardise = Standardiser(data)
+    features, Y = standardise(data)
     hidden: list[np.ndarray] = []
     readout = _readout(features.shape[1], Y.shape[1], standardise.output)
     best = _assemble(hidden, readout)
@@ -73,7 +73,7 @@ def _best_candidate(
 ) -> np.ndarray:
     """Of a pool, the weights that maximise Σ over outputs of |covariance with the residual|.
 
-    Covariance favours units like steps, which fit amounts badly. For those, a `smooth` pool has
+    Covariance favours units like steps, which are poor for regression. There, a `smooth` pool has
     decays of all strengths, and its winner is the unit that removes most squared error.
     """
     residuals = residuals - residuals.mean(axis=0)
@@ -83,8 +83,8 @@ def _best_candidate(
     values = np.tanh(inputs @ pool)
     if not smooth:
         return pool[:, abs(residuals.T @ values).sum(axis=0).argmax()]
-    news = values - inputs @ np.linalg.lstsq(inputs, values)[0]
-    gains = np.square(residuals.T @ news).sum(axis=0) / (np.square(news).sum(axis=0) + 1e-3)
+    novel = values - inputs @ np.linalg.lstsq(inputs, values)[0]
+    gains = np.square(residuals.T @ novel).sum(axis=0) / (np.square(novel).sum(axis=0) + 1e-3)
     return pool[:, gains.argmax()]
 
 

@@ -76,7 +76,7 @@ def _widen(patterns: Patterns, rows: np.ndarray, fires: np.ndarray, unit: Unit) 
         wider = patterns.best_cut(rows, fires, most_pure_hits, [direction])
         if wider.score > unit.score:
             unit = wider
-            stride = 2 * stride
+            stride *= 2
         else:
             refused[added[0]] = stride == 1
             stride = 1
@@ -159,7 +159,7 @@ def _tree_layers(nodes: list[_Node], n_inputs: int) -> list[Layer]:
             weights[i, level[daughter.parent]] = daughter.link
         layers.append(Layer(weights, own.biases, reads_all=True))
         daughters = list(level)
-        fan_in = fan_in + len(level)
+        fan_in += len(level)
     return layers
 
 
@@ -180,7 +180,7 @@ def tiling(X: np.ndarray, Y: np.ndarray, limit: float, random: np.random.Generat
         if units is None:
             return layers
         X = 1.0 * (X @ layers[-1].weights + layers[-1].biases >= 0)
-        limit = limit - len(units)
+        limit -= len(units)
 
 
 def _one_better(codes: np.ndarray, fires: np.ndarray, master: int) -> np.ndarray:

@@ -4,14 +4,14 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from neurolet import checks, cluster
 from neurolet.architecture.front import Candidate, Front, undominated
 from neurolet.architecture.mutations import Mutation, Space
-from neurolet.architecture.problem import Problem, Standardiser, misclassified
+from neurolet.architecture.task import LabelledRows, Standardiser, misclassified
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
 from neurolet.network.network import Network
@@ -25,17 +25,17 @@ GENERATION = 12  # fixed, so that results do not depend on n_jobs
 DEFAULT_EVALUATIONS = 200
 FEWEST_ROWS_TO_SPLIT = 40
 HELD_OUT = 0.25
-STEPS = 3000
-CHECKS = 25  # of Adam for a candidate, and how often it is scored on the way
+STEPS = 3000  # of Adam, for each candidate
+CHECKS = 25  # how often it is scored on the way
 
 
 def search(
-    X: Any,
-    y: Any,
+    X: ArrayLike,
+    y: ArrayLike,
     *,
     max_evaluations: int | None = None,
     max_seconds: float | None = None,
-    validation: tuple[Any, Any] | None = None,
+    validation: tuple[ArrayLike, ArrayLike] | None = None,
     task: str | None = None,
     activations: Sequence[str] = ("tanh", "relu", "silu"),
     max_layers: int = 3,
@@ -43,15 +43,26 @@ def search(
     n_jobs: int | None = None,
     random_state: checks.RandomState = None,
 ) -> Front:
-    """Find the networks that give the least validation error for their size.
-
-    max_evaluations, max_seconds: the budget, whichever ends first; 200 evaluations by default.
-        Without a limit in seconds, a seed gives the same front for any `n_jobs`.
-    validation: (X, y). By default a quarter of the rows; with under 40 rows, all of them both
-        train and score.
-    y, task: as for `grow`.
+    """Evolve the networks that give the least validation error for their size.
 
     With a Dask client open, the candidates are trained on its workers.
+
+    Args:
+        X: Numbers, (rows, inputs).
+        y: (rows,) or (rows, outputs), as for `grow`.
+        max_evaluations: The most networks to train; 200 if there is no other limit.
+        max_seconds: A limit in time. Without one, a seed gives the same front for any `n_jobs`.
+        validation: (X, y). By default a quarter of the rows; with under 40 rows, all of them both
+            train and score.
+        task: "classification" or "regression", if it should not be guessed from `y`.
+        activations: The hidden units to try.
+        max_layers: The most hidden layers.
+        max_width: The most units in one.
+        n_jobs: The most threads to use.
+        random_state: Seeds the whole search.
+
+    Returns:
+        The best network of each size.
     """
     started = time.time()
     random = checks.generator(random_state)
@@ -61,15 +72,18 @@ def search(
         budget = checks.whole("max_evaluations", max_evaluations)
     if max_seconds is not None:
         deadline = started + checks.number("max_seconds", max_seconds, positive=True)
-    problem = Problem.of(X, y, task)
-    parts = _split(problem, random) if validation is None else (problem, problem.like(*validation))
-    scale = Standardiser(problem)
+    data = LabelledRows.of(X, y, task)
+    parts = _split(data, random) if validation is None else (data, data.like(*validation))
+    scale = Standardiser(data)
     space = _space(scale, activations, max_layers, max_width)
-    X_train, Y_train, X_held, Y_held = (a.astype(np.float32) for p in parts for a in scale(p))
-    trial = _Trial(space, (X_train, Y_train), (X_held, Y_held), scale.targets.spread, deadline)
+    training, held_out = (tuple(a.astype(np.float32) for a in scale(part)) for part in parts)
+    evaluator = _Evaluator(space, training, held_out, scale.targets.spread, deadline)
     front: list[Candidate] = []
     tried: list[tuple[int, float]] = []
-    with cluster.mapping(_Trial.run, trial, count_threads(n_jobs)) as run, one_blas_thread():
+    with (
+        cluster.mapping(_Evaluator.run, evaluator, count_threads(n_jobs)) as run,
+        one_blas_thread(),
+    ):
         while len(tried) < budget and (not front or time.time() < deadline):
             count = int(min(GENERATION, budget - len(tried)))
             parents = _parents(front, count, random) if front else np.linspace(0, 1, count) ** 0.8
@@ -79,7 +93,7 @@ def search(
             tried += [(child.n_parameters, child.error) for child in children]
             front = undominated(front + children)
     front = undominated(replace(c, network=scale.fold(c.network)) for c in front)
-    return Front(front, tried, "RMSE" if problem.output == "linear" else "log loss")
+    return Front(front, tried, "RMSE" if data.output == "linear" else "log loss")
 
 
 def _space(scale: Standardiser, activations: Sequence[str], layers: int, width: int) -> Space:
@@ -87,18 +101,18 @@ def _space(scale: Standardiser, activations: Sequence[str], layers: int, width: 
     if not names or "gained_silu" in names:
         raise ValueError(f"activations must name some units without gains, not {activations!r}")
     require_slopes(Network([1] * (len(names) + 2), names))
-    sizes = scale.problem.X.shape[1], scale.problem.Y.shape[1]
+    sizes = scale.data.X.shape[1], scale.data.Y.shape[1]
     limits = checks.whole("max_layers", layers, 0), checks.whole("max_width", width)
     return Space(*sizes, scale.output, names, *limits)
 
 
-def _split(problem: Problem, random: np.random.Generator) -> tuple[Problem, Problem]:
+def _split(data: LabelledRows, random: np.random.Generator) -> tuple[LabelledRows, LabelledRows]:
     """Hold out every fourth row in the order of the targets, so that both parts are alike."""
-    if len(problem.X) < FEWEST_ROWS_TO_SPLIT:
-        return problem, problem
-    order = np.lexsort([random.random(len(problem.X)), *problem.Y.T])
+    if len(data.X) < FEWEST_ROWS_TO_SPLIT:
+        return data, data
+    order = np.lexsort([random.random(len(data.X)), *data.Y.T])
     held = np.arange(len(order)) % round(1 / HELD_OUT) == 2
-    return problem.rows(order[~held]), problem.rows(order[held])
+    return data.rows(order[~held]), data.rows(order[held])
 
 
 def _parents(front: list[Candidate], count: int, random: np.random.Generator) -> list[Network]:
@@ -109,12 +123,12 @@ def _parents(front: list[Candidate], count: int, random: np.random.Generator) ->
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _Evaluator:
     """All that a worker needs to make, train and score a candidate. Rows are standardised."""
 
     space: Space
-    training: tuple[np.ndarray, np.ndarray]
-    validation: tuple[np.ndarray, np.ndarray]
+    training: tuple  # (X, Y)
+    validation: tuple
     spread: np.ndarray  # of each target
     deadline: float
 

@@ -12,18 +12,26 @@ from neurolet.network.network import Network
 
 @dataclass(frozen=True)
 class Candidate:
-    """A trained network. `error` is its validation RMSE or log loss."""
+    """A trained network that a search kept.
+
+    Attributes:
+        network: It takes and gives the user's own units.
+        error: Its validation RMSE, or log loss.
+        accuracy: The share of validation rows that it classifies rightly; None for regression.
+    """
 
     network: Network
     error: float
-    accuracy: float | None = None  # for classes
+    accuracy: float | None = None
 
     @property
     def n_parameters(self) -> int:
+        """The network's count of parameters."""
         return self.network.n_parameters
 
     @property
     def n_hidden(self) -> int:
+        """Its count of hidden units."""
         return self.network.n_hidden
 
     @property
@@ -43,7 +51,13 @@ def undominated(candidates: Iterable[Candidate]) -> list[Candidate]:
 
 @dataclass(frozen=True, repr=False)
 class Front(Sequence[Candidate]):
-    """Candidates from the smallest to the most accurate. `tried` has every (size, error) seen."""
+    """The Pareto front of size and error: a sequence of candidates, the smallest first.
+
+    Attributes:
+        candidates: Each has less error than any that is as small.
+        tried: The (parameters, error) of every network trained.
+        metric: "RMSE" or "log loss".
+    """
 
     candidates: list[Candidate]
     tried: list[tuple[int, float]]
@@ -61,15 +75,16 @@ class Front(Sequence[Candidate]):
 
     @property
     def best(self) -> Candidate:
+        """The candidate with the least error."""
         return self[-1]
 
     def smallest(self, tolerance: float = 0.05) -> Candidate:
-        """The smallest with an error within that share of the best's, or with no row wrong."""
+        """Return the smallest within the share `tolerance` of the best error, or never wrong."""
         limit = (1 + checks.number("tolerance", tolerance)) * self.best.error
         return next(c for c in self if c.error <= limit or c.accuracy == 1)
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw error against size on a Matplotlib Axes, and return it."""
+        """Draw error against size on the Matplotlib axes `ax`, or on new ones; return them."""
         ax = ax or require("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]
         ax.scatter(*zip(*self.tried, strict=True), s=10, color="0.75", label="tried")
         sizes = [c.n_parameters for c in self]

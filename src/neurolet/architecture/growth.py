@@ -1,15 +1,15 @@
 """`grow`: build a network unit by unit."""
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from neurolet import checks
 from neurolet.architecture.cascade import DEFAULT_LIMIT, cascade
 from neurolet.architecture.constructive import Layer, sequential, tiling, upstart
 from neurolet.architecture.hyperplanes import InseparableError
-from neurolet.architecture.problem import Problem
+from neurolet.architecture.task import LabelledRows
 from neurolet.network.network import Network
 
 CONSTRUCTIVE = {"sequential": sequential, "upstart": upstart, "tiling": tiling}
@@ -18,54 +18,61 @@ DECISIVE = 40  # a softmax sum this far above the rest gives 1, to within roundi
 
 
 def grow(
-    X: Any,
-    y: Any,
+    X: ArrayLike,
+    y: ArrayLike,
     method: str = "cascade",
     *,
     max_units: int | None = None,
     task: str | None = None,
-    validation: tuple[Any, Any] | None = None,
+    validation: tuple[ArrayLike, ArrayLike] | None = None,
     random_state: checks.RandomState = None,
 ) -> Network:
-    """Grow a network until it has learned the rows of `X`, which may be 0/1, ±1 or real.
+    """Grow a network, unit by unit, until it has learned the rows.
 
-    method: "sequential", "upstart" and "tiling" use threshold units and end with no row wrong.
-        "cascade" uses smooth units, gives probabilities and can also learn amounts.
-    y: 0/1 or ±1, in one column or several, and the network answers in kind; or other labels,
-        which `net.metadata["classes"]` then lists (three or more get an output each).
-    max_units: stop at this many hidden units (cascade: 50 by default). With a limit, equal rows
-        that differ in target take their commonest one; without, they are an error.
-    task: "classification" or "regression"; by default, text and a few whole numbers are classes.
-    validation: (X, y), for cascade: keep the size that does best on these rows.
+    Args:
+        X: (rows, inputs) of 0/1, ±1 or real numbers.
+        y: (rows,) or (rows, outputs). 0/1 and ±1 are answered in kind. Other labels are listed in
+            `net.metadata["classes"]`, and three or more get an output each.
+        method: "sequential", "upstart" and "tiling" use threshold units and end with no row wrong.
+            "cascade" uses smooth units, gives probabilities and can also do regression.
+        max_units: Stop at this many hidden units (cascade: 50 by default). With a limit, equal rows
+            that differ in target take their commonest one; without, they are an error.
+        task: "classification" or "regression". By default, text and a few whole numbers are
+            classes.
+        validation: (X, y), for cascade: keep the size that does best on these rows.
+        random_state: Seeds the search for each unit.
+
+    Returns:
+        A network that takes and gives the user's own units.
     """
     checks.one_of("method", method, [*CONSTRUCTIVE, "cascade"])
     if max_units is not None:
         checks.whole("max_units", max_units, 0)
     random = checks.generator(random_state)
     if method == "cascade":
-        problem = Problem.of(X, y, task)
-        held_out = None if validation is None else problem.like(*validation)
-        return cascade(problem, held_out, DEFAULT_LIMIT if max_units is None else max_units, random)
+        data = LabelledRows.of(X, y, task)
+        held_out = None if validation is None else data.like(*validation)
+        return cascade(data, held_out, DEFAULT_LIMIT if max_units is None else max_units, random)
     if validation is not None:
         raise ValueError(f'{method} learns every row, so it takes no validation; "cascade" does')
     whole_numbers = np.asarray(y).dtype.kind in "iu"
-    problem = Problem.of(X, y, task or ("classification" if whole_numbers else None))
-    if problem.output == "linear":
-        raise ValueError(f'{method} learns classes, but y holds amounts: use method="cascade"')
-    return problem.label(_construct(problem, method, max_units, random))
+    data = LabelledRows.of(X, y, task or ("classification" if whole_numbers else None))
+    if data.output == "linear":
+        raise ValueError(f'{method} learns classes, but y is continuous: use method="cascade"')
+    return data.label(_construct(data, method, max_units, random))
 
 
 def _construct(
-    problem: Problem, method: str, max_units: int | None, random: np.random.Generator
+    data: LabelledRows, method: str, max_units: int | None, random: np.random.Generator
 ) -> Network:
-    rows = _consistent_rows(problem, tolerant=max_units is not None)
-    X = problem.X[rows]
-    Y = problem.Y[rows] > 0
+    rows = _consistent_rows(data, tolerant=max_units is not None)
+    X = data.X[rows]
+    Y = data.Y[rows] > 0
     try:
         layers = CONSTRUCTIVE[method](X, Y, math.inf if max_units is None else max_units, random)
     except InseparableError as error:
         raise ValueError(f"{error}, among rows {_listed(rows[error.rows])}: round X") from None
-    net = _network(layers, OUTPUTS[problem.output])
+    net = _network(layers, OUTPUTS[data.output])
     if net.output == "softmax":
         gain = DECISIVE / max(abs(net.predict(X, raw=True)).min(), 1e-12)
         net.weights[-1][...] *= gain
@@ -73,10 +80,10 @@ def _construct(
     return net
 
 
-def _consistent_rows(problem: Problem, tolerant: bool) -> np.ndarray:
+def _consistent_rows(data: LabelledRows, tolerant: bool) -> np.ndarray:
     """One row for each distinct pattern: the first with that pattern's commonest target."""
-    patterns = np.unique(problem.X + 0.0, axis=0, return_inverse=True)[1]  # + 0.0 turns -0 into 0
-    pairs = np.column_stack([patterns, problem.Y])
+    patterns = np.unique(data.X + 0.0, axis=0, return_inverse=True)[1]  # + 0.0 turns -0 into 0
+    pairs = np.column_stack([patterns, data.Y])
     _, rows, counts = np.unique(pairs, axis=0, return_index=True, return_counts=True)
     rows = rows[np.lexsort([rows, -counts, patterns[rows]])]
     repeated = np.append(False, np.diff(patterns[rows]) == 0)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neurolet.architecture.problem import Scaling
+from neurolet.architecture.task import Scaling
 from neurolet.training.perceptron import Perceptron
 
 TEMPERATURES = (0.5, 2.0, 8.0)

@@ -1,17 +1,17 @@
 """Changes to a network's shape. A child keeps as much as it can of what its parent learned."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from neurolet.architecture.saliency import UnitSurgery
 from neurolet.architecture.surgery import compact, used_inputs
 from neurolet.network.examples import Examples
+from neurolet.network.inputs import take
 from neurolet.network.network import Network
 
 SMALL = 0.05  # the scale of new weights, so that they disturb little
-Layers = list[list[Any]]  # each layer's weights, biases and activation
+Layers = list[list]  # each layer's weights, biases and activation
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,8 @@ class Space:
 
     def founder(self, scale: float, random: np.random.Generator) -> Network:
         """A new network, from linear at `scale` 0 to the widest at 1."""
-        depth = (
-            int(random.integers(1, min(self.max_layers, 2) + 1)) if scale and self.max_layers else 0
-        )
+        deepest = min(self.max_layers, 2) if scale else 0
+        depth = int(random.integers(1, deepest + 1)) if deepest else 0
         return self.network([round(self.max_width**scale)] * depth, random)
 
 
@@ -78,7 +77,8 @@ class Mutation:
         count = min(self._some(width), self.space.max_width - width)
         own, reader = self.layers[self.layer : self.layer + 2]
         incoming = self.random.normal(size=(len(own[0]), count)) / np.sqrt(len(own[0]))
-        own[:2] = np.hstack([own[0], incoming]), np.append(own[1], self.random.normal(size=count))
+        own[0] = np.hstack([own[0], incoming])
+        own[1] = np.append(own[1], self.random.normal(size=count))
         reader[0] = np.vstack([reader[0], SMALL * self.random.normal(size=(count, len(reader[1])))])
         return self._built()
 
@@ -140,13 +140,14 @@ class Mutation:
         self.layers[index][0] = np.zeros(widths[index : index + 2])
         child = self._built()
         parent = self.parent
-        X = self.examples.X[self.random.permutation(self.examples.n_rows)[:1024]]
+        rows = self.random.permutation(self.examples.n_rows)[:1024]
+        X = take(self.examples.X, rows)
         sums = parent.units(X, n_jobs=1)[:, parent.structure.reads(parent_index)]
         sums = sums @ parent.weights[parent_index] + parent.biases[parent_index]
         fed = child.units(X, n_jobs=1)[:, child.structure.reads(index)].astype(float)
         fed *= self.inputs if index == 0 else 1
         centred = fed - fed.mean(axis=0)
-        ridge = 1e-2 * len(X) * np.eye(fed.shape[1])
+        ridge = 1e-2 * len(rows) * np.eye(fed.shape[1])
         child.weights[index][...] = np.linalg.solve(centred.T @ centred + ridge, centred.T @ sums)
         child.biases[index][...] = sums.mean(axis=0) - fed.mean(axis=0) @ child.weights[index]
         return child

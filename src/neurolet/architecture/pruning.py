@@ -3,20 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from neurolet import checks
 from neurolet.architecture.retraining import Retrainer, weak_decay
 from neurolet.architecture.saliency import UnitSurgery, least_salient_weights, smallest_weights
 from neurolet.architecture.surgery import compact, used_inputs
 from neurolet.network.examples import Examples
+from neurolet.network.inputs import Features
 from neurolet.network.losses import Loss
 from neurolet.network.network import Network
 from neurolet.training.blas import one_blas_thread
 from neurolet.training.optimizers import choose_optimizer
-from neurolet.training.penalties import Penalty
+from neurolet.training.penalties import Penalty, choose_penalty
 from neurolet.training.run import Optimizer, require_slopes
 
 METHODS = ("obs", "magnitude", "units", "inputs")
@@ -29,38 +30,52 @@ ELIMINATION = 8  # its strength, as a multiple of the weak decay's
 
 def prune(
     net: Network,
-    X: Any,
-    y: Any,
+    X: Features,
+    y: ArrayLike,
     method: str = "obs",
     *,
     n_parameters: int | None = None,
     n_hidden: int | None = None,
     n_inputs: int | None = None,
     tolerance: float | None = None,
-    validation: tuple[Any, ...] | None = None,
+    validation: tuple | None = None,
     loss: str | Loss | None = None,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     optimizer: str | Optimizer | None = None,
     epochs: int | None = None,
     penalty: str | Penalty | None = None,
     n_jobs: int | None = None,
     random_state: checks.RandomState = 0,
 ) -> Network:
-    """A smaller copy of a trained network. Dead units are removed; cut weights stay zero.
+    """Remove weights, units or inputs from a trained network, retraining after each round.
 
-    method: "obs" (Optimal Brain Surgeon) or "magnitude" for weights, "units" or "inputs".
-    n_parameters, n_hidden, n_inputs: prune until there are at most this many.
-    tolerance: without a size, return the smallest network whose error is within this share of the
-        original's (0.05 by default). Error is the share of rows misclassified, or else the loss.
-    validation: (X, y), on which the error is then measured and retraining stops early.
-    optimizer, epochs, penalty: for retraining after each round; by default they suit the size.
-        With `epochs=0` there is none.
+    Args:
+        net: The network, which is not changed.
+        X: Its training rows, as for `train`.
+        y: Their targets.
+        method: "obs" (Optimal Brain Surgeon) or "magnitude" for weights; "units"; or "inputs".
+        n_parameters: Prune until there are at most this many parameters.
+        n_hidden: The same for hidden units, with `method="units"`.
+        n_inputs: The same for inputs, with `method="inputs"`.
+        tolerance: Without a size, find the smallest network whose error is within this share of the
+            original's (0.05). Error is the share of rows misclassified, or else the loss.
+        validation: (X, y), on which the error is then measured and retraining stops early.
+        loss: As for `train`.
+        sample_weight: (rows,).
+        optimizer: The rule for retraining; by default, the fastest for the size.
+        epochs: Of retraining in each round; 0 is none.
+        penalty: For retraining; by default, a weak decay for classifiers.
+        n_jobs: The most threads to use.
+        random_state: Seeds the retraining.
+
+    Returns:
+        A smaller copy, with dead units removed. Its cut weights stay zero in later training.
     """
     if not isinstance(net, Network):
         raise TypeError(f"prune takes a Network, not {type(net).__name__}; for a model use shrink")
     require_slopes(net)
-    goal = _Goal(checks.one_of("method", method, METHODS), n_parameters, n_hidden, n_inputs)
-    if goal.is_set and tolerance is not None:
+    size = _SizeLimit(checks.one_of("method", method, METHODS), n_parameters, n_hidden, n_inputs)
+    if size.is_set and tolerance is not None:
         raise ValueError("give prune a size or a tolerance, not both")
     tolerance = checks.number("tolerance", 0.05 if tolerance is None else tolerance)
     examples = Examples(net, X, y, loss, sample_weight)
@@ -69,29 +84,25 @@ def prune(
         validation,
         None if optimizer is None else choose_optimizer(optimizer),
         None if epochs is None else checks.whole("epochs", epochs, 0),
-        Penalty(penalty) if isinstance(penalty, str) else penalty or weak_decay(net, examples),
+        choose_penalty(penalty) or weak_decay(net, examples),
         n_jobs,
         checks.generator(random_state),
     )
+    to_few = method == "obs" and penalty is None and 0 < (n_parameters or 0) < FEW
     with one_blas_thread():
-        if (
-            method == "obs"
-            and penalty is None
-            and trainer.penalty
-            and 0 < (n_parameters or 0) < FEW
-        ):
-            net = _to_few(compact(net), goal, trainer)
-        elif goal.is_set:
-            net = _to_size(compact(net), goal, trainer)
+        if to_few and trainer.penalty:
+            net = _to_few(compact(net), size, trainer)
+        elif size.is_set:
+            net = _to_size(compact(net), size, trainer)
         else:
-            net = _within(tolerance, compact(net), goal, trainer)
+            net = _within(tolerance, compact(net), size, trainer)
     net.training_state = {}
     net.metadata["used_inputs"] = np.flatnonzero(used_inputs(net)).tolist()
     return net
 
 
 @dataclass(frozen=True)
-class _Goal:
+class _SizeLimit:
     method: str
     n_parameters: int | None
     n_hidden: int | None
@@ -126,53 +137,58 @@ class _Goal:
         )
 
 
-def _to_size(net: Network, goal: _Goal, trainer: Retrainer) -> Network:
-    while any(goal.excess(net)):
-        smaller = _round(net, goal, trainer, *goal.excess(net)) if goal.n_items(net) else net
-        if smaller.n_parameters >= net.n_parameters and goal.n_items(smaller) >= goal.n_items(net):
+def _to_size(net: Network, size: _SizeLimit, trainer: Retrainer) -> Network:
+    while any(size.excess(net)):
+        smaller = _round(net, size, trainer, *size.excess(net)) if size.n_items(net) else net
+        if smaller.n_parameters >= net.n_parameters and size.n_items(smaller) >= size.n_items(net):
             raise ValueError(
-                f"removing {goal.method} leaves {net.n_parameters} parameters, not "
-                f'{goal.n_parameters}: go on with method="obs" or "magnitude"'
+                f"removing {size.method} leaves {net.n_parameters} parameters, not "
+                f'{size.n_parameters}: go on with method="obs" or "magnitude"'
             )
         net = smaller
     return net
 
 
-def _to_few(net: Network, goal: _Goal, trainer: Retrainer) -> Network:
+def _to_few(net: Network, size: _SizeLimit, trainer: Retrainer) -> Network:
     """Decay shares a job among many weights, and elimination gives it to few. Either may win."""
     assert trainer.penalty
     error = trainer.error(net)
-    net = _to_size(net, replace(goal, n_parameters=FEW), trainer)
-    results = [_to_size(net, goal, trainer)]
+    net = _to_size(net, replace(size, n_parameters=FEW), trainer)
+    results = [_to_size(net, size, trainer)]
     if trainer.error(results[0]) > error:
         penalty = Penalty("elimination", ELIMINATION * trainer.penalty.strength)
-        results.append(_to_size(net, goal, replace(trainer, penalty=penalty)))
+        results.append(_to_size(net, size, replace(trainer, penalty=penalty)))
     return min(results, key=trainer.error)
 
 
-def _within(tolerance: float, net: Network, goal: _Goal, trainer: Retrainer) -> Network:
+def _within(tolerance: float, net: Network, size: _SizeLimit, trainer: Retrainer) -> Network:
     """Error is not monotonic in size, so go on until it has been too high three rounds running."""
     best = net
     limit = (1 + tolerance) * trainer.error(net)
     failures = 0
-    while failures < 3 and goal.n_items(net) > (goal.method in ("obs", "magnitude")):
-        net = _round(net, goal, trainer, net.n_parameters, 0)
-        best, failures = (net, 0) if trainer.error(net) <= limit else (best, failures + 1)
+    while failures < 3 and size.n_items(net) > (size.method in ("obs", "magnitude")):
+        net = _round(net, size, trainer, net.n_parameters, 0)
+        failures += 1
+        if trainer.error(net) <= limit:
+            best = net
+            failures = 0
     return best
 
 
-def _round(net: Network, goal: _Goal, trainer: Retrainer, parameters: int, items: int) -> Network:
+def _round(
+    net: Network, size: _SizeLimit, trainer: Retrainer, parameters: int, items: int
+) -> Network:
     """Remove a share of the network, but no more than `parameters` and `items` call for."""
-    count = max(1, int(SHARE * goal.n_items(net)))
-    if goal.method in ("units", "inputs"):
-        layers = range(1) if goal.method == "inputs" else range(1, len(net.sizes) - 1)
+    count = max(1, int(SHARE * size.n_items(net)))
+    if size.method in ("units", "inputs"):
+        layers = range(1) if size.method == "inputs" else range(1, len(net.sizes) - 1)
         surgery = UnitSurgery(net, trainer.examples, layers, trainer.random)
         for done in range(count):
             if parameters > 0 or done < items:
                 parameters -= surgery.remove_cheapest() or surgery.remove_cheapest(done > 0)
         return trainer.retrained(surgery.finish())
     count = min(count, parameters, max(1, net.n_parameters - FEW))
-    if goal.method == "magnitude":
+    if size.method == "magnitude":
         return trainer.retrained(smallest_weights(net, count))
     coefficients = trainer.penalty.coefficients(net) if trainer.penalty else np.zeros(len(net.mask))
     choices = least_salient_weights(net, trainer.examples, coefficients, count, trainer.n_jobs)

@@ -2,12 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from neurolet.architecture.problem import misclassified
 from neurolet.architecture.surgery import compact
+from neurolet.architecture.task import misclassified
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
 from neurolet.network.network import Network
@@ -45,7 +44,7 @@ class Retrainer:
     """Retrains and scores the networks of one pruning run."""
 
     examples: Examples
-    validation: tuple[Any, ...] | None
+    validation: tuple | None
     optimizer: Optimizer | None
     epochs: int | None
     penalty: Penalty | None
@@ -59,13 +58,12 @@ class Retrainer:
     def error(self, net: Network) -> float:
         examples = self.examples
         if self.validation:
-            X, y, *weights = self.validation
-            examples = Examples(net, X, y, examples.loss, *weights)
+            examples = examples.like(net, *self.validation)
         targets = examples.targets
         if not _classifies(net, examples):
             return Engine(net).loss(examples)
         wrong = misclassified(net.predict(examples.X, n_jobs=self.n_jobs), targets, net.output)
-        return float(np.average(wrong, weights=examples.weights if len(examples.weights) else None))
+        return float(np.average(wrong, weights=examples.sample_weight))
 
     def retrained(self, net: Network) -> Network:
         net = compact(net)
@@ -82,7 +80,7 @@ class Retrainer:
             epochs=epochs if self.epochs is None else self.epochs,
             batch_size=64 if by_batches else None,
             schedule="cosine" if by_batches else None,
-            sample_weight=examples.weights if len(examples.weights) else None,
+            sample_weight=examples.sample_weight,
             penalty=self.penalty,
             validation=self.validation,
             patience=10 if self.validation else None,

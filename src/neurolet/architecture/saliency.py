@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.blas import dger
 
-from neurolet.architecture.surgery import table_units, units_of, used_inputs
+from neurolet.architecture.surgery import table_units, used_inputs
 from neurolet.kernels.layout import PIECE
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
-from neurolet.network.inputs import Inputs
+from neurolet.network.inputs import take
 from neurolet.network.network import Network
 from neurolet.training.gauss_newton import GaussNewton
 
 SAMPLE = 4096  # rows enough to estimate the units' covariance
-WIDE = 512  # a layer wider than this, and than half the sample, has its units judged one by one
+WIDE = 512  # a layer wider than this, and than half the sample, has its units costed one by one
 RIDGE = 1e-5  # keeps a matrix of float32 sums invertible
 
 
@@ -107,7 +107,7 @@ class UnitSurgery:
     """Removes whole units from some layers, the cheapest first.
 
     A removed unit is replaced by its least-squares fit on the rest of its layer. Its cost is what
-    that fit misses, times how much the loss feels the sums that the unit fed.
+    that fit misses, times the loss's sensitivity to the sums that the unit fed.
     """
 
     def __init__(
@@ -119,16 +119,18 @@ class UnitSurgery:
         engine = Engine(net)
         shares = examples.weights[rows] if len(examples.weights) else np.ones(len(rows))
         pieces = np.split(rows, range(PIECE, len(rows), PIECE))
-        felt = sum(np.square(engine.deltas(examples, p), dtype=float).sum(0) for p in pieces)
-        self._felt = np.maximum(felt, 1e-30) / len(rows)
+        squared_deltas = sum(
+            np.square(engine.deltas(examples, p), dtype=float).sum(0) for p in pieces
+        )
+        self._sensitivity = np.maximum(squared_deltas, 1e-30) / len(rows)
         self._surgeons: dict[int, Surgeon] = {}
         self._means = {}
-        self._felt_by = {}
+        self._readers_sensitivity = {}
         self._links = {layer: list(self._links_of(layer)) for layer in layers}
         self._n_own = {layer: self._count_own(layer) for layer in layers}
         self.n_parameters = net.n_parameters
         for layer in layers:
-            values = units[:, units_of(net, layer)].astype(float)
+            values = units[:, net.structure.units(layer)].astype(float)
             self._means[layer] = np.average(values, axis=0, weights=shares + 1e-30)
             values = (values - self._means[layer]) * np.sqrt(shares)[:, None]
             live = used_inputs(net) if layer == 0 else np.ones(net.sizes[layer], bool)
@@ -139,11 +141,13 @@ class UnitSurgery:
             else:
                 self._surgeons[layer] = Surgeon((values * live).T @ (values * live), outgoing)
             self._surgeons[layer].present &= live
-            self._felt_by[layer] = np.hstack([self._felt[units_of(net, i + 1)] for i, _ in readers])
+            self._readers_sensitivity[layer] = np.hstack(
+                [self._sensitivity[net.structure.units(i + 1)] for i, _ in readers]
+            )
 
     def _readers(self, layer: int) -> Iterator[tuple[int, slice]]:
         """Each weight matrix that reads the layer, and which of its rows do."""
-        own = units_of(self.net, layer)
+        own = self.net.structure.units(layer)
         structure = self.net.structure
         for i in range(layer, len(structure.sources)):
             if structure.sources[i] <= layer:
@@ -161,7 +165,7 @@ class UnitSurgery:
             needed = spare_last and (layer == 0 or min(sources[layer:]) == layer)
             if surgeon.present.sum() > needed:
                 sizes = self._n_own[layer] + sum(m.sum(axis=0) for m in self._links[layer])
-                prices = surgeon.costs(self._felt_by[layer]) / sizes.clip(1)
+                prices = surgeon.costs(self._readers_sensitivity[layer]) / sizes.clip(1)
                 units = prices.argsort()[: max(1, int(share * surgeon.present.sum()))]
                 choices.append(Removal(prices[units[-1]], layer, units, int(sizes[units].sum())))
         return min(choices, key=lambda choice: choice.price, default=None)
@@ -185,7 +189,7 @@ class UnitSurgery:
 
     def sensitivities(self, layer: int) -> np.ndarray:
         """What it costs if each of a layer's units is off by 1 in one row, in units of price."""
-        return self._surgeons[layer].values ** 2 @ self._felt_by[layer] / 2
+        return self._surgeons[layer].values ** 2 @ self._readers_sensitivity[layer] / 2
 
     def _links_of(self, layer: int) -> Iterator[np.ndarray]:
         """The masks of the weights into and out of a layer, with a column for each of its units."""
@@ -214,14 +218,6 @@ class UnitSurgery:
                 weights = surgeon.values[:, first : first + net.sizes[i + 1]] * masks[i][part]
                 net.biases[i][...] += self._means[layer] @ (net.weights[i][part] - weights)
                 net.weights[i][part] = weights
-                first = first + net.sizes[i + 1]
+                first += net.sizes[i + 1]
         net.cut(~net.mask)
         return net
-
-
-def take(X: object, rows: np.ndarray) -> object:
-    """Some rows of anything that a network takes."""
-    if hasattr(X, "_asdict"):
-        parts = X._asdict().items()
-        return Inputs(**{name: None if part is None else take(part, rows) for name, part in parts})
-    return X.tocsr()[rows] if hasattr(X, "tocsr") else np.asarray(X)[rows]

@@ -11,17 +11,17 @@ from neurolet.network.structure import LOOKUPS, Group
 
 
 def compact(net: Network) -> Network:
-    """A copy without the hidden units that cuts have left constant or unheard.
+    """A copy without the hidden units that cuts have left constant, or with no path to an output.
 
     Constant units become biases, and emptied layers go. The inputs stay, so the same X fits.
     """
     net = net.copy()
     _fold_constants(net)
-    heard = _cut_unheard(net)
-    heard[: net.sizes[0]] = True
+    connected = _cut_dead_ends(net)
+    connected[: net.sizes[0]] = True
     _cut_unread_tables(net)
     net.training_state = {}
-    return net if heard.all() else _with_units(net, heard)
+    return net if connected.all() else _with_units(net, connected)
 
 
 def used_inputs(net: Network) -> np.ndarray:
@@ -31,11 +31,6 @@ def used_inputs(net: Network) -> np.ndarray:
         if source == 0:
             used |= mask[: len(used)].any(axis=1)
     return used
-
-
-def units_of(net: Network, layer: int) -> slice:
-    """Where a layer (0 is the inputs) lies among all units."""
-    return slice(*net.structure.first_units[layer : layer + 2])
 
 
 def _fold_constants(net: Network) -> None:
@@ -49,7 +44,7 @@ def _fold_constants(net: Network) -> None:
         net.biases[i][...] += shift
         bias_mask |= shift != 0
         mask[constant] = False
-        varies[units_of(net, i + 1)] = mask.any(axis=0)
+        varies[net.structure.units(i + 1)] = mask.any(axis=0)
 
 
 def _any_row(net: Network) -> Inputs:
@@ -62,13 +57,13 @@ def _any_row(net: Network) -> Inputs:
     )
 
 
-def _cut_unheard(net: Network) -> np.ndarray:
+def _cut_dead_ends(net: Network) -> np.ndarray:
     """Cut the weights into units that reach no output, and say which units do reach one."""
-    heard = np.arange(net.structure.n_units) >= net.structure.first_units[-2]
+    connected = np.arange(net.structure.n_units) >= net.structure.first_units[-2]
     for i, mask in reversed(list(enumerate(net.views("weights", net.mask)))):
-        mask &= heard[units_of(net, i + 1)]
-        heard[net.structure.reads(i)] |= mask.any(axis=1)
-    return heard
+        mask &= connected[net.structure.units(i + 1)]
+        connected[net.structure.reads(i)] |= mask.any(axis=1)
+    return connected
 
 
 def table_units(net: Network) -> Iterator[tuple[Group, slice]]:
@@ -76,7 +71,8 @@ def table_units(net: Network) -> Iterator[tuple[Group, slice]]:
     first = net.stage.dense
     for group in net.structure.groups:
         if group.kind in LOOKUPS:
-            yield group, slice(first, first := first + group.shape[1])
+            yield group, slice(first, first + group.shape[1])
+            first += group.shape[1]
 
 
 def _cut_unread_tables(net: Network) -> None:
@@ -91,11 +87,11 @@ def _cut_unread_tables(net: Network) -> None:
 def _with_units(net: Network, keep: np.ndarray) -> Network:
     """The network of the units marked in `keep`, which no other unit may feed."""
     old = net.structure
-    layers = [layer for layer in range(len(net.sizes)) if keep[units_of(net, layer)].any()]
+    layers = [layer for layer in range(len(net.sizes)) if keep[net.structure.units(layer)].any()]
     sources = np.searchsorted(layers, [old.sources[layer - 1] for layer in layers[1:]])
     *hidden, output = (net.activations[layer - 1] for layer in layers[1:])
     small = Network(
-        [net.stage, *(int(keep[units_of(net, layer)].sum()) for layer in layers[1:])],
+        [net.stage, *(int(keep[net.structure.units(layer)].sum()) for layer in layers[1:])],
         hidden,
         output,
         shortcuts=np.minimum(sources, np.arange(len(sources))).tolist(),
@@ -108,7 +104,7 @@ def _with_units(net: Network, keep: np.ndarray) -> Network:
         for source, target in ((net.parameters, small.parameters), (net.mask, small.mask)):
             values = before.of(source)
             if before.layer:
-                values = values[..., keep[units_of(net, before.layer)]]
+                values = values[..., keep[net.structure.units(before.layer)]]
             if before.kind == "weights":
                 values = values[keep[old.reads(before.layer - 1)]]
             after.of(target)[...] = values if values.size else 0  # else the output is constant

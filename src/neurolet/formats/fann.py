@@ -44,10 +44,15 @@ ACTIVATIONS = {
 
 
 def read_fann(path: PathLike, *, scaling: bool = True) -> Network:
-    """A float `.net` file, layered, sparse or shortcut, as a `Network` that predicts the same.
+    """Import a network that FANN saved in floating point: layered, sparse or shortcut.
 
-    If the file has scaling parameters, the network takes and gives the user's units, like
-    fann_scale_input, fann_run and fann_descale_output in turn. `scaling=False` leaves fann_run.
+    Args:
+        path: The `.net` file.
+        scaling: If the file has scaling parameters, take and give the user's units, like
+            fann_scale_input, fann_run and fann_descale_output in turn. False leaves fann_run alone.
+
+    Returns:
+        A network that predicts as FANN does.
     """
     try:
         with np.errstate(all="ignore"):  # whatever overflows is refused at the end

@@ -34,7 +34,7 @@ class FannFile(NamedTuple):
 
 
 def read_fann_data(path: PathLike) -> tuple[np.ndarray, np.ndarray]:
-    """A FANN `.train` file as X (patterns, inputs) and y (patterns, outputs)."""
+    """Read the FANN `.train` file at `path`. Returns X (rows, inputs) and y (rows, outputs)."""
     try:
         numbers = _numbers("it", Path(path).read_text("latin-1"))
         if len(numbers) < 3:

@@ -1,1 +1,1 @@
-"""Compiled arithmetic: vectors, matrix tiles, the forward pass, backpropagation, updates."""
+"""Compiled arithmetic. Read `in_numpy.py` first: it is the same algorithm in 40 lines."""

@@ -1,11 +1,9 @@
 """From a unit's weighted sum to its output and slope, and dropout."""
 
-from typing import Any
-
 from numpy import ndarray
 
 from neurolet.kernels import layout
-from neurolet.kernels.compiler import inlined, routine
+from neurolet.kernels.compiler import compiled, inlined, routine
 from neurolet.kernels.functions import exp, log, maximum, sigmoid, tanh
 from neurolet.kernels.vectors import (
     Vector,
@@ -22,8 +20,8 @@ from neurolet.kernels.vectors import (
 
 
 @inlined
-def _respond(kind: int, z: Vector, gain: Vector, one: Vector) -> tuple[Any, Any, Vector]:
-    """A unit's output f(z), its slope ∂f/∂z and its bend ∂f/∂gain."""
+def _respond(kind: int, z: Vector, gain: Vector, one: Vector) -> tuple:
+    """A unit's output f(z), and its slopes ∂f/∂z and ∂f/∂gain."""
     if kind == layout.RELU:
         return where(z < 0, 0, z), z > 0, z
     if kind == layout.GAINED_SILU or kind == layout.SILU or kind == layout.SIGMOID:
@@ -56,8 +54,8 @@ def _respond(kind: int, z: Vector, gain: Vector, one: Vector) -> tuple[Any, Any,
 
 @inlined
 def _stepwise_tanh(z: Vector) -> tuple[Vector, Vector]:
-    (x1, x2, x3) = layout.STEPWISE_SUMS
-    (y1, y2, y3) = layout.STEPWISE_OUTPUTS
+    x1, x2, x3 = layout.STEPWISE_SUMS
+    y1, y2, y3 = layout.STEPWISE_OUTPUTS
     size = abs(z)
     slope = where(
         size < x1, y1 / x1, where(size < x2, (y2 - y1) / (x2 - x1), (y3 - y2) / (x3 - x2))
@@ -76,7 +74,7 @@ def activate(
     kind: int,
     units: ndarray,
     slopes: ndarray,
-    bends: ndarray,
+    gain_slopes: ndarray,
     parameters: ndarray,
     biases: int,
     gains: int,
@@ -98,20 +96,27 @@ def activate(
         if gains >= 0:
             gain = _per_unit(parameters, gains + unit, stride)
         for i in range(unit * stride, (unit + 1) * stride, lanes(units)):
-            output, slope, bend = _respond(kind, load(units, i) + bias, gain, one)
+            output, slope, gain_slope = _respond(kind, load(units, i) + bias, gain, one)
             store(units, i, output)
             if learning:
                 store(slopes, i, slope)
                 if gains >= 0:
-                    store(bends, i, bend)
+                    store(gain_slopes, i, gain_slope)
         unit += lanes(units) if stride == 1 else 1
+
+
+@compiled(allocates=False)
+def fill_slopes(kind: int, sums: ndarray, gains: ndarray, count: int) -> None:
+    """Replace each of `sums[:count]` with the activation's slope there."""
+    for i in range(0, count, lanes(sums)):
+        store(sums, i, _respond(kind, load(sums, i), load(gains, i), spread(sums, 1))[1])
 
 
 @routine
 def drop_out(
     units: ndarray,
     slopes: ndarray,
-    bends: ndarray,
+    gain_slopes: ndarray,
     count: int,
     gained: bool,
     share: float,
@@ -123,7 +128,7 @@ def drop_out(
         store(units, i, load(units, i) * kept)
         store(slopes, i, load(slopes, i) * kept)
         if gained:
-            store(bends, i, load(bends, i) * kept)
+            store(gain_slopes, i, load(gain_slopes, i) * kept)
 
 
 @routine

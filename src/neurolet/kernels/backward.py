@@ -42,7 +42,7 @@ def backward(
             _multiply_in_place(layer_deltas, errors, n * stride)
         transpose(after(work.row_deltas, corner), work.row_stride, layer_deltas, stride, n, stride)
         if layer.gains >= 0:
-            terms = after(scratch.bends, start)
+            terms = after(scratch.gain_slopes, start)
             _multiply_in_place(terms, errors, n * stride)
             transpose(after(work.row_gain_terms, corner), work.row_stride, terms, stride, n, stride)
 

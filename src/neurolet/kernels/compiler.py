@@ -1,23 +1,28 @@
 """How neurolet's functions are compiled, and the disk cache that makes it happen once."""
 
+import gzip
 import hashlib
 import inspect
 import pickle
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numba
-from llvmlite import binding
+from llvmlite import binding, ir
 from numba import types
 from numba.core import config, serialize
+from numba.core.base import BaseContext
 from numba.core.caching import NullCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompileResult, Flags, compile_extra
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
+from numba.core.typing import Signature
 from numba.core.typing.templates import AbstractTemplate, infer, infer_global
 from numba.extending import lower_builtin
 from numba.misc.appdirs import user_cache_dir
@@ -36,14 +41,25 @@ def compiled(function: Function | None = None, *, allocates: bool = True) -> Any
     """
     if function is None:
         return partial(compiled, allocates=allocates)
-    options: dict[str, Any] = (
-        {} if allocates else {"_nrt": False, "pipeline_class": _EngineCompiler}
-    )
-    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
-        function
-    )
+    options = {} if allocates else {"_nrt": False, "pipeline_class": _EngineCompiler}
+    jit = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    dispatcher = jit(function)
     dispatcher._cache = _DiskCache(function)
+    dispatcher.compile = _releasing_locks()(dispatcher.compile)
     return dispatcher
+
+
+@contextmanager
+def _releasing_locks() -> Iterator[None]:
+    """Ctrl-C can land inside the code that releases these locks, and leave them held for good."""
+    locks = binding.ffi.lib._lock._lock, global_compiler_lock._lock
+    free = [lock for lock in locks if not lock._is_owned()]
+    try:
+        yield
+    finally:
+        for lock in free:
+            while lock._is_owned():
+                lock.release()
 
 
 def routine(function: Function, inline: bool = False) -> Any:
@@ -66,7 +82,9 @@ def routine(function: Function, inline: bool = False) -> Any:
             cpu_target.typing_context, context, function, arguments, None, flags, {}, library
         )
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def lower(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: tuple
+    ) -> ir.Value:
         result = translate(*signature.args)
         context.add_linking_libs([result.library])
         return context.call_internal(builder, result.fndesc, signature, values)
@@ -81,14 +99,14 @@ def inlined(function: Function) -> Any:
     return routine(function, inline=True)
 
 
-def declare(function: Function, signature_for: Callable[[Any], Any]) -> None:
+def declare(function: Function, signature_for: Callable[[tuple], Signature | None]) -> None:
     """Tell Numba's type inference what `function` returns for given types of argument."""
     members = {"key": function, "generic": lambda _, arguments, keywords: signature_for(arguments)}
     infer_global(function, types.Function(infer(type("Template", (AbstractTemplate,), members))))
 
 
 class _Unoptimised(JITCodeLibrary):
-    def _optimize_functions(self, module: Any) -> None:
+    def _optimize_functions(self, module: binding.ModuleRef) -> None:
         module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
@@ -124,6 +142,7 @@ class _DiskCache(NullCache):
 
     Numba's own cache notices edits only in the defining file, and two processes that compile at
     once can corrupt its index. Here the file's name says everything, so neither can happen.
+    Damaged machine code would crash the interpreter; gzip's checksum finds it first.
     """
 
     def __init__(self, function: Function) -> None:
@@ -131,25 +150,26 @@ class _DiskCache(NullCache):
         # Read now: by the first compile, an upgrade may have replaced the files.
         self._sources = _digest(KERNELS), _digest(Path(inspect.getfile(function)).parent)
 
-    def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
+    def load_overload(self, signature: Signature, context: BaseContext) -> CompileResult | None:
         context.refresh()
         for path in self._paths(signature, context):
-            with suppress(OSError, EOFError, pickle.UnpicklingError):
-                return CompileResult._rebuild(context, *pickle.loads(path.read_bytes()))
+            with suppress(OSError, EOFError, zlib.error, pickle.UnpicklingError):
+                code = gzip.decompress(path.read_bytes())
+                return CompileResult._rebuild(context, *pickle.loads(code))
         _announce_compiling()
         return None
 
-    def save_overload(self, signature: Any, result: CompileResult) -> None:
+    def save_overload(self, signature: Signature, result: CompileResult) -> None:
         if result.library.has_dynamic_globals:  # it holds addresses of this process
             return
         for path in self._paths(signature, result.target_context):
             with suppress(OSError):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with replacing(path) as draft:
-                    draft.write_bytes(serialize.dumps(result._reduce()))
+                    draft.write_bytes(gzip.compress(serialize.dumps(result._reduce()), 1))
                 return
 
-    def _paths(self, signature: Any, context: Any) -> list[Path]:
+    def _paths(self, signature: Signature, context: BaseContext) -> list[Path]:
         """Where the compiled code may be kept, in order of preference."""
         function = self._function
         identity = (

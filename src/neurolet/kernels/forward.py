@@ -6,7 +6,7 @@ from neurolet.kernels import layout
 from neurolet.kernels.activations import activate, drop_out, softmax
 from neurolet.kernels.compiler import compiled, inlined
 from neurolet.kernels.inputs import read_inputs
-from neurolet.kernels.layout import BLOCK, Net, Rows, padded
+from neurolet.kernels.layout import BLOCK, InputRows, Net, padded
 from neurolet.kernels.matrices import multiply, multiply_row
 from neurolet.kernels.threads import flush_denormals, set_float_mode
 from neurolet.kernels.vectors import after, lanes
@@ -17,7 +17,7 @@ def forward(
     net: Net,
     units: ndarray,
     slopes: ndarray,
-    bends: ndarray,
+    gain_slopes: ndarray,
     stride: int,
     stop_at_sums: bool,
     learning: bool,
@@ -38,7 +38,7 @@ def forward(
         sources = after(units, layer.first_source * stride)
         sums = after(units, start)
         layer_slopes = after(slopes, start)
-        layer_bends = after(bends, start)
+        layer_gain_slopes = after(gain_slopes, start)
         if index and stride == 1:
             multiply_row(sums, sources, weights, n, fan_in, False)
         elif index:
@@ -49,7 +49,7 @@ def forward(
             kind,
             sums,
             layer_slopes,
-            layer_bends,
+            layer_gain_slopes,
             net.parameters,
             biases,
             layer.gains,
@@ -59,7 +59,13 @@ def forward(
         )
         if dropout > 0 and 0 < index < last:
             drop_out(
-                sums, layer_slopes, layer_bends, n * stride, layer.gains >= 0, dropout, key + start
+                sums,
+                layer_slopes,
+                layer_gain_slopes,
+                n * stride,
+                layer.gains >= 0,
+                dropout,
+                key + start,
             )
         if kind == layout.SOFTMAX:
             for r in range(0, stride, lanes(units)):
@@ -69,7 +75,7 @@ def forward(
 @compiled(allocates=False)
 def predict_rows(
     net: Net,
-    rows: Rows,
+    rows: InputRows,
     start: int,
     stop: int,
     stop_at_sums: bool,

@@ -4,7 +4,7 @@ from numpy import ndarray
 
 from neurolet.kernels import layout
 from neurolet.kernels.compiler import inlined, routine
-from neurolet.kernels.layout import Net, Rows, padded
+from neurolet.kernels.layout import InputRows, Net, padded
 from neurolet.kernels.matrices import clear, transpose
 from neurolet.kernels.tiles import prefetch
 from neurolet.kernels.vectors import (
@@ -31,7 +31,13 @@ def place_on_curve(position: float, n_knots: int) -> tuple[int, float]:
 
 @inlined
 def read_inputs(
-    net: Net, rows: Rows, order: ndarray, n_rows: int, stride: int, staged: ndarray, units: ndarray
+    net: Net,
+    rows: InputRows,
+    order: ndarray,
+    n_rows: int,
+    stride: int,
+    staged: ndarray,
+    units: ndarray,
 ) -> None:
     """Fill a block's input units from rows `order[:n_rows]`. Spare lanes repeat the last row.
 
@@ -59,7 +65,7 @@ def read_inputs(
 
 @routine
 def _look_up(
-    net: Net, rows: Rows, order: ndarray, n_rows: int, staged: ndarray, stride: int
+    net: Net, rows: InputRows, order: ndarray, n_rows: int, staged: ndarray, stride: int
 ) -> None:
     if len(net.lookups) == 0:  # sparse rows stand for dense columns
         for r in range(n_rows):

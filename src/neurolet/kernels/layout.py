@@ -48,7 +48,7 @@ class Net(NamedTuple):
     lookups: ndarray
 
 
-class Rows(NamedTuple):
+class InputRows(NamedTuple):
     """The inputs, each flattened row by row. Sparse rows are in CSR form, or empty."""
 
     dense: ndarray
@@ -81,9 +81,7 @@ class Rule(NamedTuple):
     epsilon: float
     means: ndarray  # also SGD's velocities
     squares: ndarray
-    multipliers: (
-        ndarray  # (rate, decay) multipliers: each layer's weights, biases, gains; each look-up
-    )
+    multipliers: ndarray  # of rate and decay: each layer's weights, biases, gains; each look-up
     movable: ndarray  # 1 or 0 for each parameter
     penalties: ndarray  # a penalty's gradient over the weight, for each parameter
 
@@ -121,7 +119,7 @@ class Workspace(NamedTuple):
 
 class Job(NamedTuple):
     net: Net
-    rows: Rows
+    rows: InputRows
     goal: Goal
     rule: Rule
     plan: Plan
@@ -135,7 +133,7 @@ class Scratch(NamedTuple):
     targets: ndarray
     weights: ndarray
     errors: ndarray  # ∂loss/∂output of the units being worked on
-    bends: ndarray  # ∂output/∂gain, laid out like a block
+    gain_slopes: ndarray  # ∂output/∂gain, laid out like a block
     chunk: ndarray  # part of the gradient, on its way into the parameters
 
 

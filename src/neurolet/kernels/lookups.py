@@ -6,7 +6,7 @@ from numpy import ndarray
 from neurolet.kernels import layout
 from neurolet.kernels.compiler import inlined, routine
 from neurolet.kernels.inputs import place_on_curve
-from neurolet.kernels.layout import Net, Rows, Rule, Scratch, Workspace
+from neurolet.kernels.layout import InputRows, Net, Rule, Scratch, Workspace
 from neurolet.kernels.matrices import clear
 from neurolet.kernels.updates import Step, update
 from neurolet.kernels.vectors import Vector, after, lanes, load, spread, store, store_first
@@ -18,7 +18,7 @@ LARGE_TABLE = 2048  # with more rows than this, a step updates only the rows tha
 def learn_lookup(
     net: Net,
     k: int,
-    rows: Rows,
+    rows: InputRows,
     order: ndarray,
     n_rows: int,
     rule: Rule,
@@ -64,7 +64,7 @@ def learn_lookup(
 
 
 @inlined
-def _entries(lookup: np.record, rows: Rows, row: int) -> tuple[int, int]:
+def _entries(lookup: np.record, rows: InputRows, row: int) -> tuple[int, int]:
     """Where a row's codes or sparse columns are listed."""
     if lookup.kind == layout.SPARSE:
         return rows.sparse_starts[row], rows.sparse_starts[row + 1]
@@ -73,7 +73,7 @@ def _entries(lookup: np.record, rows: Rows, row: int) -> tuple[int, int]:
 
 
 @inlined
-def _table_row(lookup: np.record, rows: Rows, entry: int) -> int:
+def _table_row(lookup: np.record, rows: InputRows, entry: int) -> int:
     return rows.sparse_columns[entry] if lookup.kind == layout.SPARSE else rows.codes[entry]
 
 
@@ -102,7 +102,7 @@ def _update_rows_read(
     lookup: np.record,
     table: ndarray,
     gradient: ndarray,
-    rows: Rows,
+    rows: InputRows,
     order: ndarray,
     n_rows: int,
     rule: Rule,

@@ -77,7 +77,9 @@ def multiply_row(c: ndarray, a: ndarray, b: ndarray, width: int, depth: int, add
 def outer_product(c: ndarray, a: ndarray, b: ndarray, height: int, width: int) -> None:
     """C = a bᵀ. Each row's overrun is covered by the next."""
     if width == 1:
-        a, b, height, width = b, a, 1, height
+        a, b = b, a
+        width = height
+        height = 1
     for i in range(height):
         for j in range(0, width, lanes(c)):
             store(c, i * width + j, broadcast(a, i) * load(b, j))

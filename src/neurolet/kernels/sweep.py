@@ -68,8 +68,8 @@ def _sweep(
         if lone or rule.kind != layout.LOSS_ONLY:
             epsilon = rule.epsilon
             if ends and rule.kind == layout.ADAM:  # correct the moments for having started at zero
-                power_1 = power_1 * rule.beta_1
-                power_2 = power_2 * rule.beta_2
+                power_1 *= rule.beta_1
+                power_2 *= rule.beta_2
                 rate *= math.sqrt(1 - power_2) / (1 - power_1)
                 epsilon *= math.sqrt(1 - power_2)
             updates = lone or (ends and rule.kind >= layout.SGD)
@@ -79,9 +79,9 @@ def _sweep(
             for k in range(thread, len(net.lookups), n_threads):
                 learn_lookup(net, k, rows, order, n_rows, rule, step, work, scratch)
             wait_for_all(work.barrier, n_threads)
-        done = done + n_rows
-        batch = batch + ends
-        n_steps = n_steps + ends
+        done += n_rows
+        batch += ends
+        n_steps += ends
     if thread == 0 and rule.kind >= layout.SGD:
         clock[layout.STEPS_DONE] = n_steps
         clock[layout.ROWS_DONE] = done
@@ -121,7 +121,7 @@ def _propagate(
         n_noisy = rows.n_dense if len(net.lookups) else net.layers[0].n_units
         add_noise(units, n_noisy * stride, plan.input_noise, scramble(key))
     on_sums = works_on_sums(goal.loss)
-    forward(net, units, deltas, scratch.bends, stride, on_sums, learning, dropout, key)
+    forward(net, units, deltas, scratch.gain_slopes, stride, on_sums, learning, dropout, key)
 
     if work.shortcuts:
         clear(scratch.errors, top.first_unit * stride)

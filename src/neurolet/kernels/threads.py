@@ -2,30 +2,26 @@
 
 import platform
 import sys
-from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 
-from neurolet.kernels.compiler import inlined, routine
-from neurolet.kernels.vectors import I32, I64
+from neurolet.kernels.compiler import Function, inlined, routine
+from neurolet.kernels.vectors import I32, I64, call
 
 X86 = platform.machine().lower() in ("x86_64", "amd64")
 SPINS_BEFORE_YIELDING = 200
 FLUSH_DENORMALS = 0x8040  # the flush-to-zero and denormals-are-zero bits of x86's MXCSR
 
 
-def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> None:
-    kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
-
-
 @intrinsic
-def _arrive(_: Any, counter: Any) -> Any:
-    def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
+def _arrive(_: object, counter: types.Array) -> tuple[Signature, Function]:
+    def lower(context: BaseContext, builder: ir.IRBuilder, _: Signature, values: tuple) -> ir.Value:
         pointer = context.make_array(counter)(context, builder, values[0]).data
         return builder.atomic_rmw("add", pointer, I64(1), "acq_rel")
 
@@ -33,10 +29,10 @@ def _arrive(_: Any, counter: Any) -> Any:
 
 
 @intrinsic
-def _arrivals(_: Any, counter: Any) -> Any:
-    def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
+def _arrivals(_: object, counter: types.Array) -> tuple[Signature, Function]:
+    def lower(context: BaseContext, builder: ir.IRBuilder, _: Signature, values: tuple) -> ir.Value:
         if X86:
-            _call(builder, "llvm.x86.sse2.pause", ir.VoidType())
+            call(builder, "llvm.x86.sse2.pause", ir.VoidType())
         pointer = context.make_array(counter)(context, builder, values[0]).data
         return builder.load_atomic(pointer, "acquire", 8)
 
@@ -44,9 +40,9 @@ def _arrivals(_: Any, counter: Any) -> Any:
 
 
 @intrinsic
-def _yield_core(_: Any) -> Any:
-    def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
-        _call(builder, "SwitchToThread" if sys.platform == "win32" else "sched_yield", I32)
+def _yield_core(_: object) -> tuple[Signature, Function]:
+    def lower(context: BaseContext, builder: ir.IRBuilder, _: Signature, values: tuple) -> ir.Value:
+        call(builder, "SwitchToThread" if sys.platform == "win32" else "sched_yield", I32)
         return context.get_dummy_value()
 
     return types.none(), lower
@@ -66,22 +62,22 @@ def wait_for_all(counter: np.ndarray, n_threads: int) -> None:
 
 
 @intrinsic
-def _float_mode(_: Any) -> Any:
-    def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
+def _float_mode(_: object) -> tuple[Signature, Function]:
+    def lower(context: BaseContext, builder: ir.IRBuilder, _: Signature, values: tuple) -> ir.Value:
         slot = cgutils.alloca_once_value(builder, I32(0))
         if X86:
-            _call(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), slot)
+            call(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), slot)
         return builder.load(slot)
 
     return types.int32(), lower
 
 
 @intrinsic
-def set_float_mode(_: Any, mode: Any) -> Any:
-    def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
+def set_float_mode(_: object, mode: types.Integer) -> tuple[Signature, Function]:
+    def lower(context: BaseContext, builder: ir.IRBuilder, _: Signature, values: tuple) -> ir.Value:
         if X86:
             slot = cgutils.alloca_once_value(builder, values[0])
-            _call(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), slot)
+            call(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), slot)
         return context.get_dummy_value()
 
     return types.none(types.int32), lower

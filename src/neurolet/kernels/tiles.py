@@ -1,27 +1,25 @@
 """The two matrix operations that must stay in registers: a tile of a product, and a transpose."""
 
 from itertools import product
-from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils
 
-from neurolet.kernels.vectors import I32, I64, N_REGISTERS, Emitter, instruction
+from neurolet.kernels.vectors import I32, I64, N_REGISTERS, ArrayProxy, Emitter, instruction
 
-TILE_VECTORS = (
-    N_REGISTERS // 8
-)  # six rows of these, one row of B and a broadcast fill the registers
+# Six rows of this many vectors, one row of B and a broadcast fill the registers.
+TILE_VECTORS = N_REGISTERS // 8
 
 
 @instruction("aiaiiaiiiii", "i")
 def multiply_tile(
     e: Emitter,
-    c: Any,
+    c: ArrayProxy,
     c_stride: ir.Value,
-    a: Any,
+    a: ArrayProxy,
     a_stride: ir.Value,
     a_step: ir.Value,
-    b: Any,
+    b: ArrayProxy,
     b_stride: ir.Value,
     height: ir.Value,
     width: ir.Value,
@@ -33,7 +31,7 @@ def multiply_tile(
     mul = e.ir.mul
     lanes = e.vector.lanes
 
-    def at(row: Any, stride: ir.Value, column: Any) -> ir.Value:
+    def at(row: int | ir.Value, stride: ir.Value, column: int | ir.Value) -> ir.Value:
         row, column = (I64(x) if isinstance(x, int) else x for x in (row, column))
         return add(mul(row, stride), column)
 
@@ -77,7 +75,11 @@ def multiply_tile(
 
 @instruction("aiai", "-")
 def transpose_square(
-    e: Emitter, target: Any, target_stride: ir.Value, source: Any, source_stride: ir.Value
+    e: Emitter,
+    target: ArrayProxy,
+    target_stride: ir.Value,
+    source: ArrayProxy,
+    source_stride: ir.Value,
 ) -> None:
     """Transpose lanes × lanes numbers, by swapping ever smaller corners between pairs of rows."""
     lanes = half = e.vector.lanes
@@ -94,7 +96,7 @@ def transpose_square(
 
 
 @instruction("ai", "-")
-def prefetch(e: Emitter, array: Any, index: ir.Value) -> None:
+def prefetch(e: Emitter, array: ArrayProxy, index: ir.Value) -> None:
     """Ask for `array[index]` to be brought into the cache. Any index is safe."""
     pointer = e.ir.bitcast(e.ir.gep(array.data, [index]), cgutils.voidptr_t)
     e.call("llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(2), I32(1))

@@ -6,20 +6,23 @@ comparisons (which give 1.0 or 0.0 a lane), and a plain number beside a vector t
 
 import operator
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, config
+from numba.core.base import BaseContext
 from numba.core.codegen import get_host_cpu_features
 from numba.core.imputils import impl_ret_borrowed
+from numba.core.typing import Signature
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-from neurolet.kernels.compiler import declare
+from neurolet.kernels.compiler import Function, declare
 
 I32 = ir.IntType(32)
 I64 = ir.IntType(64)
+ArrayProxy = Any  # an array's fields in LLVM; Numba makes a class for each type of array
 
 
 def _registers() -> tuple[int, int]:
@@ -51,14 +54,20 @@ class Vector(types.Type):
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
+    def __init__(self, manager: object, vector: Vector) -> None:
         super().__init__(manager, vector, vector.llvm)
+
+
+def call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
+    """Emit a call of an LLVM intrinsic or a C function."""
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
 class Emitter:
     """Writes vector instructions of one precision at the end of a function being compiled."""
 
-    def __init__(self, context: Any, builder: ir.IRBuilder, vector: Vector) -> None:
+    def __init__(self, context: BaseContext, builder: ir.IRBuilder, vector: Vector) -> None:
         self.context = context
         self.ir = builder
         self.vector = vector
@@ -67,7 +76,7 @@ class Emitter:
     def constant(self, value: float) -> ir.Constant:
         return ir.Constant(self.vector.llvm, [float(value)] * self.vector.lanes)
 
-    def integers(self, values: Any, kind: ir.IntType = I32) -> ir.Constant:
+    def integers(self, values: int | Iterable[int], kind: ir.IntType = I32) -> ir.Constant:
         lanes = self.vector.lanes
         values = [values] * lanes if isinstance(values, int) else list(values)
         return ir.Constant(ir.VectorType(kind, lanes), values)
@@ -78,26 +87,25 @@ class Emitter:
         return self.ir.shuffle_vector(first, empty, self.integers(0))
 
     def call(self, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
-        kind = ir.FunctionType(result, [argument.type for argument in arguments])
-        return self.ir.call(cgutils.get_or_insert_function(self.ir.module, kind, name), arguments)
+        return call(self.ir, name, result, *arguments)
 
     def math(self, name: str, *arguments: ir.Value) -> ir.Value:
         return self.call(f"llvm.{name}.{self.suffix}", self.vector.llvm, *arguments)
 
-    def address(self, array: Any, index: ir.Value, count: ir.Value) -> ir.Value:
+    def address(self, array: ArrayProxy, index: ir.Value, count: ir.Value) -> ir.Value:
         """Point at `array[index]`; under NUMBA_BOUNDSCHECK, check `count` numbers from there."""
         if self.context.enable_boundscheck:
             for end in (index, self.ir.add(index, self.ir.sub(count, I64(1)))):
                 cgutils.do_boundscheck(self.context, self.ir, end, array.nitems)
         return self.ir.gep(array.data, [index], inbounds=True)
 
-    def load(self, array: Any, index: ir.Value) -> ir.Value:
+    def load(self, array: ArrayProxy, index: ir.Value) -> ir.Value:
         return self.ir.load(self._pointer(array, index, I64(self.vector.lanes)), align=1)
 
-    def store(self, array: Any, index: ir.Value, value: ir.Value) -> None:
+    def store(self, array: ArrayProxy, index: ir.Value, value: ir.Value) -> None:
         self.ir.store(value, self._pointer(array, index, I64(self.vector.lanes)), align=1)
 
-    def load_first(self, array: Any, index: ir.Value, count: ir.Value) -> ir.Value:
+    def load_first(self, array: ArrayProxy, index: ir.Value, count: ir.Value) -> ir.Value:
         result = cgutils.alloca_once(self.ir, self.vector.llvm)
         with self.ir.if_else(self._is_whole(count)) as (whole, part):
             with whole:
@@ -108,7 +116,9 @@ class Emitter:
                 self.ir.store(self.call(name, self.vector.llvm, *where, self.constant(0)), result)
         return self.ir.load(result)
 
-    def store_first(self, array: Any, index: ir.Value, value: ir.Value, count: ir.Value) -> None:
+    def store_first(
+        self, array: ArrayProxy, index: ir.Value, value: ir.Value, count: ir.Value
+    ) -> None:
         with self.ir.if_else(self._is_whole(count)) as (whole, part):
             with whole:
                 self.store(array, index, value)
@@ -116,7 +126,7 @@ class Emitter:
                 where = (self._pointer(array, index, count), I32(1), self._first_lanes(count))
                 self.call(f"llvm.masked.store.{self.suffix}.p0", ir.VoidType(), value, *where)
 
-    def _pointer(self, array: Any, index: ir.Value, count: ir.Value) -> ir.Value:
+    def _pointer(self, array: ArrayProxy, index: ir.Value, count: ir.Value) -> ir.Value:
         return self.ir.bitcast(self.address(array, index, count), self.vector.llvm.as_pointer())
 
     def _is_whole(self, count: ir.Value) -> ir.Value:
@@ -127,15 +137,15 @@ class Emitter:
         return self.ir.icmp_signed("<", self.integers(range(self.vector.lanes)), limit)
 
 
-def instruction(arguments: str, result: str) -> Callable[[Callable[..., Any]], Any]:
+def instruction(arguments: str, result: str) -> Callable[[Function], Function]:
     """Make `emit(emitter, *arguments)` a function that compiled code can call.
 
     A letter gives each type: `a` array, `i` integer, `v` vector (a number is spread over the
     lanes), `s` number, `-` nothing. The first array or vector sets the precision.
     """
 
-    def define(emit: Callable[..., Any]) -> Any:
-        def function(*_: Any) -> None:
+    def define(emit: Function) -> Function:
+        def function(*_: object) -> None:
             raise TypeError(f"{emit.__name__} is for compiled code only")
 
         function.__name__ = emit.__name__
@@ -146,26 +156,29 @@ def instruction(arguments: str, result: str) -> Callable[[Callable[..., Any]], A
     return define
 
 
-def _register(function: Any, letters: str, result: str, emit: Any, *overloads: list[Any]) -> None:
-    def precision(given: Any) -> Vector | None:
+def _register(
+    function: Function, letters: str, result: str, emit: Function, *overloads: list
+) -> None:
+    def precision(given: Sequence[types.Type]) -> Vector | None:
         for letter, kind in zip(letters, given, strict=True):
             if isinstance(kind, types.Array if letter == "a" else Vector):
                 return Vector(kind.dtype)
         return None
 
-    def signature_for(given: Any) -> Any:
+    def signature_for(given: Sequence[types.Type]) -> Signature | None:
         if len(given) == len(letters) and (vector := precision(given)):
-            return {"v": vector, "s": vector.dtype, "i": types.intp, "-": types.none}[result](
-                *given
-            )
+            results = {"v": vector, "s": vector.dtype, "i": types.intp, "-": types.none}
+            return results[result](*given)
         return None
 
-    def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
+    def lower(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: tuple
+    ) -> ir.Value:
         vector = precision(signature.args)
         assert vector is not None
         emitter = Emitter(context, builder, vector)
 
-        def convert(letter: str, kind: Any, value: Any) -> Any:
+        def convert(letter: str, kind: types.Type, value: ir.Value) -> ir.Value:
             if letter == "a":
                 return context.make_array(kind)(context, builder, value)
             if letter == "i":
@@ -183,10 +196,10 @@ def _register(function: Any, letters: str, result: str, emit: Any, *overloads: l
 
 
 def _register_operators() -> None:
-    def arithmetic(name: str) -> Any:
+    def arithmetic(name: str) -> Function:
         return lambda e, a, b: getattr(e.ir, name)(a, b, flags=["contract"])
 
-    def comparison(sign: str) -> Any:
+    def comparison(sign: str) -> Function:
         return lambda e, a, b: e.ir.uitofp(e.ir.fcmp_ordered(sign, a, b), e.vector.llvm)
 
     binary = {"truediv": arithmetic("fdiv")}
@@ -205,10 +218,10 @@ _register_operators()
 
 
 @intrinsic
-def after(_: Any, array: Any, offset: Any) -> Any:
+def after(_: object, array: types.Array, offset: types.Integer) -> tuple[Signature, Function]:
     """`array[offset:]`, without Python's rules for negative and overlong slices."""
 
-    def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
+    def lower(context: BaseContext, builder: ir.IRBuilder, _: Signature, values: tuple) -> ir.Value:
         view = context.make_array(array)(context, builder, values[0])
         view.data = builder.gep(view.data, [values[1]], inbounds=True)
         view.nitems = builder.sub(view.nitems, values[1])
@@ -219,7 +232,7 @@ def after(_: Any, array: Any, offset: Any) -> Any:
 
 
 @instruction("a", "i")
-def lanes(e: Emitter, array: Any) -> ir.Value:
+def lanes(e: Emitter, array: ArrayProxy) -> ir.Value:
     """How many of an array's numbers fit in a vector."""
     return I64(e.vector.lanes)
 
@@ -231,35 +244,37 @@ def bits(e: Emitter, x: ir.Value) -> ir.Value:
 
 
 @instruction("av", "v")
-def spread(e: Emitter, array: Any, number: ir.Value) -> ir.Value:
+def spread(e: Emitter, array: ArrayProxy, number: ir.Value) -> ir.Value:
     """A number in every lane, in the precision of `array`."""
     return number
 
 
 @instruction("ai", "v")
-def load(e: Emitter, array: Any, index: ir.Value) -> ir.Value:
+def load(e: Emitter, array: ArrayProxy, index: ir.Value) -> ir.Value:
     return e.load(array, index)
 
 
 @instruction("ai", "v")
-def broadcast(e: Emitter, array: Any, index: ir.Value) -> ir.Value:
+def broadcast(e: Emitter, array: ArrayProxy, index: ir.Value) -> ir.Value:
     """`array[index]` in every lane."""
     return e.splat(e.ir.load(e.address(array, index, I64(1))))
 
 
 @instruction("aiv", "-")
-def store(e: Emitter, array: Any, index: ir.Value, value: ir.Value) -> None:
+def store(e: Emitter, array: ArrayProxy, index: ir.Value, value: ir.Value) -> None:
     e.store(array, index, value)
 
 
 @instruction("aii", "v")
-def load_first(e: Emitter, array: Any, index: ir.Value, count: ir.Value) -> ir.Value:
+def load_first(e: Emitter, array: ArrayProxy, index: ir.Value, count: ir.Value) -> ir.Value:
     """Read at most `count` numbers; the other lanes are zero."""
     return e.load_first(array, index, count)
 
 
 @instruction("aivi", "-")
-def store_first(e: Emitter, array: Any, index: ir.Value, value: ir.Value, count: ir.Value) -> None:
+def store_first(
+    e: Emitter, array: ArrayProxy, index: ir.Value, value: ir.Value, count: ir.Value
+) -> None:
     """Write at most `count` numbers."""
     e.store_first(array, index, value, count)
 
@@ -292,7 +307,7 @@ def over_root(e: Emitter, x: ir.Value, square: ir.Value, epsilon: ir.Value) -> i
     return e.ir.fmul(x, estimate("rcp", e.math("fmuladd", square, inverse_root, epsilon)))
 
 
-def polynomial(coefficients: list[float], n_in_float32: int) -> Any:
+def polynomial(coefficients: list[float], n_in_float32: int) -> Function:
     """Make a function of a vector from coefficients, lowest power first, by Horner's rule."""
 
     def horner(e: Emitter, x: ir.Value) -> ir.Value:
@@ -315,7 +330,7 @@ def rint(e: Emitter, x: ir.Value) -> ir.Value:
 def power_of_two(e: Emitter, n: ir.Value) -> ir.Value:
     """2ⁿ for whole numbers n, built by writing n into the exponent's bits."""
     integer = ir.IntType(e.vector.bits)
-    (mantissa, bias) = _FORMATS[e.vector.bits]
+    mantissa, bias = _FORMATS[e.vector.bits]
     shift = e.integers(mantissa, integer)
     in_low_bits = e.ir.bitcast(e.ir.fadd(n, e.constant(2**mantissa + bias)), shift.type)
     return e.ir.bitcast(e.ir.shl(in_low_bits, shift), e.vector.llvm)
@@ -325,14 +340,14 @@ def power_of_two(e: Emitter, n: ir.Value) -> ir.Value:
 def exponent(e: Emitter, x: ir.Value) -> ir.Value:
     """⌊log₂ x⌋ for positive x."""
     integer = ir.IntType(e.vector.bits)
-    (mantissa, bias) = _FORMATS[e.vector.bits]
+    mantissa, bias = _FORMATS[e.vector.bits]
     shift = e.integers(mantissa, integer)
     biased = e.ir.lshr(e.ir.bitcast(x, shift.type), shift)
     return e.ir.fsub(e.ir.sitofp(biased, e.vector.llvm), e.constant(bias))
 
 
 @instruction("ai", "v")
-def uniform(e: Emitter, array: Any, counter: ir.Value) -> ir.Value:
+def uniform(e: Emitter, array: ArrayProxy, counter: ir.Value) -> ir.Value:
     """Random numbers in [0, 1): lane i is a hash of `counter + i`, so there is no state."""
     x = e.ir.add(e.splat(e.ir.trunc(counter, I32)), e.integers(range(e.vector.lanes)))
     for odd in (0x21F0AAAD, 0x735A2D97):

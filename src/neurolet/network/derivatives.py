@@ -1,53 +1,48 @@
 """Derivatives of a network's outputs, by its inputs and by its parameters."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
+from neurolet.kernels.activations import fill_slopes
 from neurolet.kernels.compiler import compiled
-from neurolet.kernels.layout import LEAK, PIECE, STEPWISE_OUTPUTS, STEPWISE_SUMS, Rows
+from neurolet.kernels.layout import PIECE, InputRows
+from neurolet.network.base import BaseNetwork
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
-from neurolet.network.inputs import check_inputs
-from neurolet.network.network import Network
-from neurolet.network.structure import LOOKUPS
+from neurolet.network.inputs import Features, check_inputs
+from neurolet.network.memory import with_slack
+from neurolet.network.structure import HIDDEN, LOOKUPS
 
 TANGENTS_AT_ONCE = 1 << 18
-PIECES = np.r_[np.diff([0, *STEPWISE_OUTPUTS]) / np.diff([0, *STEPWISE_SUMS]), 0]
-SLOPES = {  # from a unit's sum and output
-    "linear": lambda z, y: np.ones_like(z),
-    "relu": lambda z, y: z > 0,
-    "leaky_relu": lambda z, y: np.where(z > 0, 1, LEAK),
-    "sigmoid": lambda z, y: y * (1 - y),
-    "tanh": lambda z, y: 1 - y * y,
-    "silu": lambda z, y: y + (1 - y) * (1 + np.tanh(z / 2)) / 2,
-    "exp": lambda z, y: y,
-    "step": lambda z, y: np.zeros_like(z),
-    "sign": lambda z, y: np.zeros_like(z),
-    "stepwise_tanh": lambda z, y: PIECES[np.digitize(abs(z), STEPWISE_SUMS)],
-    "stepwise_sigmoid": lambda z, y: PIECES[np.digitize(abs(z) / 2, STEPWISE_SUMS)] / 4,
-}
 
 
-def output_slopes(net: Network, X: Any, outputs: ndarray) -> ndarray:
-    """∂output/∂sum of each output unit, (rows, outputs). Not for softmax, whose units interact."""
-    return SLOPES[net.output](net.predict(X, raw=True, n_jobs=1), outputs)
+def activation_slopes(name: str, sums: ndarray, gains: ndarray | None = None) -> ndarray:
+    """∂output/∂sum at `sums`, (rows, units). Not for softmax, whose units interact."""
+    slopes = with_slack(sums.ravel(), sums.dtype)
+    each_gain = slopes if gains is None else with_slack(np.tile(gains, len(sums)), sums.dtype)
+    fill_slopes(HIDDEN[name], slopes, each_gain, sums.size)
+    return slopes[: sums.size].reshape(sums.shape)
 
 
-def input_jacobian(net: Network, X: Any, raw: bool) -> ndarray:
+def output_slopes(net: BaseNetwork, X: Features) -> ndarray:
+    """∂output/∂sum of each output unit, (rows, outputs)."""
+    return activation_slopes(net.output, net.predict(X, raw=True, n_jobs=1))
+
+
+def input_jacobian(net: BaseNetwork, X: Features, raw: bool) -> ndarray:
     """(rows, outputs, inputs), by a pass for each input or for each output, whichever are fewer."""
     stage = net.stage
     n_inputs = stage.dense + len(stage.curves) + (stage.sparse[0] if stage.sparse else 0)
     return (_forwards if 0 < n_inputs < net.sizes[-1] else _backwards)(net, X, raw, n_inputs)
 
 
-def _forwards(net: Network, X: Any, raw: bool, n_inputs: int) -> ndarray:
+def _forwards(net: BaseNetwork, X: Features, raw: bool, n_inputs: int) -> ndarray:
     """Carries each unit's derivatives by all the inputs through the layers, as matrix products."""
     structure = net.structure
     units = net.units(X)
-    (rows, n_rows) = check_inputs(X, net.stage, net.dtype)
+    rows, n_rows = check_inputs(X, net.stage, net.dtype)
     firsts = structure.first_units
     gains = net.gains
     last = len(net.weights)
@@ -60,17 +55,20 @@ def _forwards(net: Network, X: Any, raw: bool, n_inputs: int) -> ndarray:
         _fill_stage(net, tangents[..., : firsts[1]], rows, start + np.arange(len(some)))
         for layer, (weights, biases, name) in layers:
             reads = structure.reads(layer - 1)
-            own = slice(firsts[layer], firsts[layer + 1])
+            own = structure.units(layer)
             found = tangents.reshape(-1, firsts[-2])[:, reads] @ weights
             found = found.reshape(len(some), n_inputs, -1)
-            if layer < last or not raw:
+            if name == "softmax" and not raw:
+                found -= found @ some[:, own, None]
+                found *= some[:, None, own]
+            elif layer < last or not raw:
                 sums = some[:, reads] @ weights + biases
-                _through_activation(found, name, sums, some[:, own], gains.get(layer))
+                found *= activation_slopes(name, sums, gains.get(layer))[:, None]
             (tangents[..., own] if layer < last else jacobian[start : start + step])[...] = found
     return jacobian.transpose(0, 2, 1)
 
 
-def _fill_stage(net: Network, tangents: ndarray, rows: Rows, order: ndarray) -> None:
+def _fill_stage(net: BaseNetwork, tangents: ndarray, rows: InputRows, order: ndarray) -> None:
     """Write the stage's derivatives into zeros of the shape (rows, inputs, the stage's units)."""
     dense = np.arange(net.stage.dense)
     tangents[:, dense, dense] = 1
@@ -83,18 +81,7 @@ def _fill_stage(net: Network, tangents: ndarray, rows: Rows, order: ndarray) -> 
         tangents *= net.gains[0]
 
 
-def _through_activation(tangents: ndarray, name: str, z: ndarray, y: ndarray, gains: Any) -> None:
-    if name == "softmax":
-        tangents -= tangents @ y[..., None]
-        slopes = y
-    elif name == "gained_silu":
-        slopes = 1 + gains * (SLOPES["silu"](z, z * (1 + np.tanh(z / 2)) / 2) - 1)
-    else:
-        slopes = SLOPES[name](z, y)
-    tangents *= slopes[:, None]
-
-
-def _backwards(net: Network, X: Any, raw: bool, n_inputs: int) -> ndarray:
+def _backwards(net: BaseNetwork, X: Features, raw: bool, n_inputs: int) -> ndarray:
     outputs = net.predict(X)
     n_rows, n_outputs = outputs.shape
     jacobian = np.empty((n_rows, n_outputs, n_inputs), net.dtype)
@@ -102,7 +89,7 @@ def _backwards(net: Network, X: Any, raw: bool, n_inputs: int) -> ndarray:
         return jacobian
     softmax = net.output == "softmax"
     examples = Examples(net, X, np.zeros((n_rows, 1 if softmax else n_outputs)))
-    slopes = np.ones_like(outputs) if raw or softmax else output_slopes(net, X, outputs)
+    slopes = np.ones_like(outputs) if raw or softmax else output_slopes(net, X)
     engine = Engine(net, n_rows, input_deltas=True)
     for k, unit in enumerate(np.eye(n_outputs, dtype=net.dtype)):
         given = outputs[:, k, None] * (unit - outputs) if softmax and not raw else slopes * unit
@@ -113,7 +100,7 @@ def _backwards(net: Network, X: Any, raw: bool, n_inputs: int) -> ndarray:
     return jacobian
 
 
-def _through_stage(net: Network, deltas: ndarray, rows: Rows, order: ndarray) -> ndarray:
+def _through_stage(net: BaseNetwork, deltas: ndarray, rows: InputRows, order: ndarray) -> ndarray:
     """From derivatives by the input stage's units to derivatives by what it reads."""
     parts = [deltas[:, : net.stage.dense]]
     for kind, source, table, own in _lookups(net):
@@ -125,14 +112,14 @@ def _through_stage(net: Network, deltas: ndarray, rows: Rows, order: ndarray) ->
     return np.hstack(parts)
 
 
-def _lookups(net: Network) -> Iterator[tuple[str, int, ndarray, slice]]:
+def _lookups(net: BaseNetwork) -> Iterator[tuple[str, int, ndarray, slice]]:
     """Each look-up's kind, its number among its kind, its table and its units."""
     firsts = net.structure.lookup_records["first_unit"]
     for (kind, source, _), table, first in zip(net.stage.tables, net.tables, firsts, strict=True):
         yield kind, source, table, slice(first, first + table.shape[1])
 
 
-def _curve_slopes(table: ndarray, source: int, rows: Rows, order: ndarray) -> ndarray:
+def _curve_slopes(table: ndarray, source: int, rows: InputRows, order: ndarray) -> ndarray:
     positions = rows.positions[order * rows.n_positions + source]
     knots = np.minimum(positions.astype(int), len(table) - 2)
     return table[knots + 1] - table[knots]
@@ -145,12 +132,13 @@ class ParameterJacobian:
     look-up's share of a table row) and the delta of the unit that it feeds.
     """
 
-    def __init__(self, net: Network, movable: ndarray, most_rows: int) -> None:
+    def __init__(self, net: BaseNetwork, movable: ndarray, most_rows: int) -> None:
         structure = net.structure
         self.net = net
         self._engine = Engine(net, most_rows)
         self._table_rows: list[tuple[int, ndarray]] = []
-        sources, targets = np.empty((2, structure.size), np.int64)
+        sources = np.empty(structure.size, np.int64)
+        targets = np.empty(structure.size, np.int64)
         one = structure.first_units[-2]  # the signals: units' outputs, a 1, then look-ups' shares
         n_sources = one + 1
         for index, group in enumerate(structure.groups):
@@ -190,7 +178,7 @@ class ParameterJacobian:
         _pair_up(jacobian, np.ascontiguousarray(signals), self._sources, deltas, self._targets)
         return jacobian
 
-    def _shares(self, lookup: int, used: ndarray, rows: Rows, order: ndarray) -> ndarray:
+    def _shares(self, lookup: int, used: ndarray, rows: InputRows, order: ndarray) -> ndarray:
         """How much of the table rows `used` each row of data reads: (used, rows)."""
         kind, source, shape = self.net.stage.tables[lookup]
         if kind == "category":

@@ -1,19 +1,16 @@
 """A network in words: its summary and its equations."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from neurolet import checks
-
-if TYPE_CHECKING:
-    from neurolet.network.network import Network
+from neurolet.network.base import BaseNetwork
 
 MOST_IN_EQUATIONS = 1_000  # parameters
 
 
-def table(rows: Sequence[Sequence[Any]]) -> str:
+def table(rows: Sequence[Sequence[object]]) -> str:
     """Text in aligned columns: the first to the left, the rest to the right."""
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -31,14 +28,14 @@ def unit_names(sizes: Sequence[int], inputs: Sequence[str] | None = None) -> lis
     return [*map(str, inputs), *(f"h{i + 1}" for i in range(sum(sizes[1:-1]))), *outputs]
 
 
-def headline(net: "Network") -> str:
+def headline(net: BaseNetwork) -> str:
     return (
         f"Network({'-'.join(map(str, net.sizes))}, {net.n_weights:,} weights, "
         f"{net.n_biases:,} biases, {net.n_parameters:,} parameters)"
     )
 
 
-def summary(net: "Network") -> str:
+def summary(net: BaseNetwork) -> str:
     counts = np.zeros((len(net.sizes), 3), int)  # weights, biases, all
     for group in net.structure.groups:
         which = [group.kind == "weights", group.kind == "biases", 1]
@@ -53,7 +50,7 @@ def summary(net: "Network") -> str:
     return f"{headline(net)}\n{table([heading, *rows])}"
 
 
-def equations(net: "Network", names: Sequence[str] | None, digits: int) -> str:
+def equations(net: BaseNetwork, names: Sequence[str] | None, digits: int) -> str:
     checks.whole("digits", digits)
     if net.stage.tables:
         raise ValueError("a network with look-ups in its input stage has no short equations")
@@ -69,10 +66,10 @@ def equations(net: "Network", names: Sequence[str] | None, digits: int) -> str:
     gains[: net.sizes[0]] = net.gains.get(0, 1)
     for i, activation in enumerate(net.activations):
         reads = structure.reads(i)
-        own = units[structure.first_units[i + 1] : structure.first_units[i + 2]]
+        own = units[structure.units(i + 1)]
         matrix = np.vstack([net.weights[i] * gains[reads, None], net.biases[i]])
         sums = [_sum(zip(row, [*units[reads], ""], strict=True), digits) for row in matrix.T]
-        lines += _activated(own, sums, activation, net.gains.get(i + 1), digits)
+        lines += _activated(own, sums, activation, net.gains.get(i + 1, np.empty(0)), digits)
     return "\n".join(lines)
 
 
@@ -87,7 +84,7 @@ def _sum(terms: Iterable[tuple[float, str]], digits: int) -> str:
 
 
 def _activated(
-    names: list[str], sums: list[str], activation: str, gains: Any, digits: int
+    names: list[str], sums: list[str], activation: str, gains: np.ndarray, digits: int
 ) -> list[str]:
     """A layer's lines. Where a sum is used more than once, it gets a line and a name of its own."""
     if activation not in ("softmax", "gained_silu"):

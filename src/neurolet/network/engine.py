@@ -2,7 +2,6 @@
 
 import time
 from collections import defaultdict
-from typing import Self
 
 import numpy as np
 
@@ -21,12 +20,12 @@ from neurolet.kernels.layout import (
     Workspace,
 )
 from neurolet.kernels.sweep import sweep_batches, sweep_patterns
+from neurolet.network.base import BaseNetwork
 from neurolet.network.examples import Examples, signature
 from neurolet.network.memory import allocate, read_only
-from neurolet.network.network import Network
 from neurolet.network.prediction import WORK_IN_A_CALL, staging_size, work_per_row
 from neurolet.network.sharing import Sharing
-from neurolet.parallel import Team, count_threads
+from neurolet.parallel import Team, Threaded, count_threads
 
 # Multiplications in a batch's forward pass for each thread: it may pay, and it surely does.
 WORK_TO_SHARE = 500_000
@@ -39,12 +38,12 @@ def new_clock() -> np.ndarray:
     return np.array([0.0, 1.0, 1.0, 0.0])
 
 
-class Engine:
+class Engine(Threaded):
     """Runs one network forward and backward. Use it in a `with` block, which ends its threads."""
 
     def __init__(
         self,
-        net: Network,
+        net: BaseNetwork,
         batch_size: int = PIECE,
         n_jobs: int | None = 1,
         input_deltas: bool = False,
@@ -55,20 +54,14 @@ class Engine:
         n_blocks = -(-self._piece // BLOCK)
         work = work_per_row(net.structure)
         most_threads = min(n_blocks, self._piece * work // WORK_TO_SHARE)
-        self._team = Team(min(count_threads(n_jobs), most_threads) if most_threads > 1 else 1)
+        self.team = Team(min(count_threads(n_jobs), most_threads) if most_threads > 1 else 1)
         self._rows_in_a_call = max(1, WORK_IN_A_CALL // (work * (16 if batch_size < 16 else 2)))
-        self._in_doubt = 1 < self._team.size > self._piece * work // WORK_SURE_TO_SHARE
+        self._in_doubt = 1 < self.team.size > self._piece * work // WORK_SURE_TO_SHARE
         self._sharing: dict[int, Sharing] = defaultdict(Sharing)  # by the kind of rule
         self._rows_in_a_trial = max(1, WORK_IN_A_TRIAL // work)
         self._work = _workspace(net, n_blocks, input_deltas)
-        self._scratch = [_scratch(net) for _ in range(self._team.size)]
+        self._scratch = [_scratch(net) for _ in range(self.team.size)]
         self._nothing = np.empty(0, net.dtype)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._team.__exit__()
 
     def loss(self, examples: Examples, order: np.ndarray | None = None) -> float:
         """The mean loss of rows `order`, or of all rows."""
@@ -134,12 +127,8 @@ class Engine:
         rule = Rule(kind, 0.0, 0.0, 0.0, none, none, np.empty(0), none, none)
         small = kind == layout.LOSS_ONLY and self._piece < PIECE
         batch_size = -(-self._piece // BLOCK) * BLOCK if small else len(order)
-        return self.run(
-            examples,
-            rule,
-            Plan(order, batch_size, np.zeros((1, 3)), 0.0, 0, new_clock()),
-            goal=goal,
-        )
+        plan = Plan(order, batch_size, np.zeros((1, 3)), 0.0, 0, new_clock())
+        return self.run(examples, rule, plan, goal=goal)
 
     def run(
         self, examples: Examples, rule: Rule, plan: Plan, done: int = 0, goal: Goal | None = None
@@ -164,7 +153,7 @@ class Engine:
         n_rows = len(order) - done
         sharing = self._sharing[rule.kind] if self._in_doubt else None
         while done < len(order):
-            team = ALONE if sharing and not sharing.shares else self._team
+            team = ALONE if sharing and not sharing.shares else self.team
             most = self._rows_in_a_trial if sharing and sharing.on_trial else self._rows_in_a_call
             stop = min(done + most, len(order))
             started = time.perf_counter()
@@ -175,14 +164,13 @@ class Engine:
         return float(work.losses.sum()) / n_rows
 
 
-def _workspace(net: Network, n_blocks: int, input_deltas: bool) -> Workspace:
+def _workspace(net: BaseNetwork, n_blocks: int, input_deltas: bool) -> Workspace:
     structure = net.structure
     dtype = net.dtype
     block_size = BLOCK * structure.n_units + SLACK
     last = structure.layer_records[-1]
-    row_stride = (
-        int(last["column"] + last["n_units"]) // GRAIN + 1 | 1
-    ) * GRAIN  # odd, to spread over the cache
+    n_vectors = int(last["column"] + last["n_units"]) // GRAIN + 1
+    row_stride = (n_vectors | 1) * GRAIN  # odd, to spread over the cache
     trains_inputs = input_deltas or net.stage.scaled or bool(net.stage.tables)
     return Workspace(
         units=allocate(n_blocks * block_size, dtype),
@@ -200,15 +188,10 @@ def _workspace(net: Network, n_blocks: int, input_deltas: bool) -> Workspace:
     )
 
 
-def _scratch(net: Network) -> Scratch:
+def _scratch(net: BaseNetwork) -> Scratch:
     structure = net.structure
-    chunk = max(
-        [
-            CHUNK_ROWS * max(net.sizes[1:]),
-            net.sizes[0],
-            *(curve.size for curve in net.views("curve")),
-        ]
-    )
+    curves = [curve.size for curve in net.views("curve")]
+    chunk = max(CHUNK_ROWS * max(net.sizes[1:]), net.sizes[0], *curves)
     block = BLOCK * structure.n_units
     sizes = staging_size(structure), BLOCK * net.sizes[-1], BLOCK, block, block, chunk
     return Scratch._make(allocate(size, net.dtype) for size in sizes)

@@ -3,14 +3,15 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from neurolet import checks
 from neurolet.kernels import layout
 from neurolet.kernels.layout import Goal
-from neurolet.network.inputs import check_inputs
+from neurolet.network.base import BaseNetwork
+from neurolet.network.inputs import Features, check_inputs
 from neurolet.network.losses import Loss
 from neurolet.network.memory import read_only
-from neurolet.network.network import Network
 
 
 class Examples:
@@ -22,22 +23,21 @@ class Examples:
 
     def __init__(
         self,
-        net: Network,
-        X: Any,
-        y: Any,
+        net: BaseNetwork,
+        X: Features,
+        y: ArrayLike,
         loss: str | Loss | None = None,
-        sample_weight: Any = None,
+        sample_weight: ArrayLike | None = None,
     ) -> None:
-        self.X = X
+        self.X: Any = X
         self.loss = Loss.choose(loss, net.output)
         self.fits = signature(net)
         code = self.loss.code(net.output)
         self.rows, self.n_rows = check_inputs(X, net.stage, net.dtype)
         if self.n_rows == 0:
             raise ValueError("X has no rows")
-        self.targets = _check_targets(
-            checks.finite("y", y, net.dtype), self.n_rows, net.sizes[-1], code
-        )
+        targets = checks.finite("y", y, net.dtype)
+        self.targets = _check_targets(targets, self.n_rows, net.sizes[-1], code)
         self.weights = np.empty(0, net.dtype)
         if sample_weight is not None:
             weights = checks.sample_weights(sample_weight, self.n_rows)
@@ -47,8 +47,18 @@ class Examples:
         weights = read_only(self.weights)
         self.goal = Goal(targets, self.targets.shape[1], weights, code, self.loss.parameter)
 
+    def like(
+        self, net: BaseNetwork, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> "Examples":
+        """Other rows under the same loss."""
+        return Examples(net, X, y, self.loss, sample_weight)
 
-def signature(net: Network) -> tuple[Any, ...]:
+    @property
+    def sample_weight(self) -> np.ndarray | None:
+        return self.weights if len(self.weights) else None
+
+
+def signature(net: BaseNetwork) -> tuple:
     """What must agree between a network and examples for the kernels to stay in bounds."""
     stage = net.stage
     tables = tuple((kind, shape[0]) for kind, _, shape in stage.tables)

@@ -5,21 +5,23 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from neurolet import checks
-from neurolet.kernels.layout import Rows
+from neurolet.kernels.layout import InputRows
 from neurolet.network.memory import read_only
 
 
 @dataclass(frozen=True)
 class InputStage:
-    """Trainable inputs. Their outputs lie side by side, in the order of the fields below.
+    """Trainable inputs. Their outputs lie side by side, in the order of the arguments.
 
-    dense: how many plain numbers there are.
-    curves: (knots, width) of each piecewise-linear function of a position in [0, knots - 1].
-    categories: (levels, width) of each embedding of a code in range(levels).
-    sparse: (columns, width) of a linear map from a sparse row.
-    scaled: whether each output is multiplied by a learned gain.
+    Args:
+        dense: How many plain numbers there are.
+        curves: (knots, width) of each piecewise-linear function of a position in [0, knots - 1].
+        categories: (levels, width) of each embedding of a code in range(levels).
+        sparse: (columns, width) of a linear map from a sparse row.
+        scaled: Whether each output is multiplied by a learned gain.
     """
 
     dense: int = 0
@@ -29,7 +31,7 @@ class InputStage:
     scaled: bool = False
 
     def __post_init__(self) -> None:
-        def shape(name: str, pair: Any, least: int = 1) -> tuple[int, int]:
+        def shape(name: str, pair: tuple[int, int], least: int = 1) -> tuple[int, int]:
             n_rows, width = pair
             return checks.whole(name, n_rows, least), checks.whole("a look-up's width", width)
 
@@ -59,7 +61,14 @@ class InputStage:
 
 
 class Inputs(NamedTuple):
-    """Data for an `InputStage`: each part is (rows, columns), or None if the stage lacks it."""
+    """Data for an `InputStage`. A part that the stage lacks is None.
+
+    Args:
+        dense: Numbers, (rows, the stage's `dense`).
+        positions: Places along the curves, (rows, curves).
+        codes: Whole numbers, (rows, categories).
+        sparse: A SciPy sparse matrix, (rows, columns).
+    """
 
     dense: Any = None
     positions: Any = None
@@ -67,11 +76,22 @@ class Inputs(NamedTuple):
     sparse: Any = None
 
 
-def is_sparse(X: Any) -> bool:
+Features = ArrayLike | Inputs  # what a network reads; a SciPy sparse matrix also serves
+
+
+def take(X: Any, rows: np.ndarray) -> Features:
+    """Some rows of anything that a network reads."""
+    if hasattr(X, "_asdict"):
+        parts = X._asdict().items()
+        return Inputs(**{name: None if part is None else take(part, rows) for name, part in parts})
+    return X.tocsr()[rows] if is_sparse(X) else np.asarray(X)[rows]
+
+
+def is_sparse(X: object) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
 
 
-def check_inputs(X: Any, stage: InputStage, dtype: np.dtype) -> tuple[Rows, int]:
+def check_inputs(X: Any, stage: InputStage, dtype: np.dtype) -> tuple[InputRows, int]:
     """Check everything that the kernels will trust. Returns their view, and the row count."""
     if hasattr(X, "_fields") and set(X._fields) == set(Inputs._fields):
         parts = Inputs(**X._asdict())
@@ -89,19 +109,15 @@ def check_inputs(X: Any, stage: InputStage, dtype: np.dtype) -> tuple[Rows, int]
     counts |= {0 for part in (dense, positions, codes) if part.shape[1] and not len(part)}
     if len(counts | ({0} if len(starts) == 1 else set())) > 1:
         raise ValueError(f"the parts of X differ in their number of rows: {sorted(counts)}")
-    arrays = (
-        dense,
-        positions,
-        codes.astype(np.int32, order="C", copy=False),
-        values,
-        columns,
-        starts,
-    )
+    codes = codes.astype(np.int32, order="C", copy=False)
+    arrays = dense, positions, codes, values, columns, starts
     widths = (dense.shape[1], positions.shape[1], codes.shape[1])
-    return Rows._make((*map(read_only, arrays), *widths)), max(counts, default=0)
+    return InputRows._make((*map(read_only, arrays), *widths)), max(counts, default=0)
 
 
-def _matrix(name: str, values: Any, n_columns: int, dtype: Any) -> np.ndarray:
+def _matrix(
+    name: str, values: ArrayLike | None, n_columns: int, dtype: DTypeLike | None
+) -> np.ndarray:
     if values is None and n_columns == 0:
         return np.empty((0, 0), dtype or np.int32)
     if values is None:

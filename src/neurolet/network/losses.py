@@ -22,10 +22,12 @@ SYNONYMS = {"log_loss": "cross_entropy", "absolute": "absolute_error"}
 
 @dataclass(frozen=True)
 class Loss:
-    """A loss: the mean over rows and, but for softmax, over outputs.
+    """A loss with its setting: the mean over rows and, but for softmax, over outputs.
 
-    `delta` is where Huber's loss turns from square to straight, and `quantile` is the one that
-    the quantile loss aims at.
+    Args:
+        name: "squared_error", "absolute_error", "huber", "quantile", "cross_entropy" or "poisson".
+        delta: Where Huber's loss turns from square to straight.
+        quantile: The one that the quantile loss aims at.
     """
 
     name: str

@@ -1,47 +1,40 @@
 """The one network type."""
 
 import copy
-import operator
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from neurolet import checks
-from neurolet.kernels.layout import Net
 from neurolet.network import description
-from neurolet.network.inputs import InputStage, check_inputs
+from neurolet.network.base import BaseNetwork
+from neurolet.network.derivatives import input_jacobian
+from neurolet.network.inputs import Features, InputStage
 from neurolet.network.losses import Loss
-from neurolet.network.memory import allocate
-from neurolet.network.prediction import run_forward
-from neurolet.network.structure import LOOKUPS, SYNONYMS, Structure
-
-if TYPE_CHECKING:
-    from neurolet.network.trace import Trace
+from neurolet.network.structure import SYNONYMS, Structure
+from neurolet.network.trace import Trace, trace
 
 
-class Views(tuple[np.ndarray, ...]):
-    """Parts of one flat array. `views[0] = w` and `views[0] -= step` write into it."""
-
-    def __setitem__(self, index: int, values: Any) -> None:
-        self[operator.index(index)][...] = values
-
-
-class Network:
+class Network(BaseNetwork):
     """A feedforward network whose every number can be read and set.
 
-    sizes: units in each layer, inputs first. The first may be an `InputStage`.
-    activation: for the hidden layers: one name, or one for each.
-    output: the last layer's activation.
-    bias: whether units have biases: one answer, or one for each layer after the inputs.
-    shortcuts: True makes each layer read all the layers before it. A list gives, for each layer
-        after the inputs, the earliest layer that it reads (0 is the inputs).
+    Args:
+        sizes: Units in each layer, inputs first. The first may be an `InputStage`.
+        activation: For the hidden layers: one name, or one for each.
+        output: The last layer's activation.
+        bias: Whether units have biases: one answer, or one for each layer after the inputs.
+        shortcuts: True makes each layer read all the layers before it. A list gives, for each layer
+            after the inputs, the earliest layer that it reads (0 is the inputs).
+        dtype: "float32" or "float64".
+        random_state: Seeds the first weights.
 
-    All parameters lie in the flat array `parameters`; `weights`, `biases`, `gains` and `tables`
-    are views of it. `mask` is False where a parameter has been cut. `metadata` is yours, and is
-    saved with the network, as is `training_state`.
+    Attributes:
+        mask: False where a parameter has been cut, (parameters,).
+        metadata: A dict of your own, saved with the network.
+        training_state: What `train(resume=True)` goes on from; also saved.
     """
 
     def __init__(
@@ -62,29 +55,21 @@ class Network:
         names = [*_for_each("activation", activation, n_layers - 1), output]
         if isinstance(shortcuts, bool):
             shortcuts = [0] * n_layers if shortcuts else range(n_layers)
+        sources = _for_each("shortcuts", shortcuts, n_layers)
         structure = Structure(
             stage,
             (stage.width, *(checks.whole("a layer's size", size) for size in sizes[1:])),
             tuple(SYNONYMS.get(name, name) for name in names),
-            tuple(
-                checks.whole("shortcuts", s, 0) for s in _for_each("shortcuts", shortcuts, n_layers)
-            ),
+            tuple(checks.whole("shortcuts", source, 0) for source in sources),
         )
-        self._allocate(structure, dtype)
-        self._initialise(checks.generator(random_state))
-        for biases, wanted in zip(
-            self.views("biases", self.mask), _for_each("bias", bias, n_layers), strict=True
-        ):
-            biases[...] = wanted
-        self.cut(~self.mask)
-
-    def _allocate(self, structure: Structure, dtype: DTypeLike) -> None:
-        self.structure = structure
-        storage = allocate(structure.size, checks.precision("dtype", dtype))
-        self.compiled = Net(storage, structure.layer_records, structure.lookup_records)
-        self.mask = np.ones(structure.size, bool)
+        super().__init__(structure, dtype)
         self.metadata: dict[str, Any] = {}
         self.training_state: dict[str, Any] = {}
+        self._initialise(checks.generator(random_state))
+        has_bias = _for_each("bias", bias, n_layers)
+        for biases, wanted in zip(self.views("biases", self.mask), has_bias, strict=True):
+            biases[...] = wanted
+        self.cut(~self.mask)
 
     def _initialise(self, random: np.random.Generator) -> None:
         """He's spread for units like ReLU, Glorot's for the rest; curves start flat."""
@@ -100,104 +85,32 @@ class Network:
         for table in self.views("sparse"):
             table[...] = random.normal(size=table.shape) / np.sqrt(len(table))
 
-    def views(self, kind: str, flat: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
-        """The "weights", "biases", "gains"... of any array laid out like `parameters`."""
-        flat = self.parameters if flat is None else flat
-        return Views(group.of(flat) for group in self.structure.groups if group.kind == kind)
+    def trace(
+        self, x: Features, target: ArrayLike | None = None, loss: str | Loss | None = None
+    ) -> Trace:
+        """Run forwards and backwards, and keep every number.
 
-    @property
-    def parameters(self) -> np.ndarray:
-        return self.compiled.parameters[: len(self.mask)]
+        Args:
+            x: One row (inputs,), or several (rows, inputs).
+            target: Their targets. Without them there are no deltas or gradients.
+            loss: As for `train`.
 
-    @property
-    def weights(self) -> tuple[np.ndarray, ...]:
-        """Each layer's (fan_in, fan_out) matrix."""
-        return self.views("weights")
-
-    @property
-    def biases(self) -> tuple[np.ndarray, ...]:
-        return self.views("biases")
-
-    @property
-    def gains(self) -> dict[int, np.ndarray]:
-        """The gains of the layers that have them, by layer; 0 is a scaled input stage."""
-        groups = self.structure.groups
-        return {group.layer: group.of(self.parameters) for group in groups if group.kind == "gains"}
-
-    @property
-    def tables(self) -> tuple[np.ndarray, ...]:
-        """The input stage's curves, category embeddings and sparse embedding, in that order."""
-        return tuple(table for kind in LOOKUPS for table in self.views(kind))
-
-    @property
-    def stage(self) -> InputStage:
-        return self.structure.stage
-
-    @property
-    def sizes(self) -> tuple[int, ...]:
-        return self.structure.sizes
-
-    @property
-    def activations(self) -> tuple[str, ...]:
-        """Each layer's activation, the output's last."""
-        return self.structure.activations
-
-    @property
-    def output(self) -> str:
-        return self.activations[-1]
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.compiled.parameters.dtype
-
-    @property
-    def n_parameters(self) -> int:
-        return int(np.count_nonzero(self.mask))
-
-    @property
-    def n_weights(self) -> int:
-        return sum(int(np.count_nonzero(mask)) for mask in self.views("weights", self.mask))
-
-    @property
-    def n_biases(self) -> int:
-        return sum(int(np.count_nonzero(mask)) for mask in self.views("biases", self.mask))
-
-    @property
-    def n_hidden(self) -> int:
-        return sum(self.sizes[1:-1])
-
-    def cut(self, which: Any) -> None:
-        """Remove parameters, given as an index into `parameters`. They stay zero in training."""
-        self.mask[which] = False
-        self.parameters[which] = 0
-
-    def predict(self, X: Any, *, raw: bool = False, n_jobs: int | None = None) -> np.ndarray:
-        """The outputs, (rows, outputs). With `raw`, the last layer's sums before its activation."""
-        return self._forward(X, self.structure.first_units[-2], raw, n_jobs)
-
-    def units(self, X: Any, *, n_jobs: int | None = None) -> np.ndarray:
-        """Every unit's output side by side, the inputs first: (rows, units)."""
-        return self._forward(X, 0, False, n_jobs)
-
-    def _forward(self, X: Any, first_unit: int, raw: bool, n_jobs: int | None) -> np.ndarray:
-        rows, n_rows = check_inputs(X, self.stage, self.dtype)
-        return run_forward(
-            self.compiled, self.structure, rows, n_rows, first_unit, bool(raw), n_jobs
-        )
-
-    def trace(self, x: Any, target: Any = None, loss: str | Loss | None = None) -> "Trace":
-        """Every unit's sum and output for a row or rows; with a target, deltas and gradients."""
-        from neurolet.network.trace import trace  # which imports this module
-
+        Returns:
+            A `Trace`, which prints as a table.
+        """
         return trace(self, x, target, loss)
 
-    def jacobian(self, X: Any, *, raw: bool = False) -> np.ndarray:
-        """∂output/∂input, (rows, outputs, inputs). With `raw`, of the last layer's sums.
+    def jacobian(self, X: Features, *, raw: bool = False) -> np.ndarray:
+        """Differentiate the outputs by the inputs.
 
-        An input stage's inputs are its dense columns, curve positions and sparse columns, in turn.
+        Args:
+            X: (rows, inputs), or `Inputs`, whose dense columns, curve positions and sparse columns
+                count as inputs in that order.
+            raw: Differentiate the last layer's sums, before its activation.
+
+        Returns:
+            (rows, outputs, inputs).
         """
-        from neurolet.network.derivatives import input_jacobian  # which imports this module
-
         return input_jacobian(self, X, raw)
 
     def summary(self) -> str:
@@ -205,10 +118,19 @@ class Network:
         return description.summary(self)
 
     def equations(self, names: Sequence[str] | None = None, digits: int = 4) -> str:
-        """A small network as one equation a unit. `names` are the inputs'."""
+        """Write out a network of up to 1,000 parameters.
+
+        Args:
+            names: The inputs' names.
+            digits: Significant digits in each number.
+
+        Returns:
+            One line of text for each unit.
+        """
         return description.equations(self, names, digits)
 
     def copy(self, dtype: DTypeLike | None = None) -> Self:
+        """Return an independent copy, in the precision `dtype` if one is given."""
         data = self.to_data()
         return self.from_data({**data, "parameters": self.parameters.astype(dtype or self.dtype)})
 
@@ -227,7 +149,7 @@ class Network:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
-        """The inverse of `to_data`. Raises ValueError if the parts do not fit together."""
+        """Return the network whose `to_data` gave `data`. ValueError if its parts do not fit."""
         net = cls.__new__(cls)
         net.__setstate__(data)
         checks.finite("the list of parameters", net.parameters, net.dtype)
@@ -240,16 +162,16 @@ class Network:
         stage = InputStage(**data["stage"])
         parameters = data["parameters"]
         mask = data["mask"]
-        sizes, activations, sources = (
-            tuple(data[key]) for key in ("sizes", "activations", "sources")
-        )
+        sizes = tuple(data["sizes"])
+        activations = tuple(data["activations"])
+        sources = tuple(data["sources"])
         if not len(sizes) == len(activations) == len(sources) > 0:
             raise ValueError("the layers' sizes, activations and sources differ in number")
         structure = Structure(stage, (stage.width, *sizes), activations, sources)
         for array in (parameters, parameters if mask is None else mask):
             if array.shape != (structure.size,):
                 raise ValueError(f"the layers need {structure.size} parameters, not {array.shape}")
-        self._allocate(structure, parameters.dtype)
+        super().__init__(structure, parameters.dtype)
         self.parameters[:] = parameters
         self.mask[:] = True if mask is None else mask
         self.metadata = copy.deepcopy(dict(data["metadata"]))
@@ -261,7 +183,7 @@ class Network:
     __str__ = summary
 
 
-def _for_each(name: str, value: Any, count: int) -> list[Any]:
+def _for_each(name: str, value: Any, count: int) -> list:
     if np.ndim(value) == 0:
         return [value] * count
     if len(value) != count:

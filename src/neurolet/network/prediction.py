@@ -3,7 +3,7 @@
 import numpy as np
 
 from neurolet.kernels.forward import predict_rows
-from neurolet.kernels.layout import BLOCK, GRAIN, Net, Rows
+from neurolet.kernels.layout import BLOCK, GRAIN, InputRows, Net
 from neurolet.network.memory import allocate
 from neurolet.network.structure import Structure
 from neurolet.parallel import Team, count_threads
@@ -38,7 +38,7 @@ def threads_for(work: int, n_jobs: int | None) -> int:
 def run_forward(
     net: Net,
     structure: Structure,
-    rows: Rows,
+    rows: InputRows,
     n_rows: int,
     first_unit: int,
     stop_at_sums: bool,

@@ -94,6 +94,10 @@ class Structure:
     def has_shortcuts(self) -> bool:
         return self.sources != tuple(range(len(self.sources)))
 
+    def units(self, layer: int) -> slice:
+        """Where a layer (0 is the inputs) lies among all units."""
+        return slice(*self.first_units[layer : layer + 2])
+
     def reads(self, index: int) -> slice:
         """The units that feed `weights[index]`."""
         return slice(self.first_units[self.sources[index]], self.first_units[index + 1])

@@ -1,16 +1,18 @@
 """One forward and backward pass, with every number kept."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from neurolet.kernels.layout import PIECE
+from neurolet.network.base import BaseNetwork
 from neurolet.network.description import table, unit_names
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
+from neurolet.network.inputs import Features
 from neurolet.network.losses import Loss
-from neurolet.network.network import Network
 
 Layers = tuple[np.ndarray, ...]
 ROWS_SHOWN = 16
@@ -18,11 +20,16 @@ ROWS_SHOWN = 16
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Trace:
-    """Each tuple has an entry for each layer after the inputs, like `net.weights`.
+    """One pass through a network. Each tuple has an entry for each layer after the inputs.
 
-    Sums, outputs and deltas are (units,) for a lone row, else (rows, units). A delta is
-    ∂(the row's loss)/∂(the unit's sum). Gradients are those of `loss`, the mean over the rows.
-    Without a target, `loss` is None and the tuples after it are empty.
+    Attributes:
+        inputs: (inputs,) for a lone row, else (rows, inputs).
+        sums: Each layer's weighted sums: (units,) for a lone row, else (rows, units).
+        outputs: Each layer's activations, shaped like its sums.
+        loss: The mean over the rows. Without a target it is None, and the rest are empty.
+        deltas: ∂(the row's loss)/∂(the unit's sum), shaped like the sums.
+        weight_gradients: ∂loss/∂weights, shaped like `net.weights`.
+        bias_gradients: ∂loss/∂biases, shaped like `net.biases`.
     """
 
     inputs: np.ndarray
@@ -53,11 +60,13 @@ class Trace:
         return "\n".join(lines if self.loss is None else [*lines, f"loss {self.loss:.6g}"])
 
 
-def _text(values: Any) -> list[str]:
+def _text(values: Iterable[float]) -> list[str]:
     return [f"{value + 0:.4g}" for value in values]  # adding zero turns -0 into 0
 
 
-def trace(net: Network, x: Any, target: Any, loss: str | Loss | None) -> Trace:
+def trace(
+    net: BaseNetwork, x: Features, target: ArrayLike | None, loss: str | Loss | None
+) -> Trace:
     structure = net.structure
     units = net.units(x)
     lone = len(units) == 1 and not hasattr(x, "_fields") and np.ndim(x) == 1

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from threading import Lock
-from typing import Any
+
+from threadpoolctl import ThreadpoolController
 
 _lock = Lock()
 _limits = ExitStack()
@@ -29,8 +30,7 @@ def one_blas_thread() -> Iterator[None]:
 
 
 @cache
-def _libraries() -> Any:
+def _libraries() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be found
-    from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -11,13 +10,13 @@ from neurolet import checks
 from neurolet.kernels import layout
 from neurolet.kernels.layout import Plan, Rule
 from neurolet.kernels.sweep import shuffle
+from neurolet.network.base import BaseNetwork
 from neurolet.network.engine import Engine, new_clock
 from neurolet.network.examples import Examples
 from neurolet.network.memory import allocate, with_slack
-from neurolet.network.network import Network
 from neurolet.network.structure import LOOKUPS, Group
 from neurolet.training.penalties import Penalty
-from neurolet.training.run import Optimizer, Run, require_slopes
+from neurolet.training.run import Optimizer, State, TrainingRun, require_slopes
 from neurolet.training.schedules import Schedule
 
 DEFAULT_BATCH_SIZE = 32
@@ -34,7 +33,7 @@ class BatchRule(Optimizer):
     def settings(self) -> tuple[int, float, float, float]:
         """The kernel's rule, β₁, β₂ and ε."""
 
-    def fit(self, run: Run) -> None:
+    def fit(self, run: TrainingRun) -> None:
         examples = run.examples
         state = run.state
         batch_size = min(run.batch_size or DEFAULT_BATCH_SIZE, examples.n_rows)
@@ -63,7 +62,15 @@ class BatchRule(Optimizer):
 
 @dataclass(frozen=True)
 class Adam(BatchRule):
-    """Adam. Each step, weights also lose `learning_rate × weight_decay` of themselves (AdamW)."""
+    """Adam, with decoupled weight decay (AdamW).
+
+    Args:
+        learning_rate: About the most that a step moves a parameter.
+        beta_1: The share of the gradient's running mean that each step keeps.
+        beta_2: The same for its running mean square.
+        epsilon: Added to the root of the mean square, to keep a step finite.
+        weight_decay: Each step, weights lose `learning_rate × weight_decay` of themselves.
+    """
 
     learning_rate: float = 1e-3
     beta_1: float = 0.9
@@ -86,7 +93,11 @@ class Adam(BatchRule):
 class SGD(BatchRule):
     """Gradient descent: v = momentum × v + gradient, then w -= learning_rate × v.
 
-    Nesterov's variant steps along gradient + momentum × v. `weight_decay` is as in `Adam`.
+    Args:
+        learning_rate: The multiple of the velocity v that a step takes.
+        momentum: The share of v that each step keeps.
+        nesterov: Step along gradient + momentum × v in place of v.
+        weight_decay: Each step, weights lose `learning_rate × weight_decay` of themselves.
     """
 
     learning_rate: float = 0.01
@@ -111,16 +122,15 @@ def uniform_multipliers(group: Group) -> tuple[float, float]:
 class Descent:
     """A batch rule at work on one network. All that it remembers is in `state`.
 
-    `schedule` scales the rate as a run goes on, and `decay_schedule` scales dropout and decay. `rate_multipliers`
-    gives
-    each group of parameters its own multiples of the rate and of the decay.
+    `schedule` scales the rate as a run goes on, and `decay_schedule` scales dropout and decay.
+    `rate_multipliers` gives each group of parameters its own multiples of the rate and the decay.
     """
 
     def __init__(
         self,
         engine: Engine,
         optimizer: BatchRule,
-        state: dict[str, Any],
+        state: State,
         batch_size: int,
         *,
         schedule: Schedule | None = None,
@@ -201,7 +211,7 @@ class Descent:
 
 
 def _multipliers(
-    net: Network, rate_multipliers: RateMultipliers, movable: np.ndarray
+    net: BaseNetwork, rate_multipliers: RateMultipliers, movable: np.ndarray
 ) -> np.ndarray:
     layers = np.zeros((len(net.sizes), 3, 2))
     lookups: list[float] = []

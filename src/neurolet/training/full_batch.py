@@ -8,7 +8,7 @@ import numpy as np
 from neurolet import checks
 from neurolet.training.blas import one_blas_thread
 from neurolet.training.objective import Objective, remembered
-from neurolet.training.run import Optimizer, Run
+from neurolet.training.run import Optimizer, TrainingRun
 
 
 def _check_factors(growth: float, shrinkage: float) -> None:
@@ -19,10 +19,14 @@ def _check_factors(growth: float, shrinkage: float) -> None:
 
 @dataclass(frozen=True)
 class AdaptiveRate(Optimizer):
-    """Gradient descent whose rate is multiplied by `growth` after each step that lowers the loss.
+    """Full-batch gradient descent that tunes its own rate (the "bold driver").
 
-    A step that raises it is undone, the momentum is forgotten and the rate is multiplied by
-    `shrinkage`.
+    Args:
+        learning_rate: The first rate.
+        momentum: The share of the last step that the next one keeps.
+        growth: Multiplies the rate after a step that lowers the loss.
+        shrinkage: Multiplies it after one that raises the loss. That step is undone, and the
+            momentum is forgotten.
     """
 
     learning_rate: float = 0.01
@@ -35,7 +39,7 @@ class AdaptiveRate(Optimizer):
         checks.number("momentum", self.momentum, below=1)
         _check_factors(self.growth, self.shrinkage)
 
-    def fit(self, run: Run) -> None:
+    def fit(self, run: TrainingRun) -> None:
         with Objective(run, "the adaptive rate") as objective:
             point = objective.point
             stop = False
@@ -62,8 +66,12 @@ class AdaptiveRate(Optimizer):
 class Rprop(Optimizer):
     """Each parameter moves against its gradient's sign by a step of its own (iRprop⁻).
 
-    The step starts at `learning_rate`. It grows while the sign holds; when the sign flips it
-    shrinks, and the parameter rests for an epoch.
+    Args:
+        learning_rate: Each parameter's first step.
+        growth: Multiplies a step while the sign holds.
+        shrinkage: Multiplies it when the sign flips; the parameter then rests for an epoch.
+        min_step: The smallest step.
+        max_step: The largest step.
     """
 
     learning_rate: float = 0.01
@@ -78,7 +86,7 @@ class Rprop(Optimizer):
         checks.number("max_step", self.max_step, positive=True)
         checks.number("min_step", self.min_step, below=self.max_step)
 
-    def fit(self, run: Run) -> None:
+    def fit(self, run: TrainingRun) -> None:
         with Objective(run, "Rprop") as objective:
             point = objective.point
             stop = False
@@ -98,9 +106,11 @@ class Rprop(Optimizer):
 
 @dataclass(frozen=True)
 class LBFGS(Optimizer):
-    """SciPy's quasi-Newton method, which estimates the curvature from its last `memory` steps.
+    """The limited-memory quasi-Newton method, on all rows at once.
 
-    It stops early when no gradient exceeds `tolerance`, or no step lowers the loss.
+    Args:
+        memory: How many of the last steps it estimates the curvature from.
+        tolerance: Stop when no gradient exceeds it. Training also stops when no step helps.
     """
 
     memory: int = 20
@@ -110,7 +120,7 @@ class LBFGS(Optimizer):
         checks.whole("memory", self.memory)
         checks.number("tolerance", self.tolerance)
 
-    def fit(self, run: Run) -> None:
+    def fit(self, run: TrainingRun) -> None:
         from scipy.optimize import minimize  # slow to import
 
         def end_epoch(intermediate_result: Any) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Self
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from neurolet.kernels.layout import PIECE
 from neurolet.network.derivatives import ParameterJacobian, output_slopes
 from neurolet.network.examples import Examples
 from neurolet.network.network import Network
-from neurolet.parallel import Team, count_threads
+from neurolet.parallel import Team, Threaded, count_threads
 from neurolet.training.blas import one_blas_thread
 
 MAX_PARAMETERS = 5_000
@@ -20,7 +19,7 @@ WORK_TO_SHARE = 20_000_000  # multiplications in a block that make another threa
 MEMORY_FOR_THREADS = 1 << 29  # bytes; each thread has a matrix of its own
 
 
-class GaussNewton:
+class GaussNewton(Threaded):
     """The curvature of the mean loss by the parameters marked in `movable`. Use it in a `with`.
 
     For squared error it is 2 JᵀJ / (rows × outputs), where J holds each output's derivatives in
@@ -58,23 +57,17 @@ class GaussNewton:
             n_threads = min(count_threads(n_jobs), len(self._blocks), room)
         self._jacobians = [ParameterJacobian(net, movable, most_rows) for _ in range(n_threads)]
         self._products = np.empty((n_threads, size, size))
-        self._team = Team(n_threads)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._team.__exit__()
+        self.team = Team(n_threads)
 
     def matrix(self) -> np.ndarray:
         """The curvature at the network's present parameters: (size, size), float64, symmetric."""
         total = np.zeros((self.size, self.size))
-        n_threads = self._team.size
+        n_threads = self.team.size
         with one_blas_thread():
             for root in self._roots():
                 for first in range(0, len(self._blocks), n_threads):
                     blocks = self._blocks[first : first + n_threads]
-                    self._team.run(partial(self._multiply, blocks, root), abort=lambda: None)
+                    self.team.run(partial(self._multiply, blocks, root), abort=lambda: None)
                     for product in self._products[: len(blocks)]:  # in one order, whatever n_jobs
                         total += product
         return total
@@ -97,7 +90,7 @@ class GaussNewton:
         else:
             curvatures = outputs = net.predict(examples.X, n_jobs=1)
             if loss == layout.SQUARED:
-                curvatures = 2 * output_slopes(net, examples.X, outputs) ** 2
+                curvatures = 2 * output_slopes(net, examples.X) ** 2
             elif loss == layout.BINARY:
                 curvatures = outputs * (1 - outputs)
         softmax = loss == layout.MULTICLASS

@@ -5,11 +5,17 @@ from dataclasses import dataclass, field
 
 @dataclass
 class History:
-    """One entry an epoch. A batch rule's `loss` is the mean over the epoch, as weights changed."""
+    """What `train` returns.
+
+    Attributes:
+        loss: One entry an epoch. For SGD and Adam it is the mean over the epoch's batches.
+        validation_loss: One entry an epoch, if there were validation rows.
+        best_epoch: The index of the least validation loss.
+    """
 
     loss: list[float] = field(default_factory=list)
     validation_loss: list[float] = field(default_factory=list)
-    best_epoch: int | None = None  # the index of the least validation loss
+    best_epoch: int | None = None
 
     def record(self, loss: float, validation_loss: float | None = None) -> bool:
         """Add an epoch, and say whether it is the best so far on the validation rows."""

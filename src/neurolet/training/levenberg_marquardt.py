@@ -11,7 +11,7 @@ from neurolet.training.blas import one_blas_thread
 from neurolet.training.evidence import first_decay, next_decay
 from neurolet.training.gauss_newton import GaussNewton, cholesky, solve
 from neurolet.training.objective import Objective
-from neurolet.training.run import Optimizer, Run
+from neurolet.training.run import Optimizer, TrainingRun
 
 MIN_DAMPING = 1e-20
 MAX_DAMPING = 1e20
@@ -20,13 +20,14 @@ WORTH_CORRECTING = 0.02  # of the fall in the loss that a step promised
 
 @dataclass(frozen=True)
 class LM(Optimizer):
-    """Each epoch solves (JᵀJ + μI) step = -Jᵀe, raising μ until the step lowers the loss.
+    """Levenberg-Marquardt: solve (JᵀJ + μI) step = -Jᵀe, raising μ until the loss falls.
 
-    damping: the first μ.
-    bayesian: add weight decay, and estimate its strength from the data as training goes.
-    corrections: how often a step may be solved again, with the same J, from the errors at its end.
-        That bends it along a curved valley, for a small part of JᵀJ's cost. 0 is the classic rule.
-    tolerance: stop when no gradient exceeds it. Training also stops when no step helps.
+    Args:
+        damping: The first μ.
+        bayesian: Add weight decay, and estimate its strength from the data as training goes.
+        corrections: How often a step may be solved again, with the same J, from the errors at its
+            end. That follows a curved valley at little cost. 0 is the classic rule.
+        tolerance: Stop when no gradient exceeds it. Training also stops when no step helps.
     """
 
     damping: float = 1.0
@@ -39,7 +40,7 @@ class LM(Optimizer):
         checks.whole("corrections", self.corrections, 0)
         checks.number("tolerance", self.tolerance)
 
-    def fit(self, run: Run) -> None:
+    def fit(self, run: TrainingRun) -> None:
         if self.bayesian and run.penalty:
             raise ValueError("Bayesian regularisation chooses its own penalty: leave penalty out")
         with (
@@ -55,7 +56,9 @@ class LM(Optimizer):
             if run.state["epoch"] == first_epoch:
                 run.end_epoch(objective.value(objective.point))
 
-    def _epoch(self, run: Run, objective: Objective, curvature: GaussNewton) -> float | None:
+    def _epoch(
+        self, run: TrainingRun, objective: Objective, curvature: GaussNewton
+    ) -> float | None:
         """Take a step and return the new loss; or return None and change nothing."""
         point = objective.point
         matrix = curvature.matrix()
@@ -70,8 +73,8 @@ class LM(Optimizer):
         if not abs(here.gradient).max(initial=0) > self.tolerance:
             return None
         damping = run.state.get("damping", self.damping)
-        growth = 2
         damping = checks.number("the training state's damping", damping, positive=True)
+        growth = 2
         while damping < MAX_DAMPING:
             loss, promised = here.try_step(damping, self.corrections)
             if loss < here.loss and promised > 0:
@@ -79,8 +82,8 @@ class LM(Optimizer):
                 damping *= max(1 / 3, 1 - (2 * gain - 1) ** 3)  # Nielsen's rule
                 run.state.update(learned, damping=max(damping, MIN_DAMPING))
                 return objective.engine.loss(run.examples) if self.bayesian else loss
-            damping = damping * growth
-            growth = growth * 2
+            damping *= growth
+            growth *= 2
         objective.move_to(point)
         return None
 

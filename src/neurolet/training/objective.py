@@ -1,22 +1,22 @@
 """What the rules that are not compiled into the engine share."""
 
-from typing import Any, Self
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
-from neurolet.training.run import Run, require_slopes
+from neurolet.parallel import Threaded
+from neurolet.training.run import State, TrainingRun, require_slopes
 
 
-def refuse(run: Run, rule: str, *options: str) -> None:
+def refuse(run: TrainingRun, rule: str, *options: str) -> None:
     """Raise if the run sets any of these options, which `rule` cannot honour."""
     for option in options:
         if getattr(run, option):
             raise ValueError(f'{rule} cannot use {option}: leave it out, or use "adam" or "sgd"')
 
 
-def remembered(state: dict[str, Any], name: str, initial: Any) -> np.ndarray:
+def remembered(state: State, name: str, initial: ArrayLike) -> np.ndarray:
     """A float64 array of the training state, which starts as `initial`."""
     array = state[name] = np.array(state.get(name, initial), float)
     if array.shape != np.shape(initial):
@@ -27,14 +27,14 @@ def remembered(state: dict[str, Any], name: str, initial: Any) -> np.ndarray:
     return array
 
 
-class Objective:
+class Objective(Threaded):
     """The loss on all rows, plus the penalty, as a function of the movable parameters.
 
     Each call leaves the network at the point that it was given. Use it in a `with` block.
     `decay` adds half of itself times the sum of their squares, biases included.
     """
 
-    def __init__(self, run: Run, rule: str) -> None:
+    def __init__(self, run: TrainingRun, rule: str) -> None:
         net = run.net
         n_rows = run.examples.n_rows
         require_slopes(net)
@@ -49,13 +49,8 @@ class Objective:
         self.penalty = run.penalty
         self.decay = 0.0
         self.engine = Engine(net, n_rows, run.n_jobs)
+        self.team = self.engine.team
         self._free = np.flatnonzero(run.movable)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.engine.__exit__()
 
     @property
     def point(self) -> np.ndarray:
@@ -73,7 +68,7 @@ class Objective:
 
     def value(self, point: np.ndarray) -> float:
         self.move_to(point)
-        return self.engine.loss(self.examples) + self._surcharge()
+        return self.engine.loss(self.examples) + self._regularisation()
 
     def value_and_gradient(
         self, point: np.ndarray, examples: Examples | None = None
@@ -83,8 +78,8 @@ class Objective:
         gradient = gradient[self._free].astype(float)
         if self.penalty or self.decay:
             gradient += self.coefficients() * point
-        return loss + self._surcharge(), gradient
+        return loss + self._regularisation(), gradient
 
-    def _surcharge(self) -> float:
+    def _regularisation(self) -> float:
         decay = self.decay / 2 * float(np.square(self.point).sum()) if self.decay else 0.0
         return decay + self.penalty.value(self.net) if self.penalty else decay

@@ -11,7 +11,7 @@ from neurolet.kernels.compiler import compiled, inlined
 from neurolet.kernels.sweep import scramble
 from neurolet.network.memory import read_only
 from neurolet.training.objective import refuse, remembered
-from neurolet.training.run import Optimizer, Run
+from neurolet.training.run import Optimizer, TrainingRun
 
 OFF = {"step": 0, "sign": -1}  # what a unit gives when it does not fire
 FEW_ROWS = 64
@@ -19,11 +19,13 @@ FEW_ROWS = 64
 
 @dataclass(frozen=True)
 class Perceptron(Optimizer):
-    """For each row that a unit gets wrong, add or take away `learning_rate` × the row's inputs.
+    """The perceptron rule, for a last layer of step or sign units.
 
-    pocket: end with the weights that made the fewest errors, not the last ones.
-    temperature: if above 0, the thermal rule: scale each change by exp(-|sum| / T), while T and the
-        rate fall to zero. T starts at this multiple of what one change does to its own row's sum.
+    Args:
+        learning_rate: The multiple of a row's inputs that a unit gains or loses when it is wrong.
+        pocket: End with the weights that made the fewest errors, not the last ones.
+        temperature: If above 0, the thermal rule: scale each change by exp(-|sum| / T), while T and
+            the rate fall to zero. T starts at this multiple of what a change does to its row's sum.
     """
 
     learning_rate: float = 1.0
@@ -34,7 +36,7 @@ class Perceptron(Optimizer):
         checks.number("learning_rate", self.learning_rate, positive=True)
         checks.number("temperature", self.temperature)
 
-    def fit(self, run: Run) -> None:
+    def fit(self, run: TrainingRun) -> None:
         _check(run)
         net = run.net
         examples = run.examples
@@ -45,9 +47,8 @@ class Perceptron(Optimizer):
         first = net.structure.groups[-2].start  # the last layer's weights, then its biases
         layer = net.parameters[first:].reshape(rows.shape[1], -1).T
         movable = run.movable[first:].reshape(rows.shape[1], -1).T
-        shares = examples.weights if len(examples.weights) else None
         units = [
-            _Unit(self, rows, targets > 0, shares, free)
+            _Unit(self, rows, targets > 0, examples.sample_weight, free)
             for targets, free in zip(examples.targets.T, movable, strict=True)
         ]
         kept = np.array(layer, float, order="C")
@@ -56,9 +57,9 @@ class Perceptron(Optimizer):
         stop = False
         while not stop:
             progress = np.minimum([state["epoch"] / state["horizon"]], 1)
-            paces = self._paces(progress) * (run.schedule(progress) if run.schedule else 1)
+            schedule = self._annealing(progress) * (run.schedule(progress) if run.schedule else 1)
             errors = sum(
-                unit.learn(working[j], kept[j], paces, seed, state["epoch"])
+                unit.learn(working[j], kept[j], schedule, seed, state["epoch"])
                 for j, unit in enumerate(units)
             )
             layer[...] = kept
@@ -86,13 +87,13 @@ class Perceptron(Optimizer):
             raise ValueError(f"start has shape {working.shape}, but rows has {rows.shape}")
         kept = working.copy() if self.pocket else working
         unit = _Unit(self, rows, fires, sample_weight, np.ones(len(working)))
-        return kept, unit.learn(working, kept, self._paces(np.arange(epochs) / epochs), seed, 0)
+        return kept, unit.learn(working, kept, self._annealing(np.arange(epochs) / epochs), seed, 0)
 
-    def _paces(self, progress: ndarray) -> ndarray:
+    def _annealing(self, progress: ndarray) -> ndarray:
         return 1 - progress if self.temperature else np.ones(len(progress))
 
 
-def _check(run: Run) -> None:
+def _check(run: TrainingRun) -> None:
     net = run.net
     rule = "the perceptron rule"
     if net.output not in OFF:
@@ -140,10 +141,10 @@ class _Unit:
             self.temperature = float(rule.temperature * change)
 
     def learn(
-        self, working: ndarray, kept: ndarray, paces: ndarray, seed: int, epoch: int
+        self, working: ndarray, kept: ndarray, schedule: ndarray, seed: int, epoch: int
     ) -> float:
         task = self.rows, self.fires, self.shares, self.rates, self.temperature, self.pocket
-        return _learn(*task, working, kept, paces.astype(float), seed, epoch)
+        return _learn(*task, working, kept, schedule.astype(float), seed, epoch)
 
 
 @inlined
@@ -187,19 +188,20 @@ def _learn(
     pocket: bool,
     weights: ndarray,
     kept: ndarray,
-    paces: ndarray,
+    schedule: ndarray,
     seed: int,
     first_epoch: int,
 ) -> float:
-    """Run an epoch for each of `paces`, or until no row is wrong; return the errors of `kept`.
+    """Run an epoch for each rate multiplier in `schedule`, or until no row is wrong.
 
+    Returns the errors of `kept`.
     Without a pocket, `kept` is `weights` itself. A negative seed takes the rows in their order.
     Counting errors after every change would take rows² time, so past FEW_ROWS the pocket looks
     only at the weights that end an epoch or its longest run of right answers so far.
     """
     errors = _count_errors(rows, fires, shares, kept, math.inf)
     order = np.empty(len(rows), np.int64)
-    for epoch in range(len(paces)):
+    for epoch in range(len(schedule)):
         if errors == 0:
             break
         key = scramble(scramble(seed) + first_epoch + epoch)
@@ -210,7 +212,8 @@ def _learn(
         if pocket and temperature == 0 and seed >= 0:
             for i in range(len(order)):  # with replacement, or some weights are never visited
                 order[i] = scramble(key + i) % len(order)
-        run = longest_run = 0
+        run = 0
+        longest_run = 0
         for row in order:
             total = _weighted_sum(rows, row, weights)
             if (total >= 0) == fires[row] or shares[row] == 0:
@@ -220,9 +223,9 @@ def _learn(
                 longest_run = run
                 errors = _keep_if_better(rows, fires, shares, weights, kept, errors)
             run = 0
-            change = paces[epoch] * (shares[row] if fires[row] else -shares[row])
-            if temperature * paces[epoch] > 0:
-                change *= math.exp(-abs(total) / (temperature * paces[epoch]))
+            change = schedule[epoch] * (shares[row] if fires[row] else -shares[row])
+            if temperature * schedule[epoch] > 0:
+                change *= math.exp(-abs(total) / (temperature * schedule[epoch]))
             for i in range(len(weights)):
                 weights[i] += change * rates[i] * rows[row, i]
         errors = _keep_if_better(rows, fires, shares, weights, kept, errors if pocket else math.inf)

@@ -7,14 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from neurolet.network.base import BaseNetwork
 from neurolet.network.examples import Examples
 from neurolet.network.network import Network
 from neurolet.training.penalties import Penalty
 from neurolet.training.schedules import Schedule
 
+State = dict[str, Any]  # a network's `training_state`
+
 
 @dataclass
-class Run:
+class TrainingRun:
     """One call of `train`, checked.
 
     `state` is `net.training_state`: plain numbers and arrays, with "seed", "epoch" (epochs done)
@@ -24,7 +27,7 @@ class Run:
 
     net: Network
     examples: Examples
-    state: dict[str, Any]
+    state: State
     end_epoch: Callable[[float], bool]
     movable: np.ndarray  # False for each parameter that is cut or frozen
     batch_size: int | None  # None leaves it to the optimizer
@@ -38,11 +41,11 @@ class Run:
 
 class Optimizer(ABC):
     @abstractmethod
-    def fit(self, run: Run) -> None:
+    def fit(self, run: TrainingRun) -> None:
         """Change `run.net.parameters`, epoch after epoch, until told to stop or converged."""
 
 
-def require_slopes(net: Network) -> None:
+def require_slopes(net: BaseNetwork) -> None:
     for name in {"step", "sign"}.intersection(net.activations):
         raise ValueError(
             f"{name} units have no slope, so a gradient rule cannot train them: use sigmoid or "

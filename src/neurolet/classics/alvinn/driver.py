@@ -25,7 +25,7 @@ def _flat(images: np.ndarray, shape: tuple[int, int], name: str) -> np.ndarray:
 
 
 class Driver:
-    """Steers with a network from `train`, `train_faithful` or `imitate`."""
+    """Steers with a `network` from `train`, `train_faithful` or `imitate`."""
 
     def __init__(self, network: nl.Network) -> None:
         about = getattr(network, "metadata", {}).get("alvinn")
@@ -36,9 +36,11 @@ class Driver:
 
     @classmethod
     def load(cls, path: PathLike) -> "Driver":
+        """Return the driver in the model file at `path`."""
         return cls(nl.load(path))
 
     def save(self, path: PathLike) -> None:
+        """Write the network to `path` as a model file."""
         nl.save(self.network, path)
 
     def look(
@@ -47,7 +49,16 @@ class Driver:
         ranges: np.ndarray | None = None,
         previous: np.ndarray | None = None,
     ) -> np.ndarray:
-        """(images, outputs). `previous` is this method's answer for the frames just before."""
+        """Run the network.
+
+        Args:
+            camera: (images, 30, 32).
+            ranges: (images, 8, 32), if the network was trained with them.
+            previous: This method's answer for the frames just before.
+
+        Returns:
+            (images, outputs).
+        """
         inputs = retina(camera, ranges)
         if not self._faithful:
             return self.network.predict(inputs)
@@ -56,16 +67,18 @@ class Driver:
         return self.network.predict(np.column_stack([inputs, previous[:, N_UNITS]]))
 
     def decide(self, outputs: np.ndarray) -> np.ndarray:
-        """The curvature that each row of outputs asks for, positive to the left."""
+        """Return the curvature, positive to the left, that each row of `look`'s `outputs` means."""
         steering = outputs[:, :N_UNITS]
         return to_curvature(steering.argmax(axis=1) if self._faithful else summit(steering))
 
     def steer(self, camera: np.ndarray, ranges: np.ndarray | None = None) -> np.ndarray:
-        """The curvature for each of some unrelated images."""
+        """Return the curvature, (images,), for unrelated `camera` and `ranges` images."""
         return self.decide(self.look(camera, ranges))
 
     def score(self, n_roads: int = 5000, random_state: int | None = 0) -> float:
-        """The share of new snapshots for which the unit chosen is within two of the right one."""
+        """Return the share of `n_roads` new snapshots, seeded by `random_state`, for which the unit
+        chosen is within two of the right one.
+        """
         seen = take_snapshots(n_roads, random_stream(SCORING, random_state))
         chosen = to_unit(self.steer(seen.camera, seen.ranges))
         return float(np.mean(np.abs(chosen.round() - to_unit(seen.curvature).round()) <= 2))

@@ -23,7 +23,14 @@ PALETTE = [*np.linspace(0, 255, N_GREYS).astype(int).repeat(3), 255, 140, 0]
 
 
 def write_gif(driver: Driver, journey: Journey, path: PathLike, n_frames: int = 300) -> None:
-    """Film the start of a journey at ten frames a second."""
+    """Film the start of a journey at ten frames a second.
+
+    Args:
+        driver: The one that drove.
+        journey: What `drive` returned.
+        path: The GIF file to write.
+        n_frames: The most frames, one a metre.
+    """
     rng = np.random.default_rng(0)
     poses = Pose(*(values[:n_frames] for values in journey.poses))
     noiseless = journey.road._replace(noise=np.zeros_like(journey.road.noise))

@@ -26,6 +26,7 @@ class Journey:
     departures: list[int]  # the metres of road at which a wheel left it
 
     def summary(self) -> dict[str, float]:
+        """Return the distance, the departures, the longest run and the offsets, by name."""
         length = int(self.poses.metre[-1]) + 1
         return {
             "km": length / 1000,
@@ -43,7 +44,16 @@ class Journey:
 
 
 def drive(driver: Driver, km: float = 10.0, random_state: int | None = 0) -> Journey:
-    """Drive a new road. If a wheel leaves it, that is counted and the car is put back."""
+    """Drive a new road. If a wheel leaves it, that is counted and the car is put back.
+
+    Args:
+        driver: Who steers.
+        km: The road's length.
+        random_state: Seeds the road and the sensors' noise.
+
+    Returns:
+        A record of every frame.
+    """
     if not 0.01 <= km <= LONGEST_KM:
         raise ValueError(f"km must be between 0.01 and {LONGEST_KM}, not {km}")
     rng = random_stream(DRIVING, random_state)

@@ -47,11 +47,11 @@ def to_picture(ahead: np.ndarray, left: np.ndarray) -> tuple[np.ndarray, np.ndar
 def _cast_rays(road: Road, pose: Pose, n_rows: int, n_columns: int) -> tuple:
     """The grey and the nearness of what each ray meets, both (cars, rows, columns)."""
     grey = np.empty((len(pose.x), n_rows, n_columns), np.float32)
-    nearness = np.empty((len(pose.x), n_rows, n_columns), np.float32)
+    nearness = np.empty_like(grey)
     line = np.empty((SIGHT, 4))
     trees = np.empty((SIGHT, 6))
     for car in range(len(pose.x)):
-        n_trees = _survey(road, pose, car, line, trees)
+        n_trees = _list_in_sight(road, pose, car, line, trees)
         start = pose.metre[car]
         point = 0
         cos = math.cos(pose.heading[car])
@@ -77,7 +77,7 @@ def _cast_rays(road: Road, pose: Pose, n_rows: int, n_columns: int) -> tuple:
 
 
 @routine
-def _survey(road: Road, pose: Pose, car: int, line: np.ndarray, trees: np.ndarray) -> int:
+def _list_in_sight(road: Road, pose: Pose, car: int, line: np.ndarray, trees: np.ndarray) -> int:
     """Describe what lies in sight, as (ahead, left) of the car, and return the number of trees.
 
     A row of `line` is a point and its direction. A row of `trees` is a trunk's place, radius and

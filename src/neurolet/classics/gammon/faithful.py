@@ -24,7 +24,7 @@ _NOISY_MOVES = 4  # for each position, in each epoch
 _RATE = 0.5
 
 
-class Lessons(NamedTuple):
+class ScoredMoves(NamedTuple):
     """Every legal move of some positions."""
 
     inputs: np.ndarray  # (moves, 459)
@@ -40,23 +40,30 @@ def train_faithful(
     random_state: checks.RandomState = None,
     progress: Callable[[int], object] | None = None,
 ) -> Player:
-    """Train the 459-24-24-1 network on moves that GNU Backgammon scores in `positions` positions.
+    """Train the 459-24-24-1 network on moves that GNU Backgammon scores.
 
-    `features=False` leaves out the precomputed features, and `noise=False` the random low scores
-    for the moves that the teacher left unscored. `progress` is called with 1 after each epoch.
+    Args:
+        positions: How many positions to score moves in.
+        features: Give the network the precomputed features as well as the board.
+        noise: Give random low scores to the moves that the teacher left unscored.
+        random_state: Seeds the games and the training.
+        progress: Called with 1 after each epoch.
+
+    Returns:
+        The trained player.
     """
     positions = checks.whole("positions", positions)
     rng = checks.generator(random_state)
-    lessons = collect_lessons(positions, rng)
+    scored = collect_moves(positions, rng)
     n_inputs = MOVE_INPUTS if features else RAW_MOVE_INPUTS
     network = nl.Network(
         [n_inputs, *_HIDDEN, 1], activation="sigmoid", output="sigmoid", random_state=rng
     )
     for epoch in range(EPOCHS):
-        rows, scores = epoch_scores(lessons, noise, rng)
+        rows, scores = epoch_scores(scored, noise, rng)
         nl.train(
             network,
-            lessons.inputs[rows, :n_inputs],
+            scored.inputs[rows, :n_inputs],
             (scores + 100) / 200,
             loss="squared_error",
             optimizer=nl.SGD(learning_rate=_RATE * (1 - epoch / EPOCHS), momentum=0.9),
@@ -69,7 +76,7 @@ def train_faithful(
     return Player(network)
 
 
-def collect_lessons(count: int, rng: np.random.Generator) -> Lessons:
+def collect_moves(count: int, rng: np.random.Generator) -> ScoredMoves:
     """Have the teacher score a few moves in each of `count` positions from its own games."""
     turns = list(play_games(gnu_backgammon, gnu_backgammon, count // _POSITIONS_A_GAME + 5, rng))
     boards = np.concatenate([turn.before for turn in turns])
@@ -79,7 +86,9 @@ def collect_lessons(count: int, rng: np.random.Generator) -> Lessons:
     moves, starts = legal_moves(boards[kept], dice[kept])
     positions = np.repeat(np.arange(count), np.diff(starts))
     scores = [_score_some(values, rng) for values in np.split(equities(moves), starts[1:-1])]
-    return Lessons(encode_moves(boards[kept][positions], moves), np.concatenate(scores), positions)
+    return ScoredMoves(
+        encode_moves(boards[kept][positions], moves), np.concatenate(scores), positions
+    )
 
 
 def _score_some(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -92,13 +101,13 @@ def _score_some(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def epoch_scores(
-    lessons: Lessons, noise: bool, rng: np.random.Generator
+    scored: ScoredMoves, noise: bool, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The moves to show in one epoch, and their scores."""
-    unscored = np.isnan(lessons.scores)
+    unscored = np.isnan(scored.scores)
     rows = np.flatnonzero(~unscored)
     if not noise:
-        return rows, lessons.scores[rows]
-    unscored_here = np.bincount(lessons.positions, unscored)[lessons.positions]
+        return rows, scored.scores[rows]
+    unscored_here = np.bincount(scored.positions, unscored)[scored.positions]
     noisy = np.flatnonzero(unscored & (rng.random(len(unscored)) * unscored_here < _NOISY_MOVES))
-    return np.append(rows, noisy), np.append(lessons.scores[rows], rng.uniform(*_NOISE, len(noisy)))
+    return np.append(rows, noisy), np.append(scored.scores[rows], rng.uniform(*_NOISE, len(noisy)))

@@ -45,7 +45,8 @@ def _reach(men: int, on_bar: int, open_points: int, first: int, second: int) -> 
 @routine
 def _shots(men: int, on_bar: int, open_points: int, blots: int) -> tuple[int, int]:
     """How many of the 36 rolls hit one of `blots`, and the pips that their best hits add up to."""
-    rolls = pips = 0
+    rolls = 0
+    pips = 0
     for high in range(1, 7):
         for low in range(1, high + 1):
             hit = _reach(men, on_bar, open_points, high, low)
@@ -71,7 +72,10 @@ def _blocked_rolls(blocked: int, source: int) -> int:
 @routine
 def _describe_side(own: np.ndarray, enemy: np.ndarray, out: np.ndarray) -> None:
     """Write one side's FEATURES into `out`, each scaled to about 0 to 1."""
-    men = held = blots = blocked = 0
+    men = 0
+    held = 0
+    blots = 0
+    blocked = 0
     last = -1
     enemy_last = BAR  # both counted from this side's ace point
     for index in range(BAR):
@@ -85,7 +89,8 @@ def _describe_side(own: np.ndarray, enemy: np.ndarray, out: np.ndarray) -> None:
     last = BAR if own[BAR] else last
     enemy_last = -1 if enemy[BAR] else enemy_last
 
-    pips = contact = 0
+    pips = 0
+    contact = 0
     for index in range(BAR + 1):
         pips += own[index] * (index + 1)
         contact += own[index] * (index - enemy_last + 1) * (index > enemy_last)
@@ -100,7 +105,8 @@ def _describe_side(own: np.ndarray, enemy: np.ndarray, out: np.ndarray) -> None:
     while held:
         held &= held >> 1
         prime += 1
-    shots = gain = 0
+    shots = 0
+    gain = 0
     if contact and blots:
         shots, gain = _shots(men, np.int64(own[BAR]), ~blocked, blots)
 

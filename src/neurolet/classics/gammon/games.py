@@ -15,7 +15,7 @@ from neurolet.kernels.compiler import compiled
 # Takes boards (n, 2, 25) and dice (n, 2); gives the boards after its moves, the other side on roll.
 Strategy = Callable[[np.ndarray, np.ndarray], np.ndarray]
 # Takes the boards before and after n moves; gives n scores, the higher the better for the mover.
-Judge = Callable[[np.ndarray, np.ndarray], np.ndarray]
+Evaluator = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 GAMES_AT_ONCE = 128
 
@@ -47,10 +47,10 @@ class MatchResult:
         )
 
 
-def best_moves(judge: Judge, boards: np.ndarray, dice: np.ndarray) -> np.ndarray:
-    """Play each roll in the way that `judge` scores highest, or that ends the game."""
+def best_moves(evaluate: Evaluator, boards: np.ndarray, dice: np.ndarray) -> np.ndarray:
+    """Play each roll in the way that `evaluate` scores highest, or that ends the game."""
     moves, starts = legal_moves(boards, dice)
-    scores = judge(np.repeat(boards, np.diff(starts), axis=0), moves)
+    scores = evaluate(np.repeat(boards, np.diff(starts), axis=0), moves)
     return moves[_highest(np.ascontiguousarray(scores, np.float32), moves, starts)]
 
 
@@ -88,16 +88,29 @@ def play_games(
         going = ~is_over(after)
         games = games[going]
         boards = after[going]
-        first, second, dice = second, first, roll(len(games), rng)
+        first, second = second, first
+        dice = roll(len(games), rng)
 
 
 def match(
     player: Strategy, opponent: Strategy, games: int, *, random_state: checks.RandomState = None
 ) -> MatchResult:
-    """Play cubeless games, each side opening half of them, and say how `player` fared."""
+    """Play cubeless games, each side opening half of them.
+
+    Args:
+        player: A `Player`, or any function from boards (n, 2, 25) and dice (n, 2) to the boards
+            after its moves.
+        opponent: The same for the other side, such as `pubeval`.
+        games: How many to play.
+        random_state: Seeds the dice.
+
+    Returns:
+        How `player` fared.
+    """
     games = checks.whole("games", games)
     rng = checks.generator(random_state)
-    wins = points = 0
+    wins = 0
+    points = 0
     for sign, share in ((1, games - games // 2), (-1, games // 2)):
         first, second = (player, opponent)[::sign]
         for played in range(0, share, GAMES_AT_ONCE):

@@ -14,7 +14,7 @@ def _engine() -> ModuleType:
 
 
 def pubeval(boards: np.ndarray, dice: np.ndarray) -> np.ndarray:
-    """The strategy of Tesauro's public benchmark player, a linear function of the board."""
+    """Tesauro's linear benchmark: return `boards` (n, 2, 25) after it plays `dice` (n, 2)."""
     choose = _engine().pub_best_move
     after = boards.copy()
     for board, (first, second) in zip(after, dice.tolist(), strict=True):
@@ -34,5 +34,5 @@ def equities(boards: np.ndarray) -> np.ndarray:
 
 
 def gnu_backgammon(boards: np.ndarray, dice: np.ndarray) -> np.ndarray:
-    """The strategy of GNU Backgammon without look-ahead."""
+    """GNU Backgammon at 0 ply: return `boards` (n, 2, 25) after it plays `dice` (n, 2)."""
     return best_moves(lambda _, after: equities(after), boards, dice)

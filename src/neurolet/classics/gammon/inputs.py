@@ -54,7 +54,9 @@ def _rolls_needed(men: np.ndarray) -> tuple[float, float]:
 
     A roll averages 8.2 pips, of which some are wasted on men that are deep in the home board.
     """
-    pips = pips_outside = crossings = 0
+    pips = 0
+    pips_outside = 0
+    crossings = 0
     for index in range(BAR + 1):
         pips += men[index] * (index + 1)
         pips_outside += men[index] * max(index + 1 - HOME, 0)

@@ -25,7 +25,7 @@ _SHAPES = {(POSITION_INPUTS, len(OUTCOME_POINTS)), (MOVE_INPUTS, 1), (RAW_MOVE_I
 
 
 class Player:
-    """Plays the legal move that its network rates highest, with no look-ahead.
+    """Plays the legal move that its `network` rates highest, with no look-ahead.
 
     Calling it moves many boards at once, so it is a strategy that `match` accepts.
     """
@@ -35,7 +35,7 @@ class Player:
 
     @classmethod
     def load(cls, path: PathLike) -> "Player":
-        """Read a player that `save` or `neurolet classics gammon train` wrote."""
+        """Return the player that `save` or `neurolet classics gammon train` wrote to `path`."""
         network = nl.load(path)
         if not isinstance(network, nl.Network) or _shape(network) not in _SHAPES:
             raise ValueError(
@@ -44,7 +44,7 @@ class Player:
         return cls(network)
 
     def save(self, path: PathLike) -> None:
-        """Write the player as an ordinary model file."""
+        """Write the player to `path` as an ordinary model file."""
         nl.save(self.network, path)
 
     def move(self, position_id: str, dice: Sequence[int]) -> str:

@@ -19,7 +19,7 @@ _HIDDEN = (128, 32)
 _GAMES_A_ROUND = 2 * GAMES_AT_ONCE
 _LEARNING_RATE = 2e-3
 _BATCH = 128
-# TD's λ. Real outcomes teach a network that knows nothing; later they bring mostly dice luck.
+# TD's λ. Real outcomes inform a network that knows nothing; later they bring mostly dice luck.
 _FIRST_TRACE = 0.8
 _LAST_TRACE = 0.3
 
@@ -30,9 +30,15 @@ def train(
     random_state: checks.RandomState = None,
     progress: Callable[[int], object] | None = None,
 ) -> Player:
-    """Learn from random weights by turns: play a round of games, then one pass over them.
+    """Learn by self-play from random weights: a round of games, one pass over them, and so on.
 
-    `progress` is called with the number of games in each round as it ends.
+    Args:
+        games: How many to play in all.
+        random_state: Seeds the weights and the dice.
+        progress: Called with the number of games in each round as it ends.
+
+    Returns:
+        The trained player.
     """
     games = checks.whole("games", games)
     rng = checks.generator(random_state)
@@ -66,12 +72,12 @@ def _play_round(
     """Share out the games. Each batch has its own dice, so the threads cannot change the result."""
     batches = [min(GAMES_AT_ONCE, games - start) for start in range(0, games, GAMES_AT_ONCE)]
     with ThreadPoolExecutor(count_threads(None)) as threads:
-        lessons = threads.map(partial(_lessons, player, trace), batches, rng.spawn(len(batches)))
-        inputs, targets = zip(*lessons, strict=True)
+        examples = threads.map(partial(_examples, player, trace), batches, rng.spawn(len(batches)))
+        inputs, targets = zip(*examples, strict=True)
     return np.concatenate(inputs), np.concatenate(targets)
 
 
-def _lessons(
+def _examples(
     player: Player, trace: float, games: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Inputs and targets for every position that `player` reaches in `games` against itself."""

@@ -19,7 +19,7 @@ _WINS = {1: "the game", 2: "a gammon", 3: "a backgammon"}
 
 
 def play(player: Player, *, random_state: checks.RandomState = None) -> None:
-    """Play one cubeless game against `player`, on standard input and output."""
+    """Play one cubeless game against `player` in the terminal. `random_state` seeds the dice."""
     rng = checks.generator(random_state)
     sides = [
         ("You win", partial(_persons_turn, player)),

@@ -20,7 +20,19 @@ def train_faithful(
     random_state: int | None = 0,
     on_epoch: Callable[[int, int, nl.Network], None] | None = None,
 ) -> nl.Network:
-    """Train by backpropagation with momentum, 50 epochs by default. `on_epoch` is as in `train`."""
+    """Train the network of 1987, by backpropagation with momentum.
+
+    Args:
+        lexicon: The words to learn.
+        window: How many letters it sees; an odd number.
+        n_hidden: Its hidden units.
+        epochs: Passes over the words; 50 by default.
+        random_state: Seeds the training.
+        on_epoch: Called with the epochs done, the epochs in all, and the network.
+
+    Returns:
+        A network for `Reader`.
+    """
     if window < 1 or window % 2 == 0:
         raise ValueError(f"window must be an odd number of letters, not {window}")
     epochs = 50 if epochs is None else epochs

@@ -24,9 +24,16 @@ def train(
     random_state: int | None = 0,
     on_epoch: Callable[[int, int, nl.Network], None] | None = None,
 ) -> nl.Network:
-    """Train on every letter read both ways, by default for fewer epochs the more letters there are.
+    """Train our network on every letter, read in both directions.
 
-    `on_epoch` is told the epochs done, the epochs in all, and the network.
+    Args:
+        lexicon: The words to learn.
+        epochs: Passes over them; by default, the more letters the fewer.
+        random_state: Seeds the training.
+        on_epoch: Called with the epochs done, the epochs in all, and the network.
+
+    Returns:
+        A network for `Reader`.
     """
     sounds = lexicon.sounds(rarest=2e-5)
     codes, labels = _examples(lexicon, sounds)

@@ -28,8 +28,10 @@ WORD = re.compile("[a-z]+")
 class Lexicon:
     """Words and how they are said.
 
-    `accepted` has every word, with the transcriptions that count as right, stress ignored.
-    `aligned` has a sound for each letter, for all words but a few abbreviations.
+    Attributes:
+        notation: "nettalk" or "arpabet".
+        accepted: Every word, with the transcriptions that count as right, stress ignored.
+        aligned: A sound for each letter, for all words but a few abbreviations.
     """
 
     notation: Notation
@@ -43,7 +45,7 @@ class Lexicon:
         return f"Lexicon({len(self):,} words, {self.notation} notation)"
 
     def split(self, words: Iterable[str]) -> tuple["Lexicon", "Lexicon"]:
-        """The entries of these words, and all the others."""
+        """Return the entries of `words`, and all the others."""
         chosen = set(words)
         if missing := chosen - self.accepted.keys():
             message = f"the dictionary lacks {len(missing)} of the words, such as {min(missing)!r}"
@@ -51,7 +53,7 @@ class Lexicon:
         return self._only(chosen), self._only(self.accepted.keys() - chosen)
 
     def sample(self, n_words: int, random_state: int | None = 0) -> tuple["Lexicon", "Lexicon"]:
-        """That many words drawn at random, and all the others."""
+        """Return `n_words` entries drawn with the seed `random_state`, and all the others."""
         if not 0 <= n_words <= len(self):
             raise ValueError(f"cannot draw {n_words} words from a dictionary of {len(self)}")
         words = list(self.accepted)
@@ -87,23 +89,31 @@ def divide(
     n_held_out: int | None = None,
     random_state: int | None = 0,
 ) -> tuple[Lexicon, Lexicon]:
-    """Words to learn, and others to be scored on: by default one in 19, up to 1,000.
+    """Split a dictionary for training and testing.
 
-    It learns `words` if given, else all that are not held out, or 1,024 of them if `faithful`.
+    Args:
+        lexicon: The dictionary.
+        words: The words to learn; by default, all that are not held out.
+        faithful: Without `words`, learn only 1,024, as in 1987.
+        n_held_out: How many to test on; by default one in 19, up to 1,000.
+        random_state: Seeds the draw.
+
+    Returns:
+        The training words and the test words.
     """
     if words is not None:
-        taught, others = lexicon.split(words)
+        training, others = lexicon.split(words)
         n_held_out = min(len(others), 1000) if n_held_out is None else n_held_out
-        return taught, others.sample(n_held_out, random_state)[0]
+        return training, others.sample(n_held_out, random_state)[0]
     n_held_out = min(len(lexicon) // 19, 1000) if n_held_out is None else n_held_out
-    unseen, taught = lexicon.sample(n_held_out, random_state)
+    unseen, training = lexicon.sample(n_held_out, random_state)
     if faithful:
-        taught, _ = taught.sample(min(len(taught), 1024), random_state)
-    return taught, unseen
+        training, _ = training.sample(min(len(training), 1024), random_state)
+    return training, unseen
 
 
 def read_corpus(path: PathLike) -> Lexicon:
-    """Read a file laid out like nettalk.data, keeping the first pronunciation of each word.
+    """Return each word's first pronunciation in the file at `path`, laid out like nettalk.data.
 
     Lines before the first entry are its header. A malformed line after it brings a warning.
     """
@@ -140,7 +150,7 @@ def _is_entry(fields: list[str]) -> bool:
 
 
 def read_words(path: PathLike) -> list[str]:
-    """The words of a file; if it has brackets, as nettalk.list does, those in the last pair."""
+    """Return the words at `path`; if it has brackets, like nettalk.list, those in the last pair."""
     words = _text(path).rpartition("(")[2].partition(")")[0].lower().split()
     if not words:
         raise ValueError(f"{path} lists no words")

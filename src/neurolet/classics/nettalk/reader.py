@@ -35,7 +35,7 @@ class Score:
 
 
 class Reader:
-    """Pronounces words with a network from `train` or `train_faithful`."""
+    """Pronounces words with a `network` from `train` or `train_faithful`."""
 
     def __init__(self, network: nl.Network) -> None:
         about = getattr(network, "metadata", {}).get("nettalk")
@@ -48,13 +48,15 @@ class Reader:
 
     @classmethod
     def load(cls, path: PathLike) -> "Reader":
+        """Return the reader in the model file at `path`."""
         return cls(nl.load(path))
 
     def save(self, path: PathLike) -> None:
+        """Write the network to `path` as a model file."""
         nl.save(self.network, path)
 
     def pronounce(self, words: Iterable[str]) -> list[Pronunciation]:
-        """A sound for each character of each word. Case is ignored and punctuation is silent."""
+        """Return a sound for each character of `words`. Case is ignored; punctuation is silent."""
         if isinstance(words, str):
             raise TypeError(f"words must be a list of words, such as [{words!r}]")
         words = list(words)
@@ -70,14 +72,15 @@ class Reader:
         return pronunciations
 
     def transcribe(self, words: Iterable[str]) -> list[str]:
-        """Each word's phonemes, written as in the dictionary that the network learnt from."""
+        """Return the phonemes of each of `words`, in the notation that the network learned."""
         return [transcribe(said, self.notation) for said in self.pronounce(words)]
 
     def speak(self, words: Iterable[str], path: PathLike) -> None:
-        """Write a WAV file in which espeak-ng voices the network's phonemes."""
+        """Write to `path` a WAV file in which espeak-ng voices the phonemes of `words`."""
         write_wav([in_arpabet(said, self.notation) for said in self.pronounce(words)], path)
 
     def score(self, lexicon: Lexicon) -> Score:
+        """Return how well it reads the words of `lexicon`."""
         if lexicon.notation != self.notation:
             raise ValueError(f"the model speaks {self.notation}, the words {lexicon.notation}")
         if not lexicon.aligned:

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from neurolet import checks
 from neurolet.network.inputs import is_sparse
 from neurolet.network.network import Network
 
 TASKS = ("classification", "regression")
-MAX_GUESSED_CLASSES = 30  # more whole numbers than this are taken for amounts
+MAX_GUESSED_CLASSES = 30  # more whole numbers than this make a regression target
 
 
 class Scaling(NamedTuple):
@@ -33,11 +34,11 @@ class Scaling(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Problem:
-    """`X` is (rows, inputs). `Y` is (rows, outputs): amounts, or 0 and 1 for classes.
+class LabelledRows:
+    """`X` is (rows, inputs). `Y` is (rows, outputs): numbers, or 0 and 1 for classes.
 
-    `output` is "linear" for amounts, "sigmoid" for a yes or no in each column, "tanh" if the user
-    wrote those as ±1, and "softmax" for one of several `classes`.
+    `output` is "linear" for regression, "sigmoid" for a yes or no in each column, "tanh" if the
+    user wrote those as ±1, and "softmax" for one of several `classes`.
     """
 
     X: np.ndarray
@@ -46,11 +47,11 @@ class Problem:
     classes: np.ndarray | None = None
 
     @classmethod
-    def of(cls, X: Any, y: Any, task: str | None = None) -> "Problem":
+    def of(cls, X: ArrayLike, y: ArrayLike, task: str | None = None) -> "LabelledRows":
         if task is not None:
             checks.one_of("task", task, TASKS)
         X, y = _rows(X, y)
-        if task == "regression" or (task is None and _looks_like_amounts(y)):
+        if task == "regression" or (task is None and _looks_continuous(y)):
             return cls(X, checks.finite("y", y, np.float64), "linear")
         values = np.unique(y)
         for output, off in (("sigmoid", 0), ("tanh", -1)):
@@ -62,7 +63,7 @@ class Problem:
         Y = y == (values if several else values[-1:])
         return cls(X, Y.astype(float), "softmax" if several else "sigmoid", values)
 
-    def like(self, X: Any, y: Any) -> "Problem":
+    def like(self, X: ArrayLike, y: ArrayLike) -> "LabelledRows":
         """Other rows of the same problem."""
         X, y = _rows(X, y)
         shapes = X.shape[1], y.shape[1]
@@ -70,15 +71,15 @@ class Problem:
         if shapes != wanted:
             raise ValueError(f"validation has {shapes} inputs and targets, but needs {wanted}")
         if self.output == "linear":
-            return Problem(X, checks.finite("y", y, np.float64), self.output)
+            return LabelledRows(X, checks.finite("y", y, np.float64), self.output)
         known = [-(self.output == "tanh"), 1] if self.classes is None else self.classes
         if (unknown := ~np.isin(y, known)).any():
             raise ValueError(f"validation has the class {y[unknown][0]}, which y does not")
         Y = y == (known if self.output == "softmax" else known[-1:])
-        return Problem(X, Y.astype(float), self.output, self.classes)
+        return LabelledRows(X, Y.astype(float), self.output, self.classes)
 
-    def rows(self, which: np.ndarray) -> "Problem":
-        return Problem(self.X[which], self.Y[which], self.output, self.classes)
+    def rows(self, which: np.ndarray) -> "LabelledRows":
+        return LabelledRows(self.X[which], self.Y[which], self.output, self.classes)
 
     def label(self, net: Network) -> Network:
         """Record which class each output stands for."""
@@ -88,28 +89,28 @@ class Problem:
 
 
 class Standardiser:
-    """Scales a problem for training, then folds the scaling into the trained network."""
+    """Scales rows for training, then folds the scaling into the trained network."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        self.inputs = Scaling.of(problem.X)
-        n_outputs = problem.Y.shape[1]
+    def __init__(self, data: LabelledRows) -> None:
+        self.data = data
+        self.inputs = Scaling.of(data.X)
+        n_outputs = data.Y.shape[1]
         self.targets = Scaling(np.zeros(n_outputs), np.ones(n_outputs))
-        if problem.output == "linear":
-            self.targets = Scaling.of(problem.Y)
-        self.output = "sigmoid" if problem.output == "tanh" else problem.output
+        if data.output == "linear":
+            self.targets = Scaling.of(data.Y)
+        self.output = "sigmoid" if data.output == "tanh" else data.output
 
-    def __call__(self, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-        return self.inputs(problem.X), self.targets(problem.Y)
+    def __call__(self, data: LabelledRows) -> tuple[np.ndarray, np.ndarray]:
+        return self.inputs(data.X), self.targets(data.Y)
 
     def fold(self, trained: Network) -> Network:
         """A network that takes and gives the user's own units."""
-        data = trained.to_data()
-        data["training_state"] = {}
-        data["activations"][-1] = self.problem.output
+        parts = trained.to_data()
+        parts["training_state"] = {}
+        parts["activations"][-1] = self.data.output
         # Far from zero, float32 could not tell the unscaled inputs apart.
         precise = (abs(self.inputs.centre) > 100 * self.inputs.spread).any()
-        net = Network.from_data(data).copy("float64" if precise else None)
+        net = Network.from_data(parts).copy("float64" if precise else None)
         for weights, biases, source in zip(
             net.weights, net.biases, net.structure.sources, strict=True
         ):
@@ -119,7 +120,7 @@ class Standardiser:
         gain = 0.5 if net.output == "tanh" else self.targets.spread  # tanh(z/2) = 2σ(z) - 1
         net.weights[-1][...] *= gain
         net.biases[-1][...] = net.biases[-1] * gain + self.targets.centre
-        return self.problem.label(net)
+        return self.data.label(net)
 
 
 def misclassified(outputs: np.ndarray, Y: np.ndarray, output: str) -> np.ndarray:
@@ -130,7 +131,7 @@ def misclassified(outputs: np.ndarray, Y: np.ndarray, output: str) -> np.ndarray
     return ((outputs >= middle) != (middle < Y)).any(axis=1)
 
 
-def _rows(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+def _rows(X: Any, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     X = checks.finite("X", X.toarray() if is_sparse(X) else X, np.float64)
     y = np.asarray(y)
     X = X[:, None] if X.ndim == 1 else X
@@ -140,15 +141,15 @@ def _rows(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
         raise ValueError(f"y has shape {y.shape}, but X has {len(X)} rows")
     y = y.reshape(len(y), -1)
     if y.dtype.kind == "O":
-        if (gaps := (y != y) | (y == None)).any():  # noqa: E711
-            raise ValueError(f"y has no value in row {np.argwhere(gaps)[0, 0]}")
+        if (missing := (y != y) | (y == None)).any():  # noqa: E711
+            raise ValueError(f"y has no value in row {np.argwhere(missing)[0, 0]}")
         y = np.array(y.tolist())
     if y.dtype.kind in "fc":
         checks.finite("y", y, np.float64)
     return X, y
 
 
-def _looks_like_amounts(y: np.ndarray) -> bool:
+def _looks_continuous(y: np.ndarray) -> bool:
     if y.dtype.kind not in "iuf":
         return False
     values = np.unique(y)

@@ -1,4 +1,4 @@
-"""Teaching a network to steer: as in 1989, and our way."""
+"""Training a network to steer: as in 1989, and our way."""
 
 import numpy as np
 
@@ -11,10 +11,11 @@ from neurolet.classics.alvinn.steering import N_UNITS, hills, to_unit
 def train_faithful(
     *, n_roads: int = 1200, epochs: int = 40, random_state: int | None = 0
 ) -> nl.Network:
-    """1,217 inputs, 29 hidden units and 46 outputs, by backpropagation with momentum.
+    """Train the 1,217-29-46 network of 1989, by backpropagation with momentum.
 
     The last output says whether the road is lighter than the verge, and is the last input of the
-    next frame. That input is random for the first half of training, or it would just be copied.
+    next frame. That input is random for the first half of training, or it would just be copied. The
+    arguments and the result are as for `train`.
     """
     rng = random_stream(TRAINING, random_state)
     seen = take_snapshots(n_roads, rng)
@@ -43,7 +44,16 @@ def train_faithful(
 
 
 def train(*, n_roads: int = 40_000, epochs: int = 8, random_state: int | None = 0) -> nl.Network:
-    """Our network, taught on simulated roads."""
+    """Train our network on simulated roads.
+
+    Args:
+        n_roads: How many snapshots to learn from.
+        epochs: Passes over them.
+        random_state: Seeds the roads and the training.
+
+    Returns:
+        A network for `Driver`.
+    """
     seen = take_snapshots(n_roads, random_stream(TRAINING, random_state))
     return imitate(
         seen.camera, seen.curvature, ranges=seen.ranges, epochs=epochs, random_state=random_state
@@ -58,9 +68,17 @@ def imitate(
     epochs: int = 8,
     random_state: int | None = 0,
 ) -> nl.Network:
-    """Learn a teacher's `curvature` from (images, 30, 32), each also seen in a mirror.
+    """Train our network on a teacher's steering. Each image is also seen in a mirror.
 
-    Curvature is positive to the left, and anything sharper than 0.1 is taken as full lock.
+    Args:
+        camera: Brightness, (images, 30, 32).
+        curvature: (images,), positive to the left. Anything sharper than 0.1 is taken as full lock.
+        ranges: The range finder's images, (images, 8, 32), if there is one.
+        epochs: Passes over the images.
+        random_state: Seeds the training.
+
+    Returns:
+        A network for `Driver`.
     """
     curvature = np.asarray(curvature, float)
     if curvature.shape != (len(camera),) or not np.isfinite(curvature).all():
