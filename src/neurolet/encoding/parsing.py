@@ -24,7 +24,7 @@ _PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64})
 class Parsed(NamedTuple):
     """The used columns, in the user's units."""
 
-    numbers: np.ndarray  # float64 (rows, p): NaN for gaps, booleans as 0 and 1, UTC seconds
+    numbers: np.ndarray  # float64 (rows, p): NaN if missing, booleans as 0 and 1, UTC seconds
     codes: np.ndarray  # int32 (rows, c): 0 for an unseen or rare level
     sparse: Any = None  # float64 CSR (rows, n_sparse)
 

@@ -62,7 +62,7 @@ def infinity_error(name: str, row: int) -> ValueError:
 
 
 def sparse_rows(matrix: Any, first_row: int = 0) -> Any:
-    """A checked float64 CSR copy of a matrix, in which gaps are zeros."""
+    """A checked float64 CSR copy of a matrix, in which missing values are zeros."""
     from scipy import sparse
 
     rows = sparse.csr_array(matrix, dtype=np.float64, copy=True)

@@ -2,23 +2,28 @@
 
 import math
 import sys
-from datetime import date, time, timedelta
+from collections import Counter
+from collections.abc import Iterable
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from neurolet.io import forks
 from neurolet.io.kinds import BOOLEAN, CATEGORY, DATE, EMPTY, NUMBER, Spelling, read_cells
-from neurolet.io.spellings import timestamp
+from neurolet.io.spellings import EPOCH
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 TEXT = "text"  # strings whose kind is still to be decided
 FEW_CELLS = 256  # Python indexes so few texts before polars has started
 
 
 class Cells(NamedTuple):
-    """`values` (rows,) are numbers with NaN for gaps, or else index `texts`, with -1 for gaps."""
+    """`values` (rows,) are numbers (NaN if missing), or else index `texts` (-1 if missing)."""
 
     kind: str
     values: np.ndarray
@@ -34,14 +39,12 @@ class Cells(NamedTuple):
         return [level_of(value) for value in distinct.tolist()], index
 
     def counts(self) -> dict[str, int]:
-        """How often each text occurs; gaps count as ""."""
+        """How often each text occurs; missing values count as ""."""
         texts, index = self.indexed()
-        counts: dict[str, int] = {}
-        totals = np.bincount(index + 1, minlength=len(texts) + 1).tolist()
-        for text, total in zip(["", *texts], totals, strict=True):
-            if total:
-                counts[text] = counts.get(text, 0) + total
-        return counts
+        counts = Counter[str]()
+        for text, total in zip(["", *texts], np.bincount(index + 1).tolist(), strict=False):
+            counts[text] += total
+        return +counts
 
     def numbers(
         self, name: str, kind: str, hint: Spelling, first_row: int = 0
@@ -57,38 +60,38 @@ class Cells(NamedTuple):
         return np.append(values, np.nan)[self.values], spelling
 
 
-def level_of(value: Any) -> str:
-    """A value as a category's level: 1, 1.0 and "1" agree, and a gap is ""."""
+def level_of(value: object) -> str:
+    """A value as a category's level: 1, 1.0 and "1" agree, and a missing one is ""."""
     if isinstance(value, str):
         return str.__str__(value)
-    kind, number = scalar(value)
-    if kind == EMPTY:
-        return ""
-    if kind == BOOLEAN:
-        return str(bool(value))
-    if isinstance(value, date | time | np.datetime64):
+    if type(value).__name__ in ("Interval", "Period"):  # of pandas
         return str(value)
-    if isinstance(value, Integral) and not isinstance(value, np.timedelta64):
+    kind, number = scalar(value)
+    if kind in (EMPTY, BOOLEAN):
+        return "" if kind == EMPTY else str(bool(value))
+    if kind == DATE or (isinstance(value, Integral) and not isinstance(value, np.timedelta64)):
         return str(value)
     return str(int(number)) if number.is_integer() else repr(number)
 
 
-def scalar(value: Any) -> tuple[str, float]:
+def scalar(value: object) -> tuple[str, float]:
     """The kind of a value that is not text, and the number that stands for it."""
-    pandas = sys.modules.get("pandas")
-    if value is None or (pandas and value is pandas.NA):
+    if value is None or value is getattr(sys.modules.get("pandas"), "NA", None):
+        return EMPTY, math.nan
+    if isinstance(value, Real | Decimal | date | np.generic) and value != value:
         return EMPTY, math.nan
     if isinstance(value, bool | np.bool_):
         return BOOLEAN, float(value)
     if isinstance(value, np.datetime64 | np.timedelta64):
         kind, values, _ = _from_numpy("", np.array([value]))
-        return (EMPTY if np.isnat(value) else kind), float(values[0])
+        return kind, float(values[0])
     if isinstance(value, Real | Decimal):
-        return (NUMBER if value == value else EMPTY), float(value)
+        return NUMBER, float(value)
     if isinstance(value, date):
-        return (DATE, timestamp(value)) if value == value else (EMPTY, math.nan)
+        moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+        return DATE, (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     if isinstance(value, time):
-        return DATE, 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
+        return DATE, (datetime.combine(EPOCH, value, None) - EPOCH).total_seconds()
     if isinstance(value, timedelta):
         return NUMBER, value.total_seconds()
     raise TypeError(
@@ -96,18 +99,16 @@ def scalar(value: Any) -> tuple[str, float]:
     )
 
 
-def cells_of(name: str, column: Any) -> Cells:
+def cells_of(name: str, column: Iterable) -> Cells:
     """Take a NumPy array, a list, or a pandas, polars or Arrow column."""
     library = type(column).__module__.partition(".")[0]
     if library == "pandas":
         return _from_pandas(name, column)
-    if library == "pyarrow" and forks.inherited_polars:
-        return _from_objects(name, column.to_pylist())
-    if library in ("polars", "pyarrow"):
+    if library == "polars" or (library == "pyarrow" and not forks.inherited_polars):
         return _from_polars(name, column)
     if isinstance(column, np.ndarray):
         return _from_numpy(name, column)
-    return _from_objects(name, list(column))
+    return _from_objects(name, getattr(column, "to_pylist", lambda: list(column))())
 
 
 def _from_numpy(name: str, values: np.ndarray) -> Cells:
@@ -126,7 +127,7 @@ def _from_numpy(name: str, values: np.ndarray) -> Cells:
     return _from_objects(name, (np.char.decode(values) if code == "S" else values).tolist())
 
 
-def _from_objects(name: str, values: list[Any]) -> Cells:
+def _from_objects(name: str, values: list) -> Cells:
     types = set(map(type, values))
     if types == {int} and max(map(abs, values)) < 2**63:
         return Cells(NUMBER, np.array(values, np.int64))
@@ -145,7 +146,7 @@ def _from_objects(name: str, values: list[Any]) -> Cells:
     return Cells(TEXT, np.fromiter(map(places.get, texts), np.int64, len(texts)), list(places))
 
 
-def _from_pandas(name: str, column: Any) -> Cells:
+def _from_pandas(name: str, column: "pd.Series") -> Cells:
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return _from_numpy(name, column.to_numpy())
@@ -159,17 +160,12 @@ def _from_pandas(name: str, column: Any) -> Cells:
         return _from_numpy(name, column.dt.to_timestamp().to_numpy())
     if dtype.name == "category" or dtype.type is str:
         index, distinct = column.factorize()
-        as_text = str if distinct.dtype.name == "category" and _holds_intervals(dtype) else level_of
-        texts = [as_text(value) for value in distinct.tolist()]
+        texts = [level_of(value) for value in distinct.tolist()]
         return Cells(CATEGORY if dtype.name == "category" else TEXT, index, texts)
     return _from_objects(name, column.tolist())
 
 
-def _holds_intervals(dtype: Any) -> bool:
-    return dtype.categories.dtype.name.startswith(("interval", "period"))
-
-
-def _from_polars(name: str, column: Any) -> Cells:
+def _from_polars(name: str, column: Iterable) -> Cells:
     import polars as pl
 
     column = column if isinstance(column, pl.Series) else pl.Series(column)

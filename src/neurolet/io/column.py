@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from neurolet.io.cells import level_of
 from neurolet.io.kinds import GAP_WORDS, Spelling
@@ -23,7 +22,7 @@ class Column:
     name: str
     kind: str
     reason: str | None = None
-    levels: tuple[str, ...] = ()  # levels[i] has code i + 1, commonest first; "" is the gap
+    levels: tuple[str, ...] = ()  # levels[i] has code i + 1, commonest first; "" is missing
     low: float | None = None  # the training range of anything but a category
     high: float | None = None
     has_gaps: bool = False
@@ -35,13 +34,13 @@ class Column:
 
     @cached_property
     def codes(self) -> dict[str, int]:
-        """The code of each level and of each word for a gap. All other text has code 0."""
+        """The code of each level and of each word for a missing value; other text has 0."""
         codes = {level: code for code, level in enumerate(self.levels, 1)}
         if "" not in codes:
             return codes
         return dict.fromkeys(GAP_WORDS + self.spelling.missing, codes[""]) | codes
 
-    def code_of(self, value: Any) -> int:
+    def code_of(self, value: object) -> int:
         """The code of any value. Failing an exact match, " a" finds "a", and "1.0" finds "1"."""
         if not isinstance(value, str):
             return self.code_of_number(level_of(value))
@@ -53,15 +52,13 @@ class Column:
 
     @cached_property
     def _loose_codes(self) -> dict[str, int]:
-        return {_loose(level): code for level, code in self._rarest_first()}
+        rarest_first = sorted(self.codes, key=self.codes.__getitem__, reverse=True)
+        return {_loose(level): self.codes[level] for level in rarest_first}
 
     @cached_property
     def _codes_by_value(self) -> dict[str, int]:
-        values = ((as_number(level, "."), code) for level, code in self._rarest_first())
+        values = ((as_number(level, "."), code) for level, code in reversed(self.codes.items()))
         return {level_of(value): code for value, code in values if value is not None}
-
-    def _rarest_first(self) -> list[tuple[str, int]]:
-        return sorted(self.codes.items(), key=lambda item: -item[1])
 
 
 def _loose(text: str) -> str:

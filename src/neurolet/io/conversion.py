@@ -13,19 +13,9 @@ from itertools import product
 import numpy as np
 import polars as pl
 
+from neurolet.io import kinds
 from neurolet.io.cells import cells_of
-from neurolet.io.kinds import (
-    BOOLEAN,
-    DATE,
-    GAP_WORDS,
-    NUMBER,
-    Spelling,
-    gaps_among,
-    is_gap,
-    is_value,
-    kind_of,
-    read_cells,
-)
+from neurolet.io.kinds import BOOLEAN, DATE, NUMBER, Spelling, is_missing, is_value, read_cells
 from neurolet.io.spellings import DAY
 
 _SAMPLE = 300
@@ -35,10 +25,10 @@ _TIME_FORMATS = ("", " %H:%M", " %H:%M:%S", "T%H:%M:%S", " %H:%M:%S%.f", "T%H:%M
 
 def kind_of_text(text: pl.Series, missing: Collection[str]) -> str:
     counts = Counter(_spread(text.drop_nulls(), 2000))
-    cells = [cell for cell in map(str.strip, counts) if not is_gap(cell, missing)]
+    cells = [cell for cell in map(str.strip, counts) if not is_missing(cell, missing)]
     if len(text) > 2000 and len(cells) < 20 and (not cells or any(map(is_value, cells))):
         counts = Counter(dict(text.drop_nulls().value_counts().iter_rows()))  # rare cells may tell
-    return kind_of(counts, missing, text.name)
+    return kinds.kind_of(counts, missing, text.name)
 
 
 def as_values(
@@ -63,19 +53,18 @@ def as_values(
 def as_levels(
     text: pl.Series, missing: Collection[str], levels: Collection[str] | None
 ) -> tuple[pl.Series, bool]:
-    """Tidy text with null for gaps, and whether "NA" is a level. A model's `levels` are no gaps."""
+    """Tidy text with null where it is missing, and whether "NA" is a level, as `levels` may say."""
     distinct = text.unique().drop_nulls()
     tidied = distinct.str.strip_chars()
     if (tidied.str.len_bytes() != tidied.str.len_chars()).any():
         tidied = tidied.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
-    words = [*GAP_WORDS, *missing]
+    words = [*kinds.GAP_WORDS, *missing]
     if levels is None:
         short = tidied.filter(tidied.is_in(words) | (tidied.str.len_bytes() == 2))
-        levels = set(short) - set(gaps_among(set(short), missing))
-    gaps = tidied.is_in([word for word in words if not word or word not in levels])
-    tidied = tidied.set(gaps, None) if gaps.any() else tidied
-    changed = tidied.ne_missing(distinct)
-    if changed.any():
+        levels = set(short) - set(kinds.gaps_among(set(short), missing))
+    absent = tidied.is_in([word for word in words if not word or word not in levels])
+    tidied = tidied.set(absent, None) if absent.any() else tidied
+    if (changed := tidied.ne_missing(distinct)).any():
         text = text.replace(distinct.filter(changed), tidied.filter(changed))
     return text, "NA" in levels
 
@@ -84,8 +73,7 @@ def narrowed(numbers: pl.Series) -> pl.Series:
     """Whole numbers as integers, however they were written, and NaN as null."""
     if numbers.dtype != pl.Float64:
         return numbers
-    if math.isnan(numbers.sum()):
-        numbers = numbers.fill_nan(None)
+    numbers = numbers.fill_nan(None) if math.isnan(numbers.sum()) else numbers
     if any(x and x % 1 for x in numbers.head(4).to_list()) or not numbers.count():
         return numbers
     whole = (numbers == numbers.floor()) & (numbers.abs() <= 2**53)
@@ -120,11 +108,10 @@ def _read_quickly(text: pl.Series, kind: str, hint: Spelling) -> tuple[np.ndarra
 
 def _cast_numbers(text: pl.Series, decimal: str) -> pl.Series:
     """Null for the cells that are left to `kinds`."""
-    if decimal in ("", "."):
-        return text.cast(pl.Float64, strict=False)
-    pointed = text.str.contains(".", literal=True)
-    text = text.set(pointed, None) if pointed.any() else text
-    text = text.str.replace(",", ".", literal=True) if decimal == "," else text
+    if decimal not in ("", "."):
+        pointed = text.str.contains(".", literal=True)
+        text = text.set(pointed, None) if pointed.any() else text
+        text = text.str.replace(",", ".", literal=True) if decimal == "," else text
     return text.cast(pl.Float64, strict=False)
 
 
@@ -138,12 +125,10 @@ def _format_of(sample: list[str], expected: np.ndarray, order: str) -> str | Non
     """A format with which polars reads the sample as `kinds` does."""
     dated = ~np.isnan(expected)
     cells = pl.Series(sample, dtype=pl.String).filter(dated)
-    for parts in product(("", "Z", "%#z"), _DAY_FORMATS.get(order, ()), _TIME_FORMATS):
-        date_format = parts[1] + parts[2] + parts[0]
-        if len(cells) and (parts[2] or not parts[0]):
-            seconds = _cast_dates(cells, date_format).to_numpy()
-            if np.allclose(seconds, expected[dated], rtol=0, atol=2e-6):
-                return date_format
+    for zone, day, time in product(("", "Z", "%#z"), _DAY_FORMATS.get(order, ()), _TIME_FORMATS):
+        seconds = _cast_dates(cells, day + time + zone).to_numpy()
+        if len(cells) and np.allclose(seconds, expected[dated], rtol=0, atol=2e-6):
+            return day + time + zone
     return None
 
 

@@ -6,33 +6,33 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
-from neurolet.io.kinds import is_gap, is_value, option
+from neurolet.io.kinds import is_missing, is_value, option
 
-SPACES = " "
-WIDE_SPACES = "  "
+SPACES, WIDE_SPACES = ALIGNED = (" ", "  ")
 ONE_COLUMN = "\x1f"
 # In order of preference, each with the trust that a table split by it gets.
 _SEPARATORS = {"\t": 1, ";": 1, ",": 1, "|": 1, ONE_COLUMN: 0.99, SPACES: 0.85, WIDE_SPACES: 0.85}
+_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";"}
 _SCORED_ROWS = 60
 _SCORED_CHARACTERS = 2**18  # of a wide table, but at least ten rows
 _DECLARED = re.compile(r'"?sep=(.)"?\s*\n')
 _UNSPLIT = re.compile(r"[,;|\t]|  |(?:^| )[-\d.]+ [-\d.]+(?: |$)")
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(NamedTuple):
     """`separator` is a character, or SPACES (any run) or WIDE_SPACES (two or more)."""
 
     separator: str
     quote: str = '"'
     escape: str | None = None
 
-    @property
-    def is_aligned(self) -> bool:
-        return self.separator in (SPACES, WIDE_SPACES)
+    def quotes_in(self, text: str) -> int:
+        escaped = text.count(self.escape + self.quote) if self.escape else 0
+        return text.count(self.quote) - escaped if self.quote in text else 0
 
     def records(self, text: str) -> Iterator[tuple[int, list[str]]]:
         """Each record's cells, after the number of the line that it ends on."""
@@ -45,16 +45,9 @@ class Dialect:
         lines: Iterator[str] = io.StringIO(text, newline=None)
         if self.separator == SPACES:
             lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
-        reader = csv.reader(
-            lines,
-            delimiter=self.separator,
-            quotechar=self.quote,
-            escapechar=self.escape,
-            skipinitialspace=True,
-            strict=True,
-        )
-        for cells in reader:
-            yield reader.line_num, cells
+        marks = partial(csv.reader, delimiter=self.separator, quotechar=self.quote)
+        reader = marks(lines, escapechar=self.escape, skipinitialspace=True, strict=True)
+        yield from ((reader.line_num, cells) for cells in reader)
 
     def head(self, text: str, limit: int) -> list[tuple[int, list[str]]]:
         """The first records, stripped. `text` may end in the middle of one."""
@@ -65,29 +58,28 @@ class Dialect:
         return records
 
 
-def dialect_of(head: str, separator: str | None, known: Sequence[str] = ()) -> Dialect:
-    """The dialect under which the start of a file looks most like a table.
+def separator_named(name: str | None) -> str | None:
+    separator = _NAMES.get(name or "", name)
+    if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
+        raise ValueError(f"separator should be a character, 'tab' or 'space', not {name!r}")
+    return separator
 
-    Counting separators is not enough: "1,5;2,5" has more commas than semicolons. `known` are a
-    model's column names.
-    """
+
+def dialect_of(head: str, separator: str | None, known: Sequence[str] = ()) -> Dialect:
+    """The dialect under which the head looks most like a table; `known` are a model's columns."""
     quoted_singly = '"' not in head and re.search(r"(?m)(?:^|[,;\t])'[^'\n]*'(?:\r?$|[,;\t])", head)
     escaped = '\\"' in head and re.search(r'\\"[^,;|\t\r\n"]', head)
-    quote = "'" if quoted_singly else '"'
-    escape = "\\" if escaped else None
-    if not separator and (declared := _DECLARED.match(head)):
-        separator = declared[1]
-    if separator:
-        return Dialect(separator, quote, escape)
+    marks = ("'" if quoted_singly else '"', "\\" if escaped else None)
+    if separator := separator or (declared[1] if (declared := _DECLARED.match(head)) else None):
+        return Dialect(separator, *marks)
     if len(head) > _SCORED_CHARACTERS:
         lines = head.splitlines(keepends=True)
         head = "".join(lines[: max(10, len(lines) * _SCORED_CHARACTERS // len(head))])
-    present = [s for s in _SEPARATORS if s in head or s == ONE_COLUMN]
-    dialects = [Dialect(s, quote, escape) for s in present]
+    dialects = [Dialect(s, *marks) for s in _SEPARATORS if s in head or s == ONE_COLUMN]
     best = max(dialects, key=lambda d: _SEPARATORS[d.separator] * _score(d, head))
     if best.separator != ONE_COLUMN or len(known) == 1:
         return best
-    spaced = Dialect(SPACES, quote, escape)
+    spaced = Dialect(SPACES, *marks)
     words = _words_in_each_line(spaced, head)
     if words == 2 and not known:
         raise ValueError(
@@ -99,9 +91,7 @@ def dialect_of(head: str, separator: str | None, known: Sequence[str] = ()) -> D
 
 def _words_in_each_line(spaced: Dialect, head: str) -> int:
     """0 if the lines differ in that, not counting a title that an empty line sets apart."""
-    rows = [cells for _, cells in spaced.head(head, _SCORED_ROWS)]
-    while rows and not rows[-1]:
-        rows.pop()
+    rows = [cells for _, cells in spaced.head(head.rstrip(), _SCORED_ROWS)]
     start = max((i for i, row in enumerate(rows[:5]) if not row), default=0)
     rows = [row for row in rows[start:] if row and not row[0].startswith("#")]
     is_even = len(rows) > 2 and len(set(map(len, rows))) == 1
@@ -113,10 +103,8 @@ def _score(dialect: Dialect, head: str) -> float:
     records = dialect.head(head, _SCORED_ROWS)
     rows = [cells for _, cells in records if any(cells)]
     rows = [cells for cells in rows if not cells[0].startswith("#")] or rows
-    if not rows:
-        return 0
-    width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
-    if width == 1 and dialect.separator != ONE_COLUMN:
+    width = Counter(map(len, reversed(rows))).most_common(1)[0][0] if rows else 0
+    if width < (1 if dialect.separator == ONE_COLUMN else 2):
         return 0
     evenness = sum(1 if len(row) == width else 0.5 * (len(row) > 1) for row in rows) / len(rows)
     cells = [cell for row in rows[-10:] for cell in row[:20] if cell]
@@ -126,7 +114,7 @@ def _score(dialect: Dialect, head: str) -> float:
 
 
 def _wholeness(cell: str, width: int) -> float:
-    if is_gap(cell) or is_value(cell):
+    if is_missing(cell) or is_value(cell):
         return 1
     unsplit = _UNSPLIT.search(cell, 0, 1000) or (width == 1 and re.search(r"\d | \d", cell))
     return 0.4 if unsplit else 0.8

@@ -3,7 +3,9 @@
 import re
 import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from itertools import compress, islice, repeat, takewhile
+from operator import is_not
 from typing import NamedTuple
 
 import numpy as np
@@ -11,24 +13,24 @@ import numpy as np
 from neurolet.io.spellings import WORD, as_boolean, as_date, as_number
 
 NUMBER, BOOLEAN, DATE, CATEGORY = KINDS = ("number", "boolean", "date", "category")
-EMPTY = "empty"  # a column that has shown nothing but gaps
+EMPTY = "empty"  # a column that has shown no value yet
 DECIMALS = (".", ",")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
-# These are gaps in any column; the others only among numbers, booleans and dates.
+# These mean a missing value in any column; the others only where it is not a category.
 GAP_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "?", "\\N")
-_GAPS_AMONG_NUMBERS = frozenset(
+_MISSING_VALUES = frozenset(
     [word.lower() for word in GAP_WORDS]
     + ["none", "nil", "nat", "-nan", "n.a.", "missing", ".", "..", "-", "--", "–", "—"]
     + ["#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"]
 )
-Reader = Callable[[str, str], float | None]
 # For each kind: its reader, the styles that this takes, and the cells for which style matters.
-_READERS: dict[str, tuple[Reader, tuple[str, ...], re.Pattern[str]]] = {
+_READERS: dict[str, tuple[Callable[[str, str], float | None], tuple[str, ...], re.Pattern[str]]] = {
     BOOLEAN: (as_boolean, ("",), re.compile("(?!)")),
     NUMBER: (as_number, DECIMALS, re.compile("[.,]")),
     DATE: (as_date, (*DATE_ORDERS, "hms"), re.compile(r"(?m)^\D*\d\d?[-/.] ?\d")),
 }
+_WORDS = {"true": BOOLEAN, "false": BOOLEAN, "inf": NUMBER, "infinity": NUMBER}
 _DIGIT = re.compile(r"\d")
 _WITH_UNIT = re.compile(r"[-+]?[\d.,]+\s?((?:[^\W\d]|°)\S{0,9})")
 _PADDED_CODE = re.compile(r"0\d+")
@@ -39,37 +41,30 @@ class Spelling(NamedTuple):
 
     decimal: str = ""
     date_order: str = ""
-    missing: tuple[str, ...] = ()  # words that mean a gap, besides the usual ones
+    missing: tuple[str, ...] = ()  # words for a missing value, besides the usual ones
     unit: str = ""  # what may follow each number
 
     def otherwise(self, other: "Spelling") -> "Spelling":
         if not any(other) or other == self:
             return self
-        return Spelling(
-            self.decimal or other.decimal,
-            self.date_order or other.date_order,
-            tuple(dict.fromkeys(self.missing + other.missing)),
-            self.unit or other.unit,
-        )
+        both = Spelling._make(mine or theirs for mine, theirs in zip(self, other, strict=True))
+        return both._replace(missing=tuple(dict.fromkeys(self.missing + other.missing)))
 
 
 class AmbiguousError(ValueError):
     """A column reads in two ways, and none of its cells says which is meant."""
 
 
-def is_gap(text: str, missing: Collection[str] = ()) -> bool:
-    """Whether a stripped cell is a gap among numbers, booleans or dates."""
-    return text.lower() in _GAPS_AMONG_NUMBERS or text in missing
+def is_missing(text: str, missing: Collection[str] = ()) -> bool:
+    """Whether a stripped cell is a missing value among numbers, booleans or dates."""
+    return text.lower() in _MISSING_VALUES or text in missing
 
 
 def gaps_among(levels: Collection[str], missing: Collection[str] = ()) -> list[str]:
-    """The levels of a category that mean a gap. Beside EU and US, NA is a place."""
-    gaps = [word for word in (*GAP_WORDS, *missing) if word in levels]
-    if "NA" in gaps and "NA" not in missing:
-        codes = (level for level in levels if level != "NA" and level.isalpha())
-        if any(len(code) == 2 and code.isupper() for code in codes):
-            gaps.remove("NA")
-    return list(dict.fromkeys(gaps))
+    """The levels that mean a missing value. Beside EU and US, NA is a place."""
+    is_place = "NA" in levels and any(re.fullmatch("(?!NA)[A-Z]{2}", level) for level in levels)
+    usual = (word for word in GAP_WORDS if word != "NA" or not is_place)
+    return [word for word in dict.fromkeys([*usual, *missing]) if word in levels]
 
 
 def is_value(text: str) -> bool:
@@ -83,7 +78,7 @@ def kind_of(counts: Mapping[str, int], missing: Collection[str] = (), name: str 
     Numbers with a few stray words are still numbers, so that reading them reports the word. With
     more words they are categories, and a column that has a `name` then draws a warning.
     """
-    present = (text for text in counts if not is_gap(text.strip(), missing))
+    present = (text for text in counts if not is_missing(text.strip(), missing))
     texts = list(islice(present, 0, None, len(counts) // 500 + 1))
     if not texts:
         return EMPTY
@@ -107,23 +102,19 @@ def kind_of(counts: Mapping[str, int], missing: Collection[str] = (), name: str 
 
 def _reads_as(kind: str, cell: str) -> bool:
     if len(cell) > 80 or not _DIGIT.search(cell):
-        words = {BOOLEAN: ("true", "false"), NUMBER: ("inf", "infinity")}
-        return cell.lstrip("+-").lower() in words.get(kind, ())
+        return _WORDS.get(cell.lstrip("+-").lower()) == kind
     if kind == BOOLEAN or WORD.match(cell):
         return False
     read, styles, two_ways = _READERS[kind]
-    styles = styles if two_ways.search(cell) else styles[:1]
-    return any(read(cell, style) is not None for style in styles)
+    return any(read(cell, s) is not None for s in styles[: None if two_ways.search(cell) else 1])
 
 
 def _rest_are_strays(fitting: list[int], cells: list[int]) -> bool:
     """Tells a typo or a "refused" among amounts from levels such as 1, 2 and 3+."""
-    rows = sum(cells)
-    words = len(cells) - len(fitting)
-    strays = rows - sum(fitting)
+    strays = sum(cells) - sum(fitting)
     if len(fitting) > 20:
-        return words <= 3 or strays <= rows / 10
-    return strays <= rows / 50 or (strays == 1 and rows > 2)
+        return len(cells) - len(fitting) <= 3 or strays <= sum(cells) / 10
+    return strays <= sum(cells) / 50 or (strays == 1 and sum(cells) > 2)
 
 
 def _without_unit(cells: list[str], known: str = "") -> tuple[list[str], str]:
@@ -135,50 +126,44 @@ def _without_unit(cells: list[str], known: str = "") -> tuple[list[str], str]:
 
 def _are_codes(counts: Mapping[str, int], missing: Collection[str]) -> bool:
     """Whole numbers written with leading zeros, as postcodes are."""
-    if not any(_PADDED_CODE.fullmatch(text.strip()) for text in counts):
-        return False
-    cells = (text.strip() for text in counts)
-    return all(text.isalnum() or is_gap(text, missing) for text in cells)
+    padded = any(_PADDED_CODE.fullmatch(text.strip()) for text in counts)
+    return padded and all(c.isalnum() or is_missing(c, missing) for c in map(str.strip, counts))
 
 
 def read_cells(
     name: str, kind: str, texts: Sequence[str], hint: Spelling, row_of: Callable[[int], int]
 ) -> tuple[np.ndarray, Spelling]:
-    """Read distinct `texts` as float64 (NaN for a gap), in the one spelling that suits them all.
+    """Read distinct `texts` as float64 (NaN if missing), in the one spelling that suits them all.
 
     Also returns that spelling, if it mattered. `row_of(i)` is the first row that holds `texts[i]`.
     """
-    places = [i for i, text in enumerate(texts) if not is_gap(text.strip(), hint.missing)]
+    places = [i for i, text in enumerate(texts) if not is_missing(text.strip(), hint.missing)]
     cells = [texts[i].strip() for i in places]
-    found = Spelling(missing=hint.missing)
-    if kind == NUMBER:
-        cells, unit = _without_unit(cells, hint.unit)
-        found = found._replace(unit=unit)
+    cells, unit = _without_unit(cells, hint.unit) if kind == NUMBER else (cells, "")
     read, styles, two_ways = _READERS[kind]
     matters = bool(two_ways.search("\n".join(cells)))
     styles = styles if matters else styles[:1]
-    readings = {style: _read_all(read, cells, style) for style in styles}
+    readings = {
+        s: list(takewhile(partial(is_not, None), map(read, cells, repeat(s)))) for s in styles
+    }
     suited = {style: values for style, values in readings.items() if len(values) == len(cells)}
     if not suited:
         unread = ([i for i, c in enumerate(cells) if read(c, style) is None] for style in styles)
-        row, i = min((row_of(places[i]), places[i]) for i in min(unread, key=len)[:20])
-        raise ValueError(_unreadable(name, kind, texts[i].strip(), row))
+        row, text = min((row_of(places[i]), texts[places[i]]) for i in min(unread, key=len)[:20])
+        text = text.strip()[:60]
+        raise ValueError(
+            f"column {name!r} holds {kind}s, but row {row} (counting from 0) has {text!r}; "
+            f"correct it, or read the file with {option('missing', text)} if it is missing, or "
+            f"{option('categorical', name)} if the column holds categories"
+        )
     style = _choose(name, kind, cells, suited, hint)
-    if matters:
-        found = found.otherwise(Spelling(style) if kind == NUMBER else Spelling("", style))
     values = np.full(len(texts), np.nan)
     values[places] = suited[style]
-    return values, found
+    marks = (style, "") if kind == NUMBER else ("", style)
+    return values, Spelling(*marks if matters else ("", ""), hint.missing, unit)
 
 
-def _read_all(read: Reader, cells: list[str], style: str) -> list[float | None]:
-    """The cells' values, up to the first that has none."""
-    return list(takewhile(lambda value: value is not None, map(read, cells, repeat(style))))
-
-
-def _choose(
-    name: str, kind: str, cells: list[str], readings: dict[str, list], hint: Spelling
-) -> str:
+def _choose(name: str, kind: str, cells: list[str], readings: dict, hint: Spelling) -> str:
     """One of the styles in which every cell can be read."""
     hinted = hint.decimal if kind == NUMBER else hint.date_order
     if hinted in readings:
@@ -187,34 +172,17 @@ def _choose(
         readings.pop("hms", None)
     if len(readings) > 1 and not any("-" in cell[:3] for cell in cells):
         readings.pop("ymd", None)  # a short year comes first only with dashes
-    first, *others = readings.values()
-    differing = [
-        cell
-        for other in others
-        for cell, one, another in zip(cells, first, other, strict=True)
-        if one != another
-    ]
+    columns = zip(cells, *readings.values(), strict=True) if len(readings) > 1 else ()
+    differing = [cell for cell, *values in columns if len({*values}) > 1]
     # 1.234 has a decimal point, unless it stands beside 987 or the file gives cause for doubt.
     doubtful = hinted or any("," in cell or (len(cell) == 3 and cell.isdigit()) for cell in cells)
     if not differing or (kind == NUMBER and not doubtful):
         return next(iter(readings))
+    doubt = f"the order of day and month in {differing[0]!r} is ambiguous"
     if kind == NUMBER:
-        raise AmbiguousError(
-            f"column {name!r}: the mark in {differing[0]!r} may be a decimal mark or separate "
-            f"thousands; read the file with {option('decimal', '.')} or {option('decimal', ',')}"
-        )
-    raise AmbiguousError(
-        f"column {name!r}: the order of day and month in {differing[0]!r} is ambiguous; read the "
-        f"file with {' or '.join(option('date_order', style) for style in readings)}"
-    )
-
-
-def _unreadable(name: str, kind: str, text: str, row: int) -> str:
-    return (
-        f"column {name!r} holds {kind}s, but row {row} (counting from 0) has {text[:60]!r}; "
-        f"correct it, or read the file with {option('missing', text[:60])} if it is a gap, or "
-        f"{option('categorical', name)} if the column holds categories"
-    )
+        doubt = f"the mark in {differing[0]!r} may be a decimal mark or separate thousands"
+    choices = (option("decimal" if kind == NUMBER else "date_order", style) for style in readings)
+    raise AmbiguousError(f"column {name!r}: {doubt}; read the file with {' or '.join(choices)}")
 
 
 def option(name: str, value: str | bool) -> str:

@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from datetime import UTC, date, datetime
+from datetime import datetime
+from functools import lru_cache
 
 DAY = 86400.0
-_EPOCH = date(1970, 1, 1).toordinal()
+EPOCH = datetime(1970, 1, 1)
 
 _PLAIN = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity)", re.I | re.A)
 _DRESSED = re.compile(r"([-+]?)[$€£¥₹]?\s?([-+]?)([\d.,].*?)\s?(%?)[$€£¥₹]?(-?)")
@@ -17,29 +18,16 @@ _DIGITS = {
     for decimal, group in (".,", ",.")
 }
 
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december"
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+WORD = re.compile(rf"(?!{_WEEKDAY}|{_MONTH})[a-z][a-z]", re.I)  # starts no number and no date
+_DAY_AND_TIME = re.compile(
+    rf"(?s)(?:{_WEEKDAY},? )?(.*?)(?:(?:^|t|,? +)(\d\d?:\d\d.*|\d\d\.\d\d\.\d\d))?"
 )
-_MONTHS = {
-    name[:length]: number
-    for number, name in enumerate(_MONTH_NAMES.split(), 1)
-    for length in (3, 4, 9)
-}
-_WEEKDAYS = "mon|tue|wed|thu|fri|sat|sun"
-_WEEKDAY = rf"(?:(?:{_WEEKDAYS})[a-z]*,? )?"
-# Nothing that starts so, and has a digit, is a number or a date.
-WORD = re.compile(rf"(?!{_WEEKDAYS}|{'|'.join(_MONTHS)})[a-z][a-z]", re.I)
-_DATE_THEN_TIME = re.compile(_WEEKDAY + r"(.*?)(?:(?:^|t|,? +)(\d{1,2}:\d\d.*|\d\d\.\d\d\.\d\d))?")
-_NUMERIC_DATE = re.compile(r"(\d{4}|\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d{1,2})")
-_OTHER_DATES = [
-    re.compile(pattern)
-    for pattern in (
-        r"(?P<d>\d{1,2})(?:st|nd|rd|th|\.)?[-/ ]?(?P<m>[a-z]{3,9})\.?,?[-/ ]?(?P<y>\d{4}|\d\d)",
-        r"(?P<m>[a-z]{3,9})\.?[-/ ](?P<d>\d{1,2})(?:st|nd|rd|th)?,?[-/ ](?P<y>\d{4}|\d\d)",
-        r"(?P<y>\d{4})[-/ ](?P<m>[a-z]{3,9})[-/ ](?P<d>\d{1,2})",
-        r"(?P<y>\d{4})年(?P<m>\d{1,2})月(?P<d>\d{1,2})日",
-    )
-]
+_NUMERIC_DAY = re.compile(r"(\d{4}|\d\d?)(?:([-/.]) ?|年)(\d\d?)(?:\2 ?|月)(\d{4}|\d\d?)日?")
+_WRITTEN_DAY = re.compile(
+    rf"(?:\d+(?:st|nd|rd|th)?\W*{_MONTH}|{_MONTH}\W+\d\d?(?:st|nd|rd|th)?\b)\W*\d\d?(?:\d\d)?"
+)
 _TIME = re.compile(
     r"(\d{1,2})[:.]([0-5]\d)(?:[:.]([0-5]\d(?:[.,]\d+)?))?\s?(?:([ap])\.?m\.?)?"
     r" ?(?:z|utc|gmt)?(?:([-+])(\d\d):?(\d\d)?)?"
@@ -73,54 +61,34 @@ def as_number(text: str, decimal: str) -> float | None:
 
 
 def as_date(text: str, order: str) -> float | None:
-    """UTC seconds. A time of day alone falls on 1970-01-01.
-
-    `order` says how to take 03/04/05: "dmy", "mdy", "ymd", or as a time of day, "hms".
-    """
-    parts = _DATE_THEN_TIME.fullmatch(text.lower())
-    if not parts:
-        return None
-    day, time = parts.groups()
+    """UTC seconds. `order` is how to take 03.04.05: "dmy", "mdy", "ymd", or as a time, "hms"."""
+    day, time = _DAY_AND_TIME.fullmatch(text.lower()).groups()  # type: ignore[union-attr]
     if not day and time and ":" not in time and order != "hms":
-        day = time
-        time = None
-    days = _days(day, order) if day or not time else 0
+        return _midnight(time, order)
+    midnight = _midnight(day, order) if day or not time else 0.0
     seconds = _seconds(time) if time else 0.0
-    return None if days is None or seconds is None else days * DAY + seconds
+    return None if midnight is None or seconds is None else midnight + seconds
 
 
-def timestamp(moment: date) -> float:
-    """UTC seconds of a date or a datetime; one without a time zone is taken as UTC."""
-    if not isinstance(moment, datetime):
-        return (moment.toordinal() - _EPOCH) * DAY
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-
-
-def _days(text: str, order: str) -> int | None:
-    fields = _date_fields(text, order)
-    if fields is None or len(fields["y"]) not in (2, 4) or len(fields["d"]) > 2:
-        return None
-    year = int(fields["y"])
-    if len(fields["y"]) == 2:
-        year += 1900 if year >= 69 else 2000
+@lru_cache(2**14)
+def _midnight(text: str, order: str) -> float | None:
+    numeric = _NUMERIC_DAY.fullmatch(text)
     try:
-        month = _MONTHS.get(fields["m"]) or int(fields["m"])
-        return date(year, month, int(fields["d"])).toordinal() - _EPOCH
-    except ValueError:
-        return None
+        if numeric and (numeric[2] != "." or len(text) > 7):  # 1.2.10 is a version
+            order = "ymd" if len(numeric[1]) == 4 else order
+            year, month, day = (numeric.group(1, 3, 4)[order.index(part)] for part in "ymd")
+            moment = datetime.strptime(f"{year} {month} {day}", f"%{'yY'[len(year) > 2]} %m %d")
+        elif _WRITTEN_DAY.fullmatch(text):
+            from dateutil.parser import parse
 
-
-def _date_fields(text: str, order: str) -> dict[str, str] | None:
-    if numeric := _NUMERIC_DATE.fullmatch(text):
-        fields = numeric.group(1, 3, 4)
-        if numeric[2] == "." and len(text) < 8:  # 1.2.10 is a version
+            moment = parse(text, default=EPOCH)
+            if str(moment.year) not in text:  # dateutil's century would depend on today's date
+                moment = moment.replace(datetime.strptime(f"{moment:%y}", "%y").year)
+        else:
             return None
-        order = "ymd" if len(fields[0]) == 4 else order
-        return None if order == "hms" else dict(zip(order, fields, strict=True))
-    for pattern in _OTHER_DATES:
-        if match := pattern.fullmatch(text):
-            return match.groupdict()
-    return None
+    except (ValueError, OverflowError):
+        return None
+    return (moment - EPOCH).total_seconds()
 
 
 def _seconds(text: str) -> float | None:

@@ -7,12 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, Unpack
 
 import polars as pl
 
 from neurolet.files import PathLike
-from neurolet.io.reader import TableFile
+from neurolet.io.column import Column
+from neurolet.io.reader import Options, TableFile
 
 Paths = PathLike | Iterable[PathLike]
 T = TypeVar("T")
@@ -43,14 +44,14 @@ class TableFiles:
     A column keeps the type and spelling that it had in the first file where it had a value.
     """
 
-    def __init__(self, paths: Paths, **options: Any) -> None:
+    def __init__(self, paths: Paths, **options: Unpack[Options]) -> None:
         given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
         self.paths = [path for one in given for path in _expanded(Path(one).expanduser())]
         if not self.paths:
             raise ValueError("no files were given")
         self.options = options
         self.names: list[str] = []  # of the columns, once some rows have been read
-        self.settled: dict[str, Any] = {}
+        self.settled: dict[str, Column] = {}
 
     def read(self) -> pl.DataFrame:
         frames = [chunk.frame for chunk in self._chunks(whole=True)]
@@ -70,7 +71,7 @@ class TableFiles:
         """A rough figure, in bytes, found without reading the rows."""
         return sum(map(_size_in_memory, self.paths))
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """For another process, which may have another working folder."""
         paths = [path.absolute() for path in self.paths]
         return {name: v for name, v in vars(self).items() if name != "_first"} | {"paths": paths}
@@ -81,11 +82,10 @@ class TableFiles:
 
     def _chunks(self, whole: bool) -> Iterator[Chunk]:
         for i, path in enumerate(self.paths):
-            options = {"columns": list(self.settled.values()), "names": self.names, **self.options}
-            file = TableFile(path, **options) if i else self._first
+            learned: Options = {"columns": list(self.settled.values()), "names": self.names}
+            file = TableFile(path, **learned | self.options) if i else self._first
             first_row = 0
-            alone = len(self.paths) == 1
-            small = alone and (whole or _size_in_memory(path) < CHUNK_BYTES)
+            small = len(self.paths) == 1 and (whole or _size_in_memory(path) < CHUNK_BYTES)
             size = CHUNK_BYTES * min(1 + file.width // 512, 16)  # each column has a cost a chunk
             for frame in [file.read()] if small else file.chunks(size):
                 self._check_names(path, frame.columns)
@@ -97,10 +97,8 @@ class TableFiles:
 
     def _check_names(self, path: Path, names: list[str]) -> None:
         self.names = self.names or names
-        lacking = set(self.names) - set(names)
-        extra = set(names) - set(self.names)
-        if lacking or extra:
-            what = f"lacks the column {min(lacking)!r}" if lacking else f"adds {min(extra)!r}"
+        if odd := min(set(self.names) ^ set(names), default=None):
+            what = f"adds {odd!r}" if odd in names else f"lacks the column {odd!r}"
             raise ValueError(f"{path} has other columns than the files before it: it {what}")
 
 
@@ -124,16 +122,14 @@ def stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
 
 def _expanded(path: Path) -> list[Path]:
     """A folder's tables or a pattern's matches, in order of name."""
-    if path.is_dir():
-        found = [one for one in path.rglob("*") if _is_table(one.relative_to(path))]
-    elif path.exists():
+    if path.exists() and not path.is_dir():
         return [path]
-    else:
-        found = [Path(one) for one in glob.glob(str(path), recursive=True)]
-    if not (found := sorted(one for one in found if one.is_file())):
+    tables = (one for one in path.rglob("*") if _is_table(one.relative_to(path)))
+    found = tables if path.is_dir() else map(Path, glob.glob(str(path), recursive=True))
+    if not (files := sorted(one for one in found if one.is_file())):
         what = "CSV, TSV, Parquet or xlsx file in" if path.is_dir() else "file"
         raise FileNotFoundError(f"there is no {what} {path}")
-    return found
+    return files
 
 
 def _is_table(path: Path) -> bool:
@@ -145,11 +141,8 @@ def _is_table(path: Path) -> bool:
 def _size_in_memory(path: Path) -> int:
     if not path.is_file():  # a pipe, which must not be opened before its time
         return 0
-    with open(path, "rb") as file:
-        mark = file.read(4)
-    if mark == b"PAR1":
-        with suppress(pl.exceptions.PolarsError, OSError):  # reading it will say what is wrong
-            stored = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-            return 8 * stored.collect_schema().len() * stored.select(pl.len()).collect().item()
+    with suppress(pl.exceptions.PolarsError, OSError):  # it is not Parquet
+        stored = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        return 8 * stored.collect_schema().len() * stored.select(pl.len()).collect().item()
     packed = path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip", ".zst")
     return path.stat().st_size * (8 if packed else 2)

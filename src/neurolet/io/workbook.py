@@ -1,40 +1,48 @@
-"""A sheet of an Excel or OpenDocument workbook as a frame of text."""
+"""A sheet of an Excel or OpenDocument workbook, as text."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, partial
-from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from neurolet.extras import require
 from neurolet.io.kinds import option
+from neurolet.io.textfile import HEAD_ROWS, Body
 
 
-def sheet_cells(content: Path | bytes, sheet: str | int | None) -> pl.DataFrame:
-    """The cells of `sheet` (a name, or a number from 0), or of the first sheet with a table."""
-    fastexcel = require("fastexcel", "excel")
-    try:
-        book = fastexcel.read_excel(content.read_bytes() if isinstance(content, Path) else content)
-        load = cache(partial(book.load_sheet, header_row=None))
-        names = book.sheet_names if sheet is None else [_named(sheet, book.sheet_names)]
-        tables = (name for name in names if _is_table(load(name, dtypes="string")))
-        name = next(tables, names[0])
-        text, numbers = (load(name, dtypes=dtype).to_polars() for dtype in ("string", "float"))
-    except fastexcel.FastExcelError as error:
-        raise ValueError(f"it is not a readable workbook: {str(error).splitlines()[0]}") from None
-    return pl.DataFrame(list(map(_exact, text, numbers)))
+class Sheet:
+    """The sheet with that name or number, or else the first with a table. Read like `TextFile`."""
 
+    separator = None
 
-def _is_table(sheet: Any) -> bool:
-    """A cover sheet has one line, or one column, of remarks."""
-    return sheet.height > 1 and sheet.width > 1
+    def __init__(self, content: bytes, sheet: str | int | None) -> None:
+        fastexcel = require("fastexcel", "excel")
+        try:
+            book = fastexcel.read_excel(content)
+            load = cache(partial(book.load_sheet, header_row=None))
+            names = book.sheet_names if sheet is None else [_named(sheet, book.sheet_names)]
+            sheets = (load(name, dtypes="string") for name in names)
+            name = next(
+                (s.name for s in sheets if min(s.height, s.width) > 1), names[0]
+            )  # no cover
+            text, numbers = (load(name, dtypes=dtype).to_polars() for dtype in ("string", "float"))
+        except fastexcel.FastExcelError as error:
+            raise ValueError(f"it is not a readable workbook: {error}".splitlines()[0]) from None
+        self._cells = pl.DataFrame(list(map(_exact, text, numbers)))
+        self.head = [[(c or "").strip() for c in row] for row in self._cells.head(HEAD_ROWS).rows()]
+
+    def blocks(self, body: Body, size: int | None) -> Iterator[pl.DataFrame]:
+        columns = dict(zip(body.schema, self._cells.slice(body.start), strict=False))
+        for name, dtype in body.schema.items():
+            with suppress(pl.exceptions.InvalidOperationError):
+                columns[name] = columns[name].cast(dtype)
+        yield pl.DataFrame(columns)
 
 
 def _named(sheet: str | int, names: list[str]) -> str:
-    if sheet in names:
-        return str(sheet)
-    if str(sheet).isdecimal() and int(sheet) < len(names):
-        return names[int(sheet)]
+    if found := ({str(i): n for i, n in enumerate(names)} | {n: n for n in names}).get(str(sheet)):
+        return found
     raise ValueError(f"{option('sheet', str(sheet))} is none of its sheets, which are {names}")
 
 
