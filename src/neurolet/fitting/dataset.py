@@ -80,7 +80,7 @@ class TableDataset(Dataset):
 
 
 class InMemory(TrainingData):
-    """A stream of one window. The first `n_rows` are for training, and any others for validation."""
+    """A stream of one window. Any rows after the first `n_rows` are for validation."""
 
     def __init__(self, rows: Rows, n_rows: int, table: Table, random: np.random.Generator) -> None:
         self.rows = rows
