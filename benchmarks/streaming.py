@@ -54,18 +54,18 @@ def fit(model, paths: list[Path], streamed: bool, target: str = "y"):
 def time_a_fit(paths: list[Path], streamed: bool, settings: dict) -> tuple[float, ...]:
     """Seconds in all, seconds of training, rows learned from in that time, and peak MB."""
     import neurolet as nl
-    from neurolet.estimators.member import Member
+    from neurolet.fitting.trainer import Trainer
 
     warm_up = make_table(2000, 0)
     nl.NetRegressor(**settings).fit(warm_up.drop("y"), warm_up["y"])
-    learn, calls = Member.learn, []
+    learn, calls = Trainer.learn, []
 
     def timed_learn(member, examples, order, *more):
         started = time.perf_counter()
         learn(member, examples, order, *more)
         calls.append((started, time.perf_counter(), len(order)))
 
-    Member.learn = timed_learn
+    Trainer.learn = timed_learn
     started = time.perf_counter()
     fit(nl.NetRegressor(**settings), paths, streamed)
     whole, (starts, ends, rows) = time.perf_counter() - started, np.array(calls).T

@@ -1,7 +1,10 @@
 import copy
+import datetime
 import json
 import pickle
 import warnings
+import zlib
+from decimal import Decimal
 from functools import reduce
 from operator import getitem
 from pathlib import Path
@@ -17,6 +20,7 @@ from neurolet.storage import read_data, write_data
 from neurolet.training.optimizers import OPTIMIZERS
 
 TINY = {"hidden_layer_sizes": (3,), "curves": True, "n_networks": 2, "max_iter": 2}
+VERSION_1 = sorted(Path(__file__).with_name("version_1").glob("*.nlet"))
 KINDS = ["regressor", "binary", "multiclass", "multilabel", "sparse", "batches", "network"]
 
 
@@ -73,17 +77,24 @@ def test_a_loaded_model_gives_the_same_bits_and_saves_the_same_contents(kind, pa
     np.testing.assert_equal(read_data(path), before)
 
 
-@pytest.mark.parametrize("name", ["regressor", "binary", "multiclass", "network"])
-def test_files_of_format_version_1_still_give_their_answers(name):
+@pytest.mark.parametrize("old", VERSION_1, ids=lambda path: path.stem)
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_files_of_format_version_1_still_give_their_answers(old, saved_again, path):
     """Never write these files again: users have others like them. Their data is made up.
 
     Each holds some rows, and what its methods returned for them on the day it was saved.
     """
-    model = nl.load(Path(__file__).with_name("version_1") / f"{name}.nlet")
-    then = model.metadata if name == "network" else model.metadata_
+    model = nl.load(old)
+    if saved_again:
+        nl.save(model, path)
+        model = nl.load(path)
+        assert b"footprint" not in path.read_bytes()
+    then = model.metadata if old.stem == "network" else model.metadata_
+    assert not {"file", "shrinkage"} & set(then)
+    assert hasattr(model, "shrinkage_") == (old.stem == "shrunk")
     for method, answers in then["answers"].items():
         now = getattr(model, method)(then["rows"])
-        assert now.ravel().tolist() == pytest.approx(answers, abs=1e-4), method
+        assert now.ravel().tolist() == pytest.approx(answers, abs=1e-5), method
     assert "predict" in then["answers"]
 
 
@@ -107,11 +118,64 @@ def test_parameters_and_metadata_come_back(path):
     )
 
 
+@pytest.mark.parametrize(
+    "note", [{"file": "a.csv", "shrinkage": 1}, {"$array": "0", "$array_": {"$array": []}}]
+)
+def test_any_key_of_the_metadata_is_the_users(note, path):
+    model = fitted("regressor")[0]
+    model.metadata_ = note | {"means": np.arange(3, dtype=">f8")}
+    nl.save(model, path)
+    np.testing.assert_equal(nl.load(path).metadata_, model.metadata_)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array(["a", "b"], np.dtypes.StringDType()),
+        np.array(["é".encode(), b"z"]),
+        np.array([1, 2], "m8[D]"),
+        np.array(["2020-01-01", "2020-01-02"], "M8[ns]"),
+        np.array([datetime.date(2020, 1, 1), datetime.date(2020, 1, 2)]),
+        np.array([Decimal(1), Decimal(2)]),
+    ],
+    ids=lambda labels: f"{labels.dtype}-{type(labels[0]).__name__}",
+)
+def test_labels_of_any_type_that_fits_come_back(labels, path):
+    y = labels[np.arange(120) % 2]
+    model = nl.NetClassifier(**TINY).fit(table(), y)
+    nl.save(model, path)
+    np.testing.assert_array_equal(nl.load(path).classes_, model.classes_, strict=True)
+
+
+def test_labels_that_no_file_could_hold_are_refused_by_fit():
+    with pytest.raises(ValueError, match="astype"):
+        nl.NetClassifier(**TINY).fit(table(), np.array([Path("a"), Path("b")] * 60))
+
+
+def test_a_model_that_load_would_refuse_does_not_replace_a_good_file(path):
+    model = fitted("regressor")[0]
+    nl.save(model, path)
+    before = path.read_bytes()
+    model.networks_[0].parameters[0] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        nl.save(model, path)
+    assert path.read_bytes() == before
+
+
+def test_the_file_holds_nothing_for_each_row(path):
+    def size(n_rows):
+        X = np.random.default_rng(0).integers(2, size=(n_rows, 12)) * 1.0
+        nl.save(nl.NetClassifier(**TINY, random_state=0).fit(X, X[:, 0] > X[:, 1]), path)
+        return len(zlib.compress(path.read_bytes()))
+
+    assert size(30_000) - size(6000) < 300
+
+
 def test_it_is_an_ordinary_safetensors_file(path):
     nl.save(net := nl.Network([2, 1]), path)
     with safetensors.safe_open(path, "numpy") as file:
-        name = json.loads(file.metadata()["data"])["parameters"]["$array"]
-        assert file.metadata()["version"] == "1"
+        name = json.loads(file.get_tensor("data").tobytes())["parameters"]["$array"]
+        assert file.metadata()["version"] == "2"
         assert file.get_tensor(name).tolist() == net.parameters.tolist()
 
 
@@ -135,7 +199,7 @@ def test_foreign_and_newer_files_are_named_as_such(path):
         (b"a,b\n1,2\n" * 9, "not a neurolet model"),
         (pickle.dumps(Marker()), "not a neurolet model"),
         (safetensors.numpy.save(arrays), "safetensors file, but not a neurolet model"),
-        (safetensors.numpy.save(arrays, {"format": "neurolet", "version": "2"}), "newer neurolet"),
+        (safetensors.numpy.save(arrays, {"format": "neurolet", "version": "3"}), "newer neurolet"),
     ]:
         path.write_bytes(content)
         with pytest.raises(ValueError, match=said):
@@ -225,7 +289,7 @@ def uses(model, X, y):
 def test_inconsistent_contents_under_a_true_checksum_are_refused_or_harmless(kind, path):
     model, X, y = fitted(kind)
     nl.save(model, path)
-    name, data = read_data(path)
+    name, data, _ = read_data(path)
     trials, refused = list(inconsistencies(data)), []
     for i in np.random.default_rng(0).permutation(len(trials))[:120]:
         write_data(name, changed(data, *trials[i]), path)

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from neurolet.estimators.scale import spool, stream
+from neurolet.fitting import spool, stream
 from neurolet.io import streaming
 
 

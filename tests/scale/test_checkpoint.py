@@ -7,9 +7,8 @@ import pytest
 
 import neurolet as nl
 from neurolet.cli.main import main
-from neurolet.estimators import ladder, recipe
-from neurolet.estimators.member import Member
-from neurolet.estimators.scale import checkpoint
+from neurolet.fitting import checkpoint, defaults, ensemble
+from neurolet.fitting.trainer import Trainer
 
 pytestmark = pytest.mark.usefixtures("small_memory")
 SMALL = {"hidden_layer_sizes": (8,), "n_networks": 2, "max_iter": 4}
@@ -20,9 +19,9 @@ class Killed(BaseException):
 
 
 @pytest.fixture
-def turns(monkeypatch):
-    """Counts the members' turns, and ends the fit at turn `fatal`. Saves at every chance."""
-    learn = Member.learn
+def chunks(monkeypatch):
+    """Counts chunks of steps, and ends the fit at chunk `fatal`. Saves at every chance."""
+    learn = Trainer.learn
 
     def counted(*arguments):
         counted.taken += 1
@@ -31,9 +30,9 @@ def turns(monkeypatch):
         learn(*arguments)
 
     counted.taken, counted.fatal = 0, None
-    monkeypatch.setattr(Member, "learn", counted)
-    monkeypatch.setattr(recipe, "_epochs", lambda usual, n_rows: usual // 16)
-    monkeypatch.setattr(ladder, "_late_gain", lambda *_: np.inf)
+    monkeypatch.setattr(Trainer, "learn", counted)
+    monkeypatch.setattr(defaults, "_epochs", lambda usual, n_rows: usual // 16)
+    monkeypatch.setattr(ensemble, "_late_gain", lambda *_: np.inf)
     monkeypatch.setattr(checkpoint, "LEAST_SECONDS", 0)
     monkeypatch.setattr(checkpoint, "WORK_PER_SAVE", 0)
     return counted
@@ -41,7 +40,9 @@ def turns(monkeypatch):
 
 @pytest.mark.parametrize("streamed", [False, True])
 @pytest.mark.parametrize("share", [0.25, 0.9])
-def test_a_fit_resumes_to_the_same_model(make_table, write_parts, tmp_path, turns, streamed, share):
+def test_a_fit_resumes_to_the_same_model(
+    make_table, write_parts, tmp_path, chunks, streamed, share
+):
     """An epoch has three windows, and the fit goes on to a second, longer ensemble."""
     table, path = make_table(2100).drop("y"), tmp_path / "checkpoint"
     folder, settings = write_parts(table), SMALL | {"max_iter": None}
@@ -52,13 +53,13 @@ def test_a_fit_resumes_to_the_same_model(make_table, write_parts, tmp_path, turn
             return model.fit_files(folder, "tier", **keeping)
         return model.fit(table.drop("tier"), table["tier"], **keeping)
 
-    whole, n_turns = fit(), turns.taken
-    turns.taken, turns.fatal = 0, int(share * n_turns)
+    whole, n_chunks = fit(), chunks.taken
+    chunks.taken, chunks.fatal = 0, int(share * n_chunks)
     with pytest.raises(Killed):
         fit(checkpoint=path)
-    turns.taken, turns.fatal = 0, None
+    chunks.taken, chunks.fatal = 0, None
     resumed = fit(checkpoint=path, n_jobs=2)
-    assert turns.taken < (1.2 - share) * n_turns
+    assert chunks.taken < (1.2 - share) * n_chunks
     np.testing.assert_array_equal(resumed.predict_proba(table), whole.predict_proba(table))
     assert resumed.histories_ == whole.histories_
 

@@ -139,9 +139,9 @@ def test_prediction_maps_over_partitions(cluster, make_table):
 
 def test_a_worker_that_dies_midway_changes_nothing(cluster, make_table):
     def die_after_an_epoch():
-        from neurolet.estimators.member import Member
+        from neurolet.fitting.trainer import Trainer
 
-        Member.end_epoch = lambda *_: os._exit(1)
+        Trainer.end_epoch = lambda *_: os._exit(1)
 
     X, y = (table := make_table(500))["a", "b", "shop"], table["y"]
     local = nl.NetRegressor(**SMALL).fit(X, y)

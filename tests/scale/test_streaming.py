@@ -7,7 +7,7 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 
 import neurolet as nl
 from neurolet.cli.main import main
-from neurolet.estimators.scale.spool import Spool
+from neurolet.fitting.spool import Spool
 
 pytestmark = pytest.mark.usefixtures("small_memory")
 SMALL = {"hidden_layer_sizes": (16,), "n_networks": 2, "max_iter": 8, "random_state": 0}

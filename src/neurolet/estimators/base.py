@@ -18,6 +18,8 @@ from neurolet import checks, cluster
 from neurolet.encoding.encoder import Encoder
 from neurolet.explain import assessment, contributions, importance, ranges
 from neurolet.explain.coefficients import coefficients
+from neurolet.explain.contributions import Contributions
+from neurolet.explain.importance import Effect
 from neurolet.files import PathLike
 from neurolet.fitting.classical import named_rule
 from neurolet.fitting.dataset import TableDataset
@@ -254,7 +256,7 @@ class NetEstimator(BaseEstimator):
         """
         return importance.importance(self.model_, X, y, n_rows)
 
-    def effect(self, column: str | int, X: object = None) -> importance.Effect:
+    def effect(self, column: str | int, X: object = None) -> Effect:
         """Partial dependence: the mean answer if every row had each of some values in a column.
 
         Args:
@@ -274,7 +276,7 @@ class NetEstimator(BaseEstimator):
         output: object = None,
         log_odds: bool = False,
         n_orders: int = 8,
-    ) -> contributions.Contributions:
+    ) -> Contributions:
         """Shapley values: each column's part in the distance from a baseline to a prediction.
 
         Args:
