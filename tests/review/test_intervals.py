@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 import neurolet as nl
-from neurolet.estimators.explain.marginals import range_of_others
+from neurolet.model.marginals import range_of_others
 
 
 def covered(bounds, y):
@@ -82,8 +82,8 @@ def test_with_no_held_out_rows_it_says_what_to_do(train, fresh, small):
     model = nl.NetRegressor(**small, n_networks=1, validation_fraction=0).fit(train.X, train.y)
     with pytest.raises(ValueError, match="assess"):
         model.predict_interval(fresh.X)
-    with pytest.raises(ValueError, match="trained on some of these rows"):
-        model.assess(train.X[:500], train.y[:500])
+    with pytest.raises(ValueError, match="trained on these rows"):
+        model.assess(train.X[::-1], train.y[::-1])
     model.assess(fresh.X[:2000], fresh.y[:2000])
     assert 0.87 < covered(model.predict_interval(fresh.X[2000:]), fresh.y[2000:]).mean() < 0.93
 

@@ -38,7 +38,7 @@ def test_reasons_and_the_report(made, train, fresh, tmp_path):
     assert baseline + values.sum(axis=1) == pytest.approx(model.predict(X), abs=1e-3)
     seen = nl.write_report(model, inputs(train.X), train.y, tmp_path / "page.html")
     if origin in ("batches", "imported"):
-        assert "kept no trace" in (tmp_path / "page.html").read_text("utf-8")
+        assert "cannot be told" in (tmp_path / "page.html").read_text("utf-8")
         with pytest.raises(ValueError, match=r"importance\(X\)"):
             model.importance()
     else:

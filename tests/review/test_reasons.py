@@ -64,7 +64,7 @@ def test_contributions_approach_shapleys_formula(detector, fresh):
 
 def test_a_rows_contributions_do_not_depend_on_its_neighbours(regressor, fresh, monkeypatch):
     together = regressor.contributions(fresh.X[:40]).values
-    monkeypatch.setattr("neurolet.estimators.explain.swaps.CELLS_AT_ONCE", 100)
+    monkeypatch.setattr("neurolet.model.rows.CELLS_AT_ONCE", 100)
     assert regressor.contributions(fresh.X[7:40]).values == pytest.approx(together[7:], abs=1e-5)
 
 

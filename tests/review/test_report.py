@@ -54,7 +54,7 @@ def report(tmp_path):
 def test_on_new_rows_the_figures_are_scikit_learns(report, detector, fresh):
     X, y = fresh.X[:2000], fresh.fault[:2000]
     page, chances = report(detector, X, y), detector.predict_proba(X)[:, 1]
-    assert "This is not the training data" in page.text
+    assert "cannot be told" in page.text
     assert page.numbers("AUC")[0] == pytest.approx(metrics.roc_auc_score(y, chances), abs=1e-4)
     network, linear, constant, _ = page.numbers("Log loss")
     assert network == pytest.approx(metrics.log_loss(y, chances), abs=1e-4)
@@ -68,8 +68,8 @@ def test_on_new_rows_the_figures_are_scikit_learns(report, detector, fresh):
 def test_on_the_training_data_it_says_so_and_shows_held_out_figures(report, train, small, reloaded):
     X, y = train.X[:400], train.y[:400]
     fitted = nl.NetRegressor(**small).fit(X, y)
-    rows, raw, *_ = fitted.held_out_
-    honest = metrics.root_mean_squared_error(y[rows], fitted.target_.decode(raw))
+    rows, logits, *_ = fitted.model_.held_out
+    honest = metrics.root_mean_squared_error(y[rows], fitted.model_.head.decode(logits))
     assert metrics.root_mean_squared_error(y, fitted.predict(X)) < honest - 0.01
     for order in (slice(None), slice(None, None, -1)):
         page = report(reloaded(fitted), X[order], y[order])
@@ -77,14 +77,10 @@ def test_on_the_training_data_it_says_so_and_shows_held_out_figures(report, trai
         assert page.numbers("RMSE")[0] == pytest.approx(honest, abs=6e-4)
 
 
-def test_it_tells_part_of_the_training_data_and_admits_when_it_cannot(
-    report, regressor, train, fresh
-):
-    X, y = pl.concat([train.X[:900], fresh.X[:2100]]), np.r_[train.y[:900], fresh.y[:2100]]
-    share = re.search(r"About (\d+)% of these rows are training", report(regressor, X, y).text)
-    assert int(share[1]) == pytest.approx(30, abs=4)
-    for n_rows in (1, 3):
-        assert "too few" in report(regressor, train.X[:n_rows], train.y[:n_rows]).text
+def test_of_part_of_the_training_data_it_admits_that_it_cannot_tell(report, regressor, train):
+    for n_rows in (1, 3, 2999):
+        page = report(regressor, train.X[:n_rows], train.y[:n_rows])
+        assert "cannot be told" in page.text and "not the training data" not in page.text
 
 
 def test_a_regression_shows_residuals_and_how_its_intervals_held(report, regressor, fresh):
@@ -116,7 +112,7 @@ def test_any_task_gets_a_page(report, name):
     model = kind(hidden_layer_sizes=(8,), n_networks=2, max_iter=1, random_state=0)
     model.fit(X[:300], y[:300])
     assert "This is the training data" in report(model, X[:300], y[:300]).text
-    assert "This is not the training data" in report(model, X[300:], y[300:]).text
+    assert "cannot be told" in report(model, X[300:], y[300:]).text
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import neurolet as nl
-from neurolet.estimators.explain import first_sums
+from neurolet.explain import first_sums
 
 random = np.random.default_rng(0)
 NUMBERS = random.normal(size=(200, 70))
@@ -35,7 +35,7 @@ def test_same_as_predicting_whole_rows(model, y, monkeypatch):
         )
 
     model.set_params(random_state=0).fit(X, y)
-    assert first_sums.is_worthwhile(model.predictor_)
+    assert first_sums.is_worthwhile(model.model_.ensemble)
     quick = reasons()
     monkeypatch.setattr(first_sums, "WIDE", np.inf)
     for found, expected in zip(quick, reasons(), strict=True):
