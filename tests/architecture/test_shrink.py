@@ -15,7 +15,7 @@ from neurolet.distill.pruning import pruned
 from neurolet.distill.shrink import shrink
 from neurolet.encoding.encoder import Encoder, Summary
 from neurolet.encoding.numbers import Curve
-from neurolet.heads.classification import fit_classification
+from neurolet.heads.classification import Classification
 from neurolet.heads.regression import Regression
 from neurolet.model.ensemble import Ensemble, Member
 from neurolet.network.examples import Examples
@@ -281,7 +281,7 @@ def test_errors_agree_with_scikit_learn(loss, oracle):
     random = np.random.default_rng(0)
     classes = isinstance(loss, int)
     y = random.integers(loss if classes else 30, size=100)
-    head = fit_classification(y) if classes else Regression.fit(y, loss)
+    head = Classification.fit(y) if classes else Regression.fit(y, loss)
     logits = random.normal(size=(100, head.n_outputs))
     expected = oracle(y, head.values(logits) if classes else head.decode(logits))
     assert head.error(head.row_losses(logits, head.encode(y)).mean()) == pytest.approx(expected)
