@@ -161,6 +161,7 @@ def test_classifiers(kind):
         ({"solver": "lm", "hidden_layer_sizes": (8,)}, lambda y: y),
     ],
 )
+@pytest.mark.filterwarnings("ignore:the loss was still falling")
 def test_other_regressors(settings, answers):
     X = TRAIN[0]
     y = answers(TRAIN[1])

@@ -28,11 +28,11 @@ def student_encoder(encoder: Encoder, rows: Parsed) -> Encoder:
 
 
 def _seen(encoder: Encoder, rows: Parsed) -> Iterator[Seen]:
-    for j, values in zip(encoder.number_columns, rows.numbers.T, strict=True):
+    for j, values in zip(encoder.number_columns.tolist(), rows.numbers.T, strict=True):
         if len(sample := np.sort(values[~np.isnan(values)])):
             facts = {"low": sample[0], "high": sample[-1], "has_gaps": len(sample) < len(values)}
             yield Seen(j, replace(encoder.listed[j], **facts), sample)
-    for j, codes in zip(encoder.code_columns, rows.codes.T, strict=True):
+    for j, codes in zip(encoder.code_columns.tolist(), rows.codes.T, strict=True):
         yield Seen(j, encoder.listed[j], np.empty(0), pooled=not codes.all())
 
 
