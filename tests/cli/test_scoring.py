@@ -8,7 +8,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 import neurolet as nl
 from neurolet.explain.baselines import baseline_scores
 from neurolet.heads import metrics as own_metrics
-from neurolet.heads.classification import fit_classification
+from neurolet.heads.classification import Classification
 from neurolet.heads.regression import Regression
 from neurolet.model.rows import Rows
 
@@ -23,7 +23,7 @@ def in_chunks(head, logits, y, weights):
 def test_class_scores_match_scikit_learn(n_classes):
     random = np.random.default_rng(n_classes)
     y, weights = random.integers(n_classes, size=500), random.random(500)
-    head = fit_classification(y)
+    head = Classification.fit(y)
     logits = random.normal(size=(500, head.n_outputs)).round(1)  # with ties
     chances = expit(logits[:, 0]) if n_classes == 2 else softmax(logits, axis=1)
     said = chances > 0.5 if n_classes == 2 else chances.argmax(axis=1)
@@ -59,7 +59,7 @@ def test_auc_stays_close_in_bounded_memory(monkeypatch):
     random = np.random.default_rng(0)
     y = random.integers(2, size=5000)
     logits = random.normal(y)[:, None]
-    auc = in_chunks(fit_classification(y), logits, y, np.ones(5000))["auc"]
+    auc = in_chunks(Classification.fit(y), logits, y, np.ones(5000))["auc"]
     assert auc == pytest.approx(metrics.roc_auc_score(y, logits[:, 0]), abs=1e-4)
 
 

@@ -21,7 +21,7 @@ def test_random_labels_cannot_be_read_from_the_counts(reloaded):
 
 
 def test_a_class_that_is_seldom_predicted_has_no_counts_of_its_own(reloaded):
-    y = np.digitize(X[:, 0], np.linspace(-2.5, 2.5, 40))
+    y = np.digitize(X[:, 0] + X[:, 1], np.linspace(-2.5, 2.5, 40))
     model = reloaded(nl.NetClassifier(**SETTINGS).fit(X, y)).model_
     _, said, weights = model.diagnostics.outcomes.tables["confusion"]
     assert weights.sum() == model.diagnostics.outcomes.rows
@@ -42,7 +42,7 @@ def test_no_single_residual_is_kept(reloaded):
 
 @pytest.mark.parametrize("weight", [1.0, 1e6])
 def test_a_heavy_row_is_not_a_pool_by_itself(weight):
-    y = X[:, 0] > 0
+    y = X[:, 0] + np.random.default_rng(1).logistic(size=len(X)) > 0
     model = nl.NetClassifier(**SETTINGS).fit(X, y, np.where(X[:, 0] > 2.5, weight, 1)).model_
     highs = model.diagnostics.outcomes.tables["odds"][1]
     assert np.bincount(highs.searchsorted(model.held_out.logits[:, 0])).min() >= POOL
