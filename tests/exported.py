@@ -103,7 +103,7 @@ def fitted(kind):
         warnings.simplefilter("ignore", nl.DataWarning)
         model = (nl.NetClassifier(**QUICK) if kind in labels else model).fit(X, y)
     if kind == "threshold":
-        model.target_ = replace(model.target_, threshold=0.15)
+        model._model = replace(model.model_, head=replace(model.model_.head, threshold=0.15))
     return model, X, y
 
 

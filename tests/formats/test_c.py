@@ -19,7 +19,7 @@ from exported import (
 )
 
 import neurolet as nl
-from neurolet.formats.c import float_routines
+from neurolet.formats.c import float_program
 
 pytestmark = needs("gcc")
 
@@ -117,15 +117,19 @@ def test_the_self_test_notices_a_changed_weight(tmp_path):
     assert int(run_c(tmp_path, 'printf("%d", m_self_test());', "m")) > 0
 
 
-def test_a_mismatch_or_a_broken_compiler_leaves_no_file(tmp_path, monkeypatch):
+def test_a_mismatch_leaves_no_file(tmp_path, monkeypatch):
     net = nl.Network([3, 5, 1], "leaky_relu", random_state=0)
-    monkeypatch.setattr(float_routines, "LEAK", 0.02)
+    monkeypatch.setattr(float_program, "LEAK", 0.02)
     with pytest.raises(nl.ExportError, match="disagrees with the model"):
         nl.export(net, tmp_path / "m.c")
-    monkeypatch.setenv("CC", str(tmp_path / "absent"))
-    with pytest.raises(nl.ExportError, match="set CC"):
-        nl.export(net, tmp_path / "m.c")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("command", ["absent-compiler", "false", "true", "gcc '", "gcc -c"])
+def test_an_unusable_compiler_gives_not_checked(command, tmp_path, monkeypatch):
+    monkeypatch.setenv("CC", command)
+    report = nl.export(nl.Network([3, 1]), tmp_path / "m.c")
+    assert "NOT CHECKED" in str(report) and (tmp_path / "m.h").exists()
 
 
 def test_without_compilers_the_report_says_so_and_counts_the_constants(tmp_path, monkeypatch):

@@ -1,32 +1,36 @@
 """Any model in the one form that the ONNX and C writers read.
 
-    inputs -> numbers and codes -> features -> the sum of the networks' last sums -> answers
+    inputs -> numbers and codes -> blocks -> the sum of the members' logits -> output
 
-Whatever can be folded into weights (input gains, a sparse table, mixing) already is, and features
-of one operation lie together, so that a writer needs one step for each operation.
+The dense blocks' outputs lie one block after another, and whatever can be folded into weights
+(input gains, a sparse matrix's table, each member's share) already is.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import logit
 
+from neurolet.encoding.blocks import FeatureBlock, Layout
+from neurolet.encoding.categories import Embedding
 from neurolet.encoding.encoder import Encoder, Parsed
-from neurolet.encoding.features import CODE, CURVE, FEATURE, PRODUCT, SCALED, encode_rows, plain_run
-from neurolet.encoding.storage import reads_codes
-from neurolet.estimators.base import NetEstimator
-from neurolet.estimators.targets import Classes, Numbers
+from neurolet.encoding.numbers import Curve, Scaled
+from neurolet.encoding.sources import sparse_rows
+from neurolet.encoding.sparse import SparseBag
+from neurolet.formats.outputs import OUTPUTS, Answers, Output
 from neurolet.io.column import Column
 from neurolet.io.kinds import CATEGORY, NUMBER
 from neurolet.kernels.layout import STEPWISE_OUTPUTS, STEPWISE_SUMS
-from neurolet.network.inputs import Inputs, InputStage, check_inputs
+from neurolet.model.ensemble import Ensemble, Member
+from neurolet.model.fitted import fitted_model
+from neurolet.model.rows import take
+from neurolet.network.inputs import InputStage, check_inputs
 from neurolet.network.network import Network
 
-CODES = "codes"  # the kind of a bare network's block of integer codes
 MAX_PARAMETERS = 20_000_000
+MOST_CELLS = 4_000_000  # rows × columns that are read at once
 
 # Up to its edge, |stepwise_tanh(z)| is the least of these lines (slope, height) at |z|.
 STEPWISE_EDGE = STEPWISE_SUMS[-1]
@@ -35,297 +39,208 @@ STEPWISE_LINES = [
     for (x0, y0), (x1, y1) in pairwise([(0, 0), *zip(STEPWISE_SUMS, STEPWISE_OUTPUTS, strict=True)])
 ]
 
+Emitter = TypeVar("Emitter")
+
+
+class ExportError(ValueError):
+    """The exported model could not be built, or does not predict what the model does."""
+
+
+def emitter(table: Mapping[type, Emitter], part: object, form: str) -> Emitter:
+    """The table's entry for a block or a head."""
+    if type(part) not in table:
+        raise ExportError(f"{form} cannot hold this model's {type(part).__name__}")
+    return table[type(part)]
+
 
 class Input(NamedTuple):
-    """One column of a table or, with a `width`, a block of nameless ones."""
+    """One column of a table or, with a `width`, several nameless ones."""
 
     name: str
-    kind: str
-    width: int | None = None
+    part: str  # the field of `Samples` that holds it
+    start: int  # its first column there
+    width: int = 0
     column: Column | None = None
 
-    @property
-    def is_code(self) -> bool:
-        return self.kind in (CATEGORY, CODES)
 
-    @property
-    def spellings(self) -> dict[str, int]:
-        """The code of each text that a category knows, words for a gap and "1.0" included."""
-        assert self.column is not None
-        whole = [f"{level}.0" for level in self.column.levels if level.lstrip("-").isdecimal()]
-        return {text: self.column.code_of(text) for text in ["", *self.column.codes, *whole]}
+def spellings(column: Column) -> dict[str, int]:
+    """The code of each text that a category knows, words for no value and "1.0" included."""
+    whole = [f"{level}.0" for level in column.levels if level.lstrip("-").isdecimal()]
+    return {text: column.code_of(text) for text in ["", *column.codes, *whole]}
 
 
-class Rows(NamedTuple):
-    """The inputs of each sort, side by side."""
+class Samples(NamedTuple):
+    """Rows of the inputs."""
 
-    numbers: np.ndarray  # float64 (rows, numbers); NaN is a gap
+    numbers: np.ndarray  # float64 (rows, numbers); NaN is a missing value
     codes: np.ndarray  # int32 (rows, codes)
 
-    def take(self, which: Any) -> "Rows":
-        return Rows(self.numbers[which], self.codes[which])
+
+class Layer(NamedTuple):
+    """`reads` is among a member's units: the dense inputs, the look-ups, and each layer's own."""
+
+    weights: np.ndarray
+    biases: np.ndarray
+    activation: str
+    gains: np.ndarray | None
+    reads: slice
 
 
-class Answers(NamedTuple):
-    values: np.ndarray  # (rows, values): probabilities, or numbers in the user's units
-    decisions: np.ndarray  # (rows, decisions): a class's place, a 0 or 1 a label, or nothing
-
-
-@dataclass(frozen=True)
 class Description:
-    """`features` and `knots` are as in tables/features.py, except that none has a period: each of
-    `cycles` appends a number, `numbers[source]` modulo `period`, which features read instead.
-    """
+    """A `Network` is described as an ensemble of one, whose encoder changes nothing."""
 
-    model: Any
-    inputs: list[Input]
-    cycles: list[tuple[int, float]]
-    features: np.ndarray
-    knots: np.ndarray
-    networks: list[Network]
-    target: Numbers | Classes | None  # None for a bare network
+    def __init__(self, model: object) -> None:
+        if isinstance(model, Network):
+            self.ensemble = Ensemble(_plain_encoder(model.stage), [Member(model)])
+            self.head = None
+            self.output = Output(model.output, model.sizes[-1])
+            self.inputs = _network_inputs(model.stage)
+        else:
+            model = fitted_model(model, "export")
+            self.ensemble = model.ensemble
+            self.head = model.head
+            self.output = emitter(OUTPUTS, model.head, "an export")(model.head)
+            self.inputs = _table_inputs(model.encoder)
+        networks = self.ensemble.networks
+        if (size := sum(len(net.parameters) for net in networks)) > MAX_PARAMETERS:
+            raise ValueError(f"the model has {size:,} parameters; the limit is {MAX_PARAMETERS:,}")
+        if not all(np.isfinite(net.parameters).all() for net in networks):
+            raise ValueError("the model has NaN or infinity among its parameters")
+        encoder = self.ensemble.encoder
+        self.dtype = self.ensemble.dtype
+        self.is_array = [(item.name, item.column) for item in self.inputs] == [("X", None)]
+        self.n_numbers = sum(item.width or 1 for item in self.inputs if item.part == "numbers")
+        self.n_codes = len(encoder.code_columns)
+        self.categories = [i.column for i in self.inputs if i.column and i.part == "codes"]
+        self._places = np.arange(encoder.n_columns)
+        if not self.is_array:
+            numbers = np.append(encoder.number_columns, encoder.block(SparseBag).columns)
+            self._places[numbers] = range(self.n_numbers)
+            self._places[encoder.code_columns] = range(self.n_codes)
+        self.layout, order = _dense_layout(encoder)
+        self.n_dense = len(order)
+        self.layers = [_folded(member, order) for member in self.ensemble.members]
 
-    @property
-    def dtype(self) -> np.dtype:
-        return self.networks[0].dtype
+    def sources(self, block: FeatureBlock) -> np.ndarray:
+        """The column of the numbers or codes that each of a block's outputs reads."""
+        return self._places[block.columns]
 
-    @property
-    def output(self) -> str:
-        return self.networks[0].output
+    def affordable(self, n_rows: int) -> int:
+        """Fewer rows of a very wide table."""
+        return int(np.clip(MOST_CELLS // (self.n_numbers + 1), 16, n_rows))
 
-    @property
-    def n_outputs(self) -> int:
-        return self.networks[0].sizes[-1]
-
-    @property
-    def n_values(self) -> int:
-        return len(self.target.labels) if isinstance(self.target, Classes) else self.n_outputs
-
-    @property
-    def n_decisions(self) -> int:
-        if not isinstance(self.target, Classes):
-            return 0
-        return self.n_outputs if self.target.multilabel else 1
-
-    @property
-    def yes_above(self) -> float:
-        """A sigmoid classifier's threshold, as a raw output."""
-        assert isinstance(self.target, Classes)
-        return max(float(logit(self.target.threshold)), -745.0)
-
-    def places(self, codes: bool) -> list[tuple[Input, int]]:
-        """The inputs of one sort, each with its first place in `Rows`."""
-        inputs = [item for item in self.inputs if item.is_code == codes]
-        starts = np.cumsum([0, *(item.width or 1 for item in inputs)]).tolist()
-        return list(zip(inputs, starts, strict=False))
-
-    def count(self, codes: bool) -> int:
-        return sum(item.width or 1 for item, _ in self.places(codes))
-
-    def select(self, operation: int) -> np.ndarray:
-        return self.features[self.features["operation"] == operation]
-
-    def with_cycles(self, numbers: np.ndarray) -> np.ndarray:
-        return np.column_stack([numbers, *(numbers[:, j] % period for j, period in self.cycles)])
-
-    def encode(self, rows: Rows) -> Inputs:
-        """What `networks` take."""
-        stage = self.networks[0].stage
-        n_rows = len(rows.numbers)
-        dense = np.empty((n_rows, stage.dense), self.dtype)
-        positions = np.empty((n_rows, len(stage.curves)), np.float32)
-        embedded = np.empty((n_rows, len(stage.categories)), np.int32)
-        numbers = np.array(self.with_cycles(rows.numbers), order="C")
-        codes = rows.codes.copy()
-        numbers.flags.writeable = codes.flags.writeable = False  # as the encoder compiles it
-        table = self.features, plain_run(self.features), self.knots
-        encode_rows(numbers, codes, len(numbers), *table, dense, positions, embedded)
-        return Inputs(dense, positions, embedded)
-
-    def read(self, X: Any, most: int) -> tuple[Rows, np.ndarray, int]:
+    def read(self, X: object, most: int) -> tuple[Samples, np.ndarray, int]:
         """Up to `most` rows of the user's data, which rows they are, and how many there were."""
-        if self.target is None:
-            parts, n_rows = _network_parts(self.model, X)
-        else:
-            parts = self.model.encoder_.parse(X)
-            n_rows = len(parts.numbers)
-        if n_rows == 0:
+        ensemble = self.ensemble
+        parsed = ensemble.parse(X) if self.head else _network_rows(ensemble.networks[0], X)
+        if not (n_rows := len(parsed.numbers)):
             raise ValueError("X has no rows")
-        chosen = np.sort(np.random.default_rng(0).permutation(n_rows)[:most])
-        numbers = parts.numbers[chosen]
-        if parts.sparse is not None:
-            numbers = np.hstack([numbers, parts.sparse[chosen].toarray()])
-        elif self.target is not None and self.inputs[0].width:
-            numbers = np.zeros((len(chosen), self.inputs[0].width))
-            numbers[:, self.model.encoder_.number_columns] = parts.numbers[chosen]
-        return Rows(numbers, parts.codes[chosen]), chosen, n_rows
+        chosen = np.sort(np.random.default_rng(0).permutation(n_rows)[: self.affordable(most)])
+        parsed = take(parsed, chosen)
+        numbers = np.zeros((len(chosen), self.n_numbers))
+        listed = ensemble.encoder.number_columns[: parsed.numbers.shape[1]]
+        numbers[:, self._places[listed]] = parsed.numbers
+        if parsed.sparse is not None:
+            numbers[:, -parsed.sparse.shape[1] :] = parsed.sparse.toarray()
+        return Samples(numbers, parsed.codes), chosen, n_rows
 
-    def answers(self, rows: Rows) -> Answers:
-        """What the model itself says, by its own code."""
-        numbers = rows.numbers
-        none = np.empty((len(rows.numbers), 0), np.int64)
-        if self.target is None:
-            stage = self.model.stage
-            dense, positions, rest = np.split(
-                numbers, np.cumsum([stage.dense, len(stage.curves)]), 1
-            )
-            X = Inputs(dense, positions, rows.codes, csr_array(rest) if stage.sparse else None)
-            return Answers(self.model.predict(X).astype(float), none)
-        encoder = self.model.encoder_
-        if encoder.n_sparse:
-            parsed = encoder.parse(numbers)
-        else:
-            used = encoder.number_columns if self.inputs[0].width else slice(None)
-            parsed = Parsed(np.ascontiguousarray(numbers[:, used]), rows.codes)
-        predicted = self.model.predict(parsed)
-        if isinstance(self.target, Numbers):
-            return Answers(predicted.reshape(len(numbers), -1), none)
-        decisions = (
-            predicted if self.target.multilabel else places_of(predicted, self.target.labels)
-        )
-        return Answers(self.model.predict_proba(parsed), decisions)
+    def parsed(self, samples: Samples) -> Parsed:
+        encoder = self.ensemble.encoder
+        numbers = np.ascontiguousarray(samples.numbers[:, self._places[encoder.number_columns]])
+        sparse = samples.numbers[:, self.sources(encoder.block(SparseBag))]
+        return Parsed(numbers, samples.codes, sparse_rows(sparse) if sparse.size else None)
+
+    def answers(self, samples: Samples, ensemble: Ensemble | None = None) -> Answers:
+        """What the model says, by its own code; or what it would with another ensemble."""
+        ensemble = ensemble or self.ensemble
+        parsed = self.parsed(samples)
+        if self.head is None:
+            values = ensemble.networks[0].predict(ensemble.encode(parsed))
+            return Answers.of(values, values, self.output)
+        logits = ensemble.logits(parsed)
+        return Answers.of(self.head.values(logits), self.head.decode(logits), self.output)
 
 
-def places_of(found: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """(rows, 1): the place of each label found among `labels`, or -1."""
-    places = {label: i for i, label in enumerate(labels.tolist())}
-    return np.array([[places.get(label, -1)] for label in found.tolist()])
+def _table_inputs(encoder: Encoder) -> list[Input]:
+    used = [column for column in encoder.listed if column.used]
+    if not encoder.named and all(column.kind == NUMBER for column in used):
+        return [Input("X", "numbers", 0, encoder.n_columns)]
+    inputs = []
+    counts = {"numbers": 0, "codes": 0}
+    for column in used:
+        part = "codes" if column.kind == CATEGORY else "numbers"
+        inputs.append(Input(column.name, part, counts[part], column=column))
+        counts[part] += 1
+    n_sparse = len(encoder.block(SparseBag))
+    return inputs + [Input("sparse", "numbers", counts["numbers"], n_sparse)] * bool(n_sparse)
 
 
-def describe(model: Any) -> Description:
-    if isinstance(model, Network):
-        networks = [model]
-        mixing = np.ones(1)
-        target = None
-        knots = _counting_knots(model.stage)
-        inputs, features = _network_inputs(model.stage)
-    elif isinstance(model, NetEstimator):
-        networks = model.networks_
-        mixing = model.mixing_
-        target = model.target_
-        (inputs, features) = _encoder_inputs(model.encoder_)
-        knots = model.encoder_.knots
-    else:
-        raise TypeError(
-            f"export takes a Network, NetClassifier or NetRegressor and then a path, not "
-            f"{type(model).__name__}; from_sklearn and read_fann convert other models"
-        )
-    if (size := sum(len(net.parameters) for net in networks)) > MAX_PARAMETERS:
-        raise ValueError(f"the model has {size:,} parameters; export's limit is {MAX_PARAMETERS:,}")
-    if not all(np.isfinite(net.parameters).all() for net in networks):
-        raise ValueError("the model has NaN or infinity among its parameters")
-    cycles = _take_out_cycles(features, sum(i.width or 1 for i in inputs if not i.is_code))
-    features, order = _by_operation(features)
-    networks = [_folded(net, order, share) for net, share in zip(networks, mixing, strict=True)]
-    return Description(model, inputs, cycles, features, knots, networks, target)
-
-
-def _features(operation: int, sources: Any, **fields: Any) -> np.ndarray:
-    features = np.zeros(len(sources), FEATURE)
-    for name, values in {"operation": operation, "source": sources, "scale": 1, **fields}.items():
-        features[name] = values
-    return features
-
-
-def _encoder_inputs(encoder: Encoder) -> tuple[list[Input], np.ndarray]:
-    block = [Input("X", NUMBER, encoder.n_columns)]
-    if encoder.n_sparse:
-        gain, bend = encoder.sparse_scaling
-        scale = 1 / np.maximum(gain, 1e-300)
-        return block, _features(SCALED, range(encoder.n_sparse), scale=scale, bend=bend)
-    features = encoder.features.copy()
-    used = [c for c in encoder.columns if c.used]
-    if encoder.named or any(column.kind != NUMBER for column in used):
-        return [Input(column.name, column.kind, None, column) for column in used], features
-    features["source"] = encoder.number_columns[features["source"]]
-    return block, features
-
-
-def _network_inputs(stage: InputStage) -> tuple[list[Input], np.ndarray]:
-    """Plain numbers are features that scale by 1, and positions are places among 0, 1, 2..."""
+def _network_inputs(stage: InputStage) -> list[Input]:
     n_curves = len(stage.curves)
+    inputs = [
+        Input("dense" if stage.tables else "X", "numbers", 0, stage.dense),
+        Input("positions", "numbers", stage.dense, n_curves),
+        Input("codes", "codes", 0, len(stage.categories)),
+        Input("sparse", "numbers", stage.dense + n_curves, stage.sparse[0] if stage.sparse else 0),
+    ]
+    return [item for item in inputs if item.width]
+
+
+def _plain_encoder(stage: InputStage) -> Encoder:
+    """Numbers are scaled by 1, and positions are places among the knots 0, 1, 2..."""
+    n_numbers = stage.dense + len(stage.curves)
+    columns = [Column("", NUMBER)] * n_numbers
+    columns += [Column("", CATEGORY, levels=("",) * (n - 1)) for n, _ in stage.categories]
     n_sparse = stage.sparse[0] if stage.sparse else 0
     blocks = [
-        Input("dense" if stage.tables else "X", NUMBER, stage.dense),
-        Input("positions", NUMBER, n_curves),
-        Input("codes", CODES, len(stage.categories)),
-        Input("sparse", NUMBER, n_sparse),
+        Scaled.of([(j, 0, 1, 0) for j in range(stage.dense)]),
+        Curve.of([(j, 0, 0, n, range(n)) for j, (n, _) in enumerate(stage.curves, stage.dense)]),
+        Embedding.of([(j, n) for j, (n, _) in enumerate(stage.categories, n_numbers)]),
+        SparseBag.of([(len(columns) + j, 1, 0) for j in range(n_sparse)]),
     ]
-    positions = stage.dense + np.arange(n_curves)
-    counts = np.array([count for count, _ in stage.curves], int)
-    features = [
-        _features(SCALED, np.delete(np.arange(stage.dense + n_curves + n_sparse), positions)),
-        _features(CURVE, positions, first=np.cumsum(counts) - counts, count=counts),
-        _features(CODE, range(len(stage.categories)), count=[n for n, _ in stage.categories]),
-    ]
-    return [block for block in blocks if block.width], np.concatenate(features, dtype=FEATURE)
+    return Encoder(columns, False, blocks)
 
 
-def _counting_knots(stage: InputStage) -> np.ndarray:
-    return np.array([knot for count, _ in stage.curves for knot in range(count)], float)
-
-
-def _network_parts(net: Network, X: Any) -> tuple[Parsed, int]:
+def _network_rows(net: Network, X: object) -> Parsed:
     flat, n_rows = check_inputs(X, net.stage, net.dtype)
     dense, positions, codes = (
         part.reshape(n_rows, width) for part, width in zip(flat[:3], flat[-3:], strict=True)
     )
     n_sparse = net.stage.sparse[0] if net.stage.sparse else net.stage.dense - dense.shape[1]
     matrix = csr_array(flat[3:6], (n_rows, n_sparse)) if n_sparse else None
-    return Parsed(np.hstack([dense, positions]).astype(float), codes, matrix), n_rows
+    return Parsed(np.hstack([dense, positions]), codes, matrix)
 
 
-def _take_out_cycles(features: np.ndarray, n_numbers: int) -> list[tuple[int, float]]:
-    cycles: dict[tuple[int, float], int] = {}
-    for i in np.flatnonzero((features["period"] != 0) & ~reads_codes(features)):
-        cycle = int(features["source"][i]), float(features["period"][i])
-        features["source"][i] = cycles.setdefault(cycle, n_numbers + len(cycles))
-    features["period"] = 0
-    return list(cycles)
+def _dense_layout(encoder: Encoder) -> tuple[Layout, np.ndarray]:
+    """The blocks, with a sparse matrix's among the scaled, and each dense output's old slot."""
+    scaled = encoder.block(Scaled)
+    bag = encoder.block(SparseBag)
+    as_scaled = bag.columns, 0 * bag.gains, 1 / np.maximum(bag.gains, 1e-300), bag.bends
+    joined = Scaled(*map(np.append, vars(scaled).values(), as_scaled))
+    others = [block for block in encoder.blocks if type(block) not in (Scaled, SparseBag)]
+    slots = [encoder.slots(scaled), encoder.n_dense + encoder.slots(bag)]
+    slots += [encoder.slots(block) for block in others if block.writes == "dense"]
+    return Layout(encoder.listed, [joined, *others]), np.concatenate(slots)
 
 
-def _by_operation(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted features, and the old slot of each dense one."""
-    order = np.argsort(features["operation"], kind="stable")
-    features = features[order]
-    operations = features["operation"]
-    for output in (operations < CURVE, operations == CURVE, operations == CODE):
-        features["slot"][output] = np.arange(np.count_nonzero(output))
-    old_slots = order[operations < CURVE]
-    for factor in ("first", "count"):
-        products = operations == PRODUCT
-        features[factor][products] = np.argsort(old_slots)[features[factor][products]]
-    return features, old_slots
-
-
-def _folded(net: Network, order: np.ndarray, share: float) -> Network:
-    """`share` times the network's sums, from dense inputs in `order`, curves and categories."""
-    stage = replace(net.stage, dense=len(order), sparse=None, scaled=False)
-    sources = list(net.structure.sources)
-    folded = Network(
-        [stage, *net.sizes[1:]],
-        net.activations[:-1],
-        net.output,
-        shortcuts=sources,
-        dtype=net.dtype,
-    )
-    for table, old in zip(folded.tables, net.tables, strict=False):
-        table[...] = old
-    for layer, gains in folded.gains.items():
-        gains[...] = net.gains[layer]
-    for i, (weights, biases) in enumerate(zip(net.weights, net.biases, strict=True)):
-        factor = share if i == len(sources) - 1 else 1
-        weights = weights.astype(float) if sources[i] else _from_plain_stage(net, weights, order)
-        folded.weights[i][...] = weights * factor
-        folded.biases[i][...] = biases * factor
-    return folded
-
-
-def _from_plain_stage(net: Network, weights: np.ndarray, order: np.ndarray) -> np.ndarray:
+def _folded(member: Member, order: np.ndarray) -> list[Layer]:
+    """Layers that give the member's share of the logits, from dense inputs in `order`."""
+    net = member.network
     stage = net.stage
-    weights = weights.astype(float)
-    weights[: stage.width] *= np.reshape(net.gains.get(0, 1), (-1, 1))
     first_sparse = stage.width - (stage.sparse[1] if stage.sparse else 0)
-    dense, tables, sparse, hidden = np.split(weights, [stage.dense, first_sparse, stage.width])
-    dense = np.vstack([dense, *(table @ sparse for table in net.views("sparse"))])
-    return np.vstack([dense[order], tables, hidden])
+    n_added = len(order) + first_sparse - stage.dense - stage.width
+    layers = []
+    for i, (weights, biases) in enumerate(zip(net.weights, net.biases, strict=True)):
+        share = member.weight if i + 1 == len(net.weights) else 1
+        weights = share * weights.astype(float)
+        reads = net.structure.reads(i)
+        if reads.start == 0:
+            weights[: stage.width] *= np.reshape(net.gains.get(0, 1), (-1, 1))
+            ends = [stage.dense, first_sparse, stage.width]
+            dense, looked_up, sparse, hidden = np.split(weights, ends)
+            dense = np.vstack([dense, *(table @ sparse for table in net.views("sparse"))])
+            weights = np.vstack([dense[order], looked_up, hidden])
+        reads = slice(reads.start and reads.start + n_added, reads.stop + n_added)
+        arrays = weights.astype(net.dtype), (share * biases).astype(net.dtype)
+        layers.append(Layer(*arrays, net.activations[i], net.gains.get(i + 1), reads))
+    return layers

@@ -1,10 +1,9 @@
 """Writing an ONNX graph as arithmetic: each operator called adds a node and returns its name."""
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Sequence
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 import neurolet
 from neurolet.extras import require
@@ -19,46 +18,41 @@ class Graph:
     def __init__(self, taken: Collection[str]) -> None:
         self.onnx = require("onnx", "onnx")
         self._taken = set(taken)
-        self._nodes: list[Any] = []
-        self._constants: list[Any] = []
-        self._inputs: list[Any] = []
-        self._outputs: list[Any] = []
+        self._graph = self.onnx.GraphProto(name="model")
 
-    def __call__(self, operator: str, *operands: Any, **attributes: Any) -> str:
-        """An operand is a value's name, or a NumPy array or scalar."""
+    def __call__(self, operator: str, *operands: ArrayLike, **attributes: object) -> str:
+        """An operand is a value's name, or a constant. Python's own numbers have 64 bits."""
         names = [x if isinstance(x, str) else self._constant(x) for x in operands]
         result = self._fresh(operator.lower())
-        self._nodes.append(self.onnx.helper.make_node(operator, names, [result], **attributes))
+        self._graph.node.append(self.onnx.helper.make_node(operator, names, [result], **attributes))
         return result
 
     def cast(self, value: str, dtype: DTypeLike) -> str:
         return self("Cast", value, to=self._type(dtype))
 
-    def side_by_side(self, values: list[str]) -> str:
+    def side_by_side(self, values: Sequence[str]) -> str:
         return values[0] if len(values) == 1 else self("Concat", *values, axis=1)
 
-    def columns(self, value: str, width: int, which: Any) -> str:
+    def columns(self, value: str, width: int, which: np.ndarray) -> str:
         """Some columns of a (rows, `width`) value."""
-        if np.array_equal(which, np.arange(width)):
-            return value
-        return self("Gather", value, np.asarray(which, np.int64), axis=1)
+        is_all = np.array_equal(which, np.arange(width))
+        return value if is_all else self("Gather", value, which, axis=1)
 
     def input(self, name: str, dtype: DTypeLike, width: int) -> str:
-        self._inputs.append(self._declare(name, dtype, [width]))
+        self._graph.input.append(self._declare(name, dtype, width))
         return name
 
-    def output(self, name: str, value: str, dtype: DTypeLike, *width: int) -> None:
-        self._nodes.append(self.onnx.helper.make_node("Identity", [value], [name]))
-        self._outputs.append(self._declare(name, dtype, width))
+    def output(self, name: str, value: str, dtype: DTypeLike, width: int | None) -> None:
+        """With no `width`, it has the shape (rows,)."""
+        value = self("Identity", value) if width else self("Reshape", value, [-1])
+        self._graph.node[-1].output[0] = name
+        self._graph.output.append(self._declare(name, dtype, width))
 
     def finish(self, metadata: dict[str, str]) -> bytes:
         helper = self.onnx.helper
-        graph = helper.make_graph(
-            self._nodes, "model", self._inputs, self._outputs, self._constants
-        )
-        domains = sorted({node.domain for node in self._nodes})
+        domains = sorted({node.domain for node in self._graph.node})
         model = helper.make_model(
-            graph,
+            self._graph,
             opset_imports=[helper.make_opsetid(domain, OPSETS[domain]) for domain in domains],
             ir_version=IR_VERSION,
             producer_name="neurolet",
@@ -69,15 +63,16 @@ class Graph:
         self.onnx.checker.check_model(content, full_check=True)
         return content
 
-    def _declare(self, name: str, dtype: DTypeLike, width: Any) -> Any:
-        return self.onnx.helper.make_tensor_value_info(name, self._type(dtype), ["rows", *width])
+    def _declare(self, name: str, dtype: DTypeLike, width: int | None) -> object:
+        shape = ["rows", width] if width else ["rows"]
+        return self.onnx.helper.make_tensor_value_info(name, self._type(dtype), shape)
 
     def _type(self, dtype: DTypeLike) -> int:
         return self.onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
-    def _constant(self, value: Any) -> str:
+    def _constant(self, value: ArrayLike) -> str:
         name = self._fresh("constant")
-        self._constants.append(self.onnx.numpy_helper.from_array(np.asarray(value), name))
+        self._graph.initializer.append(self.onnx.numpy_helper.from_array(np.asarray(value), name))
         return name
 
     def _fresh(self, stem: str) -> str:

@@ -1,184 +1,160 @@
 """A model as an ONNX graph, and running that graph."""
 
 import json
-from functools import reduce
+from collections.abc import Callable
+from functools import partial, reduce
 
 import numpy as np
 
-from neurolet.estimators.targets import Classes, Numbers
-from neurolet.formats.description import (
-    STEPWISE_EDGE,
-    STEPWISE_LINES,
-    Answers,
-    Description,
-    Rows,
-    places_of,
-)
-from neurolet.formats.onnx_features import NOT_TEXT, Encoded, encode, input_type
+from neurolet.formats.description import STEPWISE_EDGE, STEPWISE_LINES, Description, Layer, Samples
+from neurolet.formats.onnx_blocks import NOT_TEXT, EncoderGraph, input_type
 from neurolet.formats.onnx_graph import Graph
+from neurolet.formats.outputs import Answers, Output
 from neurolet.kernels.layout import LEAK
 from neurolet.network.network import Network
 
-OUTPUTS = ("prediction", "probabilities")
+OUTPUT_NAMES = ["prediction", "probabilities"]
+LARGEST_EXPONENTS = {np.float32: 87, np.float64: 708}
+
+
+def _stepwise_tanh(g: Graph, z: str, c: type) -> str:
+    size = g("Abs", z)
+    least = g("Min", *(g("Add", g("Mul", size, c(a)), c(b)) for a, b in STEPWISE_LINES))
+    return g("Mul", g("Where", g("Greater", size, c(STEPWISE_EDGE)), c(1), least), g("Sign", z))
+
+
+def _silu(g: Graph, z: str, c: type) -> str:
+    if c is np.float32:
+        return g("Mul", z, g("Sigmoid", z))
+    # Older ONNX Runtimes fuse the usual form into an operator that they lack for doubles.
+    return g("Div", z, g("Add", g("Exp", g("Neg", z)), 1.0))
+
+
+# `c` makes a constant of z's type. Only operators that ONNX Runtime has for double too are used.
+ACTIVATIONS: dict[str, Callable[..., str]] = {
+    "linear": lambda g, z, c: z,
+    "relu": lambda g, z, c: g("Relu", z),
+    "leaky_relu": lambda g, z, c: g("Max", z, g("Mul", z, c(LEAK))),
+    "sigmoid": lambda g, z, c: g("Sigmoid", z),
+    "tanh": lambda g, z, c: g("Tanh", z),
+    "softmax": lambda g, z, c: g("Softmax", z),
+    "silu": _silu,
+    "gained_silu": lambda g, z, c, gains: g(
+        "Mul", z, g("Add", g("Mul", g("Sigmoid", z), gains), 1 - gains)
+    ),
+    "exp": lambda g, z, c: g("Exp", g("Min", z, c(LARGEST_EXPONENTS[c]))),
+    "step": lambda g, z, c: g("Where", g("Less", z, c(0)), c(0), c(1)),
+    "sign": lambda g, z, c: g("Where", g("Less", z, c(0)), c(-1), c(1)),
+    "stepwise_tanh": _stepwise_tanh,
+    "stepwise_sigmoid": lambda g, z, c: g(
+        "Mul", g("Add", _stepwise_tanh(g, g("Mul", z, c(0.5)), c), c(1)), c(0.5)
+    ),
+}
 
 
 def input_names(description: Description) -> dict[str, str]:
     """The graph's name for each input: its own, unless that cannot be."""
     names = [item.name for item in description.inputs]
-    taken = {*names, *OUTPUTS}
+    taken = {*names, *OUTPUT_NAMES}
     renamed = {}
     for name in names:
         new = NOT_TEXT.sub("_", name).replace("\0", "_") or "_"
-        if new != name or name in OUTPUTS:
-            while new in taken:
-                new += "_"
-            taken.add(new)
+        while new in taken and (new != name or name in OUTPUT_NAMES):
+            new += "_"
+        taken.add(new)
         renamed[name] = new
     return renamed
 
 
 def onnx_bytes(description: Description) -> bytes:
     names = input_names(description)
-    g = Graph([*names.values(), *OUTPUTS])
-    encoded = encode(g, description, names)
-    members = [g.cast(_last_sums(g, net, encoded), float) for net in description.networks]
-    raw = reduce(lambda a, b: g("Add", a, b), members)
+    output = description.output
+    g = EncoderGraph(description, names, OUTPUT_NAMES)
+    members = zip(description.ensemble.networks, description.layers, strict=True)
+    logits = reduce(partial(g, "Add"), [_logits(g, net, layers) for net, layers in members])
+    number = np.float64 if description.head else description.dtype.type
+    logits = g.cast(logits, number)
+    signed = g("Mul", logits, [-1.0, 1.0]) if output.is_binary else logits
+    values = ACTIVATIONS[output.link](g, signed, number)
+    if output.scale is not None:
+        values = g("Add", g("Mul", values, output.scale), output.centre)
     metadata = {"columns": json.dumps({new: old for old, new in names.items()})}
-    target = description.target
-    n_outputs = description.n_outputs
-    if isinstance(target, Classes):
-        _classify(g, description, target, raw)
-        metadata["classes"] = json.dumps(_labels(target).tolist())
-    elif isinstance(target, Numbers):
-        y = g("Exp", raw) if description.output == "exp" else raw
-        y = g("Add", g("Mul", y, target.scale), target.centre)
-        if target.flat:
-            g.output("prediction", g("Reshape", y, np.array([-1])), float)
-        else:
-            g.output("prediction", y, float, n_outputs)
-    else:
-        y = _activate(g, description.output, raw, description.dtype, np.float64)
-        g.output("prediction", g.cast(y, description.dtype), description.dtype, n_outputs)
+    if output.n_decisions:
+        metadata["classes"] = json.dumps(_decide(g, output, logits).tolist())
+    name = "probabilities" if output.n_decisions else "prediction"
+    g.output(name, values, number, None if output.flat else output.n_values)
     return g.finish(metadata)
 
 
-def _last_sums(g: Graph, net: Network, encoded: Encoded) -> str:
-    parts = [encoded.dense] if encoded.dense else []
-    parts += (
-        [_look_up(g, net.views("curve"), encoded.knots, encoded.fractions)] if encoded.knots else []
-    )
-    parts += [_look_up(g, net.views("category"), encoded.levels)] if encoded.levels else []
-    layers = [g.side_by_side(parts)]
-    for i, (weights, biases) in enumerate(zip(net.weights, net.biases, strict=True)):
-        z = g("Gemm", g.side_by_side(layers[net.structure.sources[i] :]), weights, biases)
-        if i + 1 == len(net.weights):
-            break
-        if net.activations[i] == "gained_silu":  # z × (1 - gain + gain × sigmoid(z))
-            gains = net.gains[i + 1]
-            layers.append(g("Mul", z, g("Add", g("Mul", g("Sigmoid", z), gains), 1 - gains)))
-        else:
-            layers.append(_activate(g, net.activations[i], z, net.dtype, net.dtype.type))
-    return z
+def _logits(g: EncoderGraph, net: Network, layers: list[Layer]) -> str:
+    parts = [g.encoded["dense"]] if g.description.n_dense else []
+    if curves := net.views("curve"):
+        low = g("Floor", g.encoded["positions"])
+        fractions = g.cast(g("Sub", g.encoded["positions"], low), net.dtype)
+        parts.append(_look_up(g, curves, g.cast(low, np.int64), g("Unsqueeze", fractions, [2])))
+    if embeddings := net.views("category"):
+        starts = np.cumsum([0, *map(len, embeddings[:-1])])
+        parts.append(_look_up(g, embeddings, g("Add", g.encoded["codes"], starts)))
+    units = [g.side_by_side(parts)]
+    for layer, source in zip(layers, net.structure.sources, strict=True):
+        z = g("Gemm", g.side_by_side(units[source:]), layer.weights, layer.biases)
+        if layer is not layers[-1]:
+            gains = [] if layer.gains is None else [layer.gains]
+            units.append(ACTIVATIONS[layer.activation](g, z, net.dtype.type, *gains))
+    return g.cast(z, float)
 
 
 def _look_up(g: Graph, tables: tuple[np.ndarray, ...], rows: str, fractions: str = "") -> str:
     """All of one kind at once, from a stack of the tables padded to one width."""
     widths = np.array([table.shape[1] for table in tables])
     width = widths.max()
-    stack = np.vstack([_widened(table, width) for table in tables])
+    stack = np.vstack([np.pad(table, [(0, 0), (0, width - table.shape[1])]) for table in tables])
     values = g("Gather", stack, rows)
     if fractions:
-        values = g("Add", values, g("Mul", g("Gather", np.diff(stack, axis=0), rows), fractions))
+        rises = g("Gather", np.diff(stack, axis=0, append=stack[-1:]), rows)
+        values = g("Add", values, g("Mul", rises, fractions))
     wanted = np.flatnonzero(np.arange(width) < widths[:, None])
     return g.columns(g("Flatten", values), width * len(tables), wanted)
 
 
-def _widened(table: np.ndarray, width: int) -> np.ndarray:
-    spare = width - table.shape[1]
-    return np.pad(table, [(0, 0), (0, spare)]) if spare else table
-
-
-def _activate(g: Graph, name: str, z: str, engine: np.dtype, number: type) -> str:
-    """`z` holds `number`s. Only operators that ONNX Runtime has for double too are used."""
-    match name:
-        case "linear":
-            return z
-        case "relu" | "sigmoid" | "tanh" | "softmax":
-            return g(name.title(), z)
-        case "leaky_relu":
-            return g("Max", z, g("Mul", z, number(LEAK)))
-        case "silu" if number is np.float64:
-            # Older ONNX Runtimes fuse the usual form into an operator that they lack for doubles.
-            return g("Div", z, g("Add", g("Exp", g("Neg", z)), number(1)))
-        case "silu":
-            return g("Mul", z, g("Sigmoid", z))
-        case "exp":
-            limit = 87 if engine == np.float32 else 708
-            return g("Exp", g("Clip", z, number(-limit), number(limit)))
-        case "step" | "sign":
-            return g(
-                "Where", g("Less", z, number(0)), number(0 if name == "step" else -1), number(1)
-            )
-        case "stepwise_tanh":
-            size = g("Abs", z)
-            lines = [g("Add", g("Mul", size, number(a)), number(b)) for a, b in STEPWISE_LINES]
-            t = g("Where", g("Greater", size, number(STEPWISE_EDGE)), number(1), g("Min", *lines))
-            return g("Mul", t, g("Sign", z))
-        case "stepwise_sigmoid":
-            t = _activate(g, "stepwise_tanh", g("Mul", z, number(0.5)), engine, number)
-            return g("Mul", g("Add", t, number(1)), number(0.5))
-    raise ValueError(f"the activation {name!r} cannot be exported")
-
-
-def _labels(target: Classes) -> np.ndarray:
+def _labels(labels: np.ndarray) -> np.ndarray:
     """The classes as int64, double, bool or, failing those, text."""
-    labels = target.labels
     if labels.dtype.kind in "biuf" and np.all(labels < 2.0**63):
         return labels.astype({"b": bool, "f": float}.get(labels.dtype.kind, np.int64))
-    texts = [label.decode() if isinstance(label, bytes) else str(label) for label in labels]
-    return np.array([text.encode(errors="backslashreplace").decode() for text in texts], object)
+    texts = [x.decode(errors="backslashreplace") if isinstance(x, bytes) else x for x in labels]
+    return np.array([str(text).encode(errors="backslashreplace").decode() for text in texts], "O")
 
 
-def _classify(g: Graph, description: Description, target: Classes, raw: str) -> None:
-    labels = _labels(target)
-    if description.output == "softmax":
-        probabilities = g("Softmax", raw)
-        chosen = g("ArgMax", raw, axis=1, keepdims=0)
+def _decide(g: Graph, output: Output, logits: str) -> np.ndarray:
+    """Add a classifier's prediction, and return its classes."""
+    if output.threshold is None:
+        chosen = g("ArgMax", logits, axis=1)
     else:
-        probabilities = g("Sigmoid", g("Mul", raw, np.array([-1.0, 1.0])) if target.binary else raw)
-        chosen = g.cast(g("Greater", raw, np.float64(description.yes_above)), np.int64)
-    if target.multilabel:
-        g.output("prediction", chosen, np.int64, len(labels))
-    else:
-        chosen = g("Reshape", chosen, np.array([-1]))
-        g.output("prediction", g("Gather", labels, chosen), labels.dtype)
-    g.output("probabilities", probabilities, float, len(labels))
+        chosen = g.cast(g("Greater", logits, output.threshold_logit), np.int64)
+    if output.labels is None:
+        g.output("prediction", chosen, np.int64, output.n_values)
+        return np.arange(output.n_values)
+    labels = _labels(output.labels)
+    g.output("prediction", g("Gather", labels, chosen), labels.dtype, None)
+    return labels
 
 
-def run_onnx(description: Description, graph: bytes, rows: Rows) -> Answers:
+def run_onnx(description: Description, graph: bytes, samples: Samples) -> Answers:
     """ONNX Runtime's answers."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-    names = input_names(description)
     feed = {}
-    for codes, matrix in ((False, rows.numbers), (True, rows.codes)):
-        for item, place in description.places(codes):
-            values = matrix[:, place : place + (item.width or 1)]
-            if codes and item.column:
-                levels = item.column.levels
-                values = np.array([max(["", *levels], key=len) + " unseen", *levels], object)[
-                    values
-                ]
-            feed[names[item.name]] = np.ascontiguousarray(values, input_type(description, item))
-    prediction, *probabilities = session.run(None, feed)
-    target = description.target
-    if not isinstance(target, Classes):
-        values = prediction.reshape(len(prediction), -1).astype(float)
-        return Answers(values, np.empty((len(values), 0), int))
-    return Answers(
-        probabilities[0],
-        prediction if target.multilabel else places_of(prediction, _labels(target)),
-    )
+    for item, name in zip(description.inputs, input_names(description).values(), strict=True):
+        values = getattr(samples, item.part)[:, item.start :][:, : item.width or 1]
+        if item.part == "codes" and item.column:
+            unseen = max(["", *item.column.levels], key=len) + " unseen"
+            values = np.array([unseen, *item.column.levels], object)[values]
+        feed[name] = np.ascontiguousarray(values, input_type(description, item))
+    found = session.run(None, feed)
+    output = description.output
+    if output.labels is not None:
+        output = output._replace(labels=_labels(output.labels))
+    return Answers.of(found[-1], found[0], output)

@@ -2,14 +2,14 @@
 
 import re
 import unicodedata
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 LONGEST_NAME = 40
 
-# C's and C++'s keywords, and lower-case macros and types of common compilers and headers.
-_WORDS = """
+# C's and C++'s keywords, and the macros and types of common compilers and headers.
+RESERVED = """
     alignas alignof and and_eq asm auto bitand bitor bool boolean break byte case catch char class
     co_await co_return co_yield compl complex concept const const_cast consteval constexpr constinit
     continue contract_assert decltype default delete do double dynamic_cast else enum errno explicit
@@ -19,13 +19,9 @@ _WORDS = """
     restrict return short signed sizeof small sparc static static_assert static_cast stderr stdin
     stdout struct sun switch template this thread_local throw true try typedef typeid typename
     typeof typeof_unqual union unix unsigned using vector virtual void volatile while word xor
-    xor_eq
-"""
-_MACROS = """
-    M_E M_LN2 M_LN10 M_LOG2E M_LOG10E M_PI M_PI_2 M_PI_4 M_1_PI M_2_PI M_2_SQRTPI M_SQRT2 M_SQRT1_2
-    FP_FAST_FMA FP_INT_UPWARD
-"""
-RESERVED = frozenset(_WORDS.split() + _MACROS.split())
+    xor_eq M_E M_LN2 M_LN10 M_LOG2E M_LOG10E M_PI M_PI_2 M_PI_4 M_1_PI M_2_PI M_2_SQRTPI M_SQRT2
+    M_SQRT1_2 FP_FAST_FMA FP_INT_UPWARD
+""".split()  # noqa: SIM905
 
 
 def word(text: str, fallback: str) -> str:
@@ -60,26 +56,25 @@ def quoted(text: str) -> str:
     return f'"{shown}"' + "..." * (len(text) > 200)
 
 
-def c_type(dtype: Any) -> str:
+def c_type(dtype: DTypeLike) -> str:
     name = np.dtype(dtype).name
     return {"float32": "float", "float64": "double"}.get(name, f"{name}_t")
 
 
 def literals(values: np.ndarray) -> list[str]:
-    """The shortest text that C reads back as exactly each value."""
+    """The shortest text that C reads back as exactly each value. NaN is no constant in C."""
     texts = values.ravel().astype(str).tolist()
     if values.dtype.kind != "f":
         return ["INT32_MIN" if text == "-2147483648" else text for text in texts]
     suffix = "f" * (values.dtype == np.float32)
-    special = {"nan": "NAN", "inf": "INFINITY", "-inf": "-INFINITY"}
-    return [special.get(text) or text + suffix for text in texts]
+    return [text.replace("inf", "INFINITY") if "inf" in text else text + suffix for text in texts]
 
 
-def literal(value: Any) -> str:
+def literal(value: ArrayLike) -> str:
     return literals(np.asarray(value))[0]
 
 
-def narrowest(values: Any) -> np.ndarray:
+def narrowest(values: ArrayLike) -> np.ndarray:
     """Whole numbers in the smallest type that holds them; other numbers as they are."""
     values = np.asarray(values)
     if values.dtype.kind == "f":

@@ -1,0 +1,59 @@
+"""What each kind of `Head` asks of an exporter."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from neurolet.heads.classification import Binary, Multiclass, Multilabel
+from neurolet.heads.regression import Regression
+
+LEAST_LOGIT = -745.0  # whose probability is the smallest double
+
+
+class Output(NamedTuple):
+    """The values are link(logits), and for a regressor that × scale + centre."""
+
+    link: str  # the name of an activation
+    n_values: int
+    scale: np.ndarray | None = None
+    centre: np.ndarray | float = 0.0
+    flat: bool = False  # whether the one value is returned by itself
+    labels: np.ndarray | None = None  # if one of them is chosen
+    threshold: float | None = None  # if each logit says yes or no: the probability that means yes
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether one logit z gives two values: link(-z) and link(z)."""
+        return self.labels is not None and self.threshold is not None
+
+    @property
+    def n_decisions(self) -> int:
+        return 1 if self.labels is not None else self.n_values * (self.threshold is not None)
+
+    @property
+    def threshold_logit(self) -> float:
+        return 0.0 if self.threshold is None else max(float(logit(self.threshold)), LEAST_LOGIT)
+
+
+class Answers(NamedTuple):
+    values: np.ndarray  # (rows, values): probabilities, or numbers in the user's units
+    decisions: np.ndarray  # (rows, decisions): a class's place, a 0 or 1 a label, or nothing
+
+    @classmethod
+    def of(cls, values: np.ndarray, predicted: np.ndarray, output: Output) -> "Answers":
+        """From values and what `predict` gives."""
+        if output.labels is not None:
+            places = {label: i for i, label in enumerate(output.labels.tolist())}
+            predicted = np.array([places.get(label, -1) for label in predicted.tolist()])
+        decisions = predicted.reshape(len(values), -1)[:, : output.n_decisions]
+        return cls(values.reshape(len(values), -1).astype(float), decisions)
+
+
+OUTPUTS: dict[type, Callable[..., Output]] = {
+    Regression: lambda h: Output(h.output, h.n_outputs, h.scale, h.centre, h.flat),
+    Binary: lambda h: Output(h.output, 2, labels=h.labels, threshold=h.threshold),
+    Multiclass: lambda h: Output(h.output, h.n_outputs, labels=h.labels),
+    Multilabel: lambda h: Output(h.output, h.n_outputs, threshold=h.threshold),
+}
