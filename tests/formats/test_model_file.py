@@ -149,7 +149,7 @@ def test_labels_of_any_type_that_fits_come_back(labels, path):
 
 def test_labels_that_no_file_could_hold_are_refused_by_fit():
     with pytest.raises(ValueError, match="astype"):
-        nl.NetClassifier(**TINY).fit(table(), np.array([Path("a"), Path("b")] * 60))
+        nl.NetClassifier(**TINY).fit(table(), np.array([datetime.time(1), datetime.time(2)] * 60))
 
 
 def test_a_model_that_load_would_refuse_does_not_replace_a_good_file(path):
