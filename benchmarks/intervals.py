@@ -13,7 +13,7 @@ from common import best_seconds, print_table
 from tables import Split, Table, load_tables
 
 import neurolet as nl
-from neurolet.estimators.explain.footprint import Footprint
+from neurolet.model.diagnostics import Diagnostics
 
 COVERAGE = 0.9
 
@@ -33,16 +33,15 @@ def measure(split: Split, seed: int) -> list[float]:
     low, high = model.predict_interval(split.X_test, COVERAGE).T
     held, by_width = (low <= y) & (y <= high), np.argsort(high - low)
     narrowest, *_, widest = (held[rows].mean() for rows in np.array_split(by_width, 4))
-    rows, raw, *_ = model.held_out_
-    residuals = split.y_train[rows] - model.target_.decode(raw)
+    fitted = model.model_
+    rows, logits, *_ = fitted.held_out
+    residuals = split.y_train[rows] - fitted.head.decode(logits)
     offsets = np.quantile(residuals, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
     one_width = model.predict(split.X_test) + offsets[:, None]
 
-    parsed, targets = model.encoder_.parse(split.X_train), model.target_.encode(split.y_train)
+    parsed = fitted.encoder.parse(split.X_train)
     extra_seconds = best_seconds(
-        lambda: model._summarise(
-            parsed, targets, None, Footprint(len(targets)).add(parsed, targets)
-        )
+        lambda: Diagnostics.of(fitted.ensemble, fitted.head, parsed, fitted.held_out)
     )
     gain = interval_score(low, high, y) / interval_score(*one_width, y)
     return [held.mean(), narrowest, widest, gain, extra_seconds / fit_seconds]

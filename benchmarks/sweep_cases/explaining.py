@@ -69,7 +69,8 @@ def jacobian(kind, scale):
 @case("choose_threshold", "scikit-learn's curve of held-out rows")
 def choose_threshold(scale):
     model = fitted("text", scale)[0]
-    truth, raw = model.held_out_.targets.ravel(), model.held_out_.raw.ravel()
+    truth = model.model_.held_out.targets.ravel()
+    raw = model.model_.held_out.logits.ravel()
     return partial(model.choose_threshold, recall=0.9), partial(precision_recall_curve, truth, raw)
 
 

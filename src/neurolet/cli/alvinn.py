@@ -2,23 +2,18 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
-from neurolet.cli.options import Model, check_output
+from neurolet.cli.options import Model, NewModel, Seed, check_output, option
 
 app = typer.Typer(help="ALVINN: a network that steers a car.", no_args_is_help=True)
-
-Seed = Annotated[int, typer.Option(min=0, help="Seed for the random numbers.")]
 
 
 @app.command()
 def train(
-    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
-    faithful: Annotated[
-        bool, typer.Option("--faithful", help="The published network, on 1,200 roads.")
-    ] = False,
+    output: NewModel,
+    faithful: bool = option("The published network, on 1,200 roads.", "--faithful", default=False),
     seed: Seed = 0,
 ) -> None:
     """Train a driver on simulated roads, and score it on new ones."""
@@ -35,9 +30,9 @@ def train(
 @app.command()
 def drive(
     model: Model,
-    km: Annotated[float, typer.Option(help="How far to drive.")] = 10.0,
-    gif: Annotated[Path | None, typer.Option(help="Film the first 300 m into this file.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    km: float = option("How far to drive.", default=10.0),
+    gif: Path | None = option("Film the first 300 m into this file."),
+    as_json: bool = option("Print the result as JSON.", "--json", default=False),
     seed: Seed = 0,
 ) -> None:
     """Drive an unseen road in closed loop, and count the times that a wheel leaves it."""

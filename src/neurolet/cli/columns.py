@@ -14,7 +14,6 @@ from neurolet.heads.head import Head
 from neurolet.io.cells import level_of
 from neurolet.io.roles import find_columns
 from neurolet.model.fitted import FittedModel
-from neurolet.network.inputs import is_sparse
 
 Columns = Iterator[tuple[str, np.ndarray | pl.Series | list]]
 
@@ -79,11 +78,14 @@ class Answers(NamedTuple):
         for row, j in zip(*out_of_range(self.model, parsed, True).nonzero(), strict=True):
             names[row].append(self.model.encoder.columns[j].name)
         yield "out_of_range", list(map(bool, names))
-        yield "out_of_range_columns", pl.Series(["; ".join(n) or None for n in names], dtype=str)
+        yield (
+            "out_of_range_columns",
+            pl.Series(["; ".join(n) or None for n in names], dtype=pl.String),
+        )
 
     def _reasons(self, parsed: Parsed, output: object, suffix: str) -> Columns:
         values, baseline, names, explained = contributions(self.model, parsed, output=output)
-        values = values.toarray() if is_sparse(values) else values
+        values = values if isinstance(values, np.ndarray) else values.toarray()
         used = np.flatnonzero([column.used for column in self.model.encoder.columns])
         if self.model.head.classes:
             yield "explained", explained.tolist()

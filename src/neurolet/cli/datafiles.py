@@ -76,13 +76,13 @@ class LabelledFiles:
         unknown: list[pl.Series] = []
 
         def of_chunk(frame: pl.DataFrame) -> tuple[Statistics, int]:
-            X, y, weights, _, skipped = self._split(frame)
+            X, y, given, _, skipped = self._split(frame)
             if X.is_empty():
                 return Statistics(), skipped
             targets = head.encode_columns(y)
             if head.classes:
                 unknown.append(y.to_series().filter(targets[:, 0] == UNKNOWN).cast(pl.String))
-            weights = np.ones(len(X)) if weights is None else weights.to_numpy()
+            weights = np.ones(len(X)) if given is None else given.to_numpy()
             return head.statistics(self._model.logits(X), targets, weights), skipped
 
         total = Statistics()

@@ -1,11 +1,17 @@
 """`neurolet evaluate`."""
 
 import json
-from typing import Annotated
 
-import typer
-
-from neurolet.cli.options import Data, Jobs, Model, Reading, Target, load_model, reads_tables
+from neurolet.cli.options import (
+    Data,
+    Jobs,
+    Model,
+    Reading,
+    Target,
+    load_model,
+    option,
+    reads_tables,
+)
 from neurolet.cli.terminal import say
 
 
@@ -14,7 +20,7 @@ def evaluate(
     model: Model,
     data: Data,
     target: Target = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: bool = option("Print one JSON object.", "--json", default=False),
     jobs: Jobs = None,
     *,
     reading: Reading,

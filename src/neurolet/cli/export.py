@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from neurolet.cli.options import Reading, Target, check_output, reads_tables
+from neurolet.cli.options import Reading, Target, check_output, option, reads_tables
 from neurolet.cli.terminal import say
 
 if TYPE_CHECKING:
@@ -27,22 +27,16 @@ def export(
             metavar="[DATA...]", help="Rows to check on, and to calibrate --integer on."
         ),
     ] = None,
-    integer: Annotated[bool, typer.Option("--integer", help="C with no floating point.")] = False,
-    bits: Annotated[
-        int | None,
-        typer.Option(metavar="8|16", help="Of integer weights.", show_default="8 if that will do"),
-    ] = None,
-    prefix: Annotated[
-        str | None, typer.Option(help="The start of every C name.", show_default="OUT's name")
-    ] = None,
-    self_test: Annotated[bool, typer.Option("--self-test", help="Add a C self-test.")] = False,
-    from_text: Annotated[
-        bool | None,
-        typer.Option(
-            help="Add C that looks up a category's text.", show_default="unless --integer"
-        ),
-    ] = None,
-    check: Annotated[bool, typer.Option(help="Run the result against the model.")] = True,
+    integer: bool = option("C with no floating point.", "--integer", default=False),
+    bits: int | None = option(
+        "Of integer weights.", metavar="8|16", show_default="8 if that will do"
+    ),
+    prefix: str | None = option("The start of every C name.", show_default="OUT's name"),
+    self_test: bool = option("Add a C self-test.", "--self-test", default=False),
+    from_text: bool | None = option(
+        "Add C that looks up a category's text.", show_default="unless --integer"
+    ),
+    check: bool = option("Run the result against the model.", default=True),
     target: Target = None,
     *,
     reading: Reading,

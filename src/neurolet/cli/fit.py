@@ -4,82 +4,53 @@ import sys
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-import typer
-
-from neurolet.cli.options import Data, Jobs, Reading, check_output, reads_tables
+from neurolet.cli.options import Data, Jobs, Reading, check_output, option, reads_tables
 from neurolet.cli.terminal import say
-
-
-def _column(help: str) -> object:
-    return typer.Option(metavar="COLUMN", help=help)
 
 
 @reads_tables
 def fit(
     data: Data,
-    target: Annotated[
-        list[str], _column("What to predict: a name, or a number from 0. Repeatable.")
-    ],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="The model file to write.")
-    ] = None,
-    task: Annotated[
-        Literal["classification", "regression"] | None,
-        typer.Option(help="Overrides what the target's values suggest."),
-    ] = None,
-    drop: Annotated[list[str] | None, _column("A column to leave out. Repeatable.")] = None,
-    weight: Annotated[str | None, _column("A column of row weights.")] = None,
-    groups: Annotated[
-        str | None, _column("Rows that share its value are held out together.")
-    ] = None,
-    time_ordered: Annotated[
-        bool, typer.Option("--time-ordered", help="Hold out the last rows, not random ones.")
-    ] = False,
-    validation_fraction: Annotated[
-        float | None, typer.Option(help="The share of rows that each network holds out.")
-    ] = None,
-    effort: Annotated[
-        Literal["fast", "default", "best"], typer.Option(help="Time spent for accuracy.")
-    ] = "default",
-    time_limit: Annotated[float | None, typer.Option(help="Seconds to train, at most.")] = None,
-    hidden: Annotated[
-        str | None,
-        typer.Option(
-            "--hidden", "--hidden-layer-sizes", metavar="64,32", help="Units in each hidden layer."
-        ),
-    ] = None,
-    activation: Annotated[str | None, typer.Option(help="Such as relu, tanh or sigmoid.")] = None,
-    solver: Annotated[str | None, typer.Option(help="Such as adam, rprop or lbfgs.")] = None,
-    networks: Annotated[
-        int | None, typer.Option("--networks", "--n-networks", help="The ensemble's size.")
-    ] = None,
-    epochs: Annotated[
-        int | None, typer.Option("--epochs", "--max-iter", help="Passes over the rows, at most.")
-    ] = None,
-    batch_size: Annotated[int | None, typer.Option(help="Rows in a step.")] = None,
-    learning_rate: Annotated[float | None, typer.Option(help="The peak learning rate.")] = None,
-    weight_decay: Annotated[float | None, typer.Option(help="Decoupled weight decay.")] = None,
-    dropout: Annotated[float | None, typer.Option(help="The share of units dropped.")] = None,
-    class_weight: Annotated[
-        Literal["balanced"] | None, typer.Option(help="Make every class count the same.")
-    ] = None,
-    loss: Annotated[
-        str | None, typer.Option(help="squared_error, absolute_error, huber or poisson.")
-    ] = None,
-    seed: Annotated[int, typer.Option("--seed", "--random-state", help="Seeds the fit.")] = 0,
+    target: list[str] = option("What to predict. Repeatable.", metavar="COLUMN", default=...),
+    output: Path | None = option("The model file to write.", "--output", "-o"),
+    task: Literal["classification", "regression"] | None = option(
+        "Overrides what the target's values suggest."
+    ),
+    drop: list[str] | None = option("A column to leave out. Repeatable.", metavar="COLUMN"),
+    weight: str | None = option("A column of row weights.", metavar="COLUMN"),
+    groups: str | None = option(
+        "Rows that share its value are held out together.", metavar="COLUMN"
+    ),
+    time_ordered: bool = option(
+        "Hold out the last rows, not random ones.", "--time-ordered", default=False
+    ),
+    validation_fraction: float | None = option("The share of rows that each network holds out."),
+    effort: Literal["fast", "default", "best"] = option(
+        "Time spent for accuracy.", default="default"
+    ),
+    time_limit: float | None = option("Seconds to train, at most."),
+    hidden: str | None = option(
+        "Units in each hidden layer.", "--hidden", "--hidden-layer-sizes", metavar="64,32"
+    ),
+    activation: str | None = option("Such as relu, tanh or sigmoid."),
+    solver: str | None = option("Such as adam, rprop or lbfgs."),
+    networks: int | None = option("The ensemble's size.", "--networks", "--n-networks"),
+    epochs: int | None = option("Passes over the rows, at most.", "--epochs", "--max-iter"),
+    batch_size: int | None = option("Rows in a step."),
+    learning_rate: float | None = option("The peak learning rate."),
+    weight_decay: float | None = option("Decoupled weight decay."),
+    dropout: float | None = option("The share of units dropped."),
+    class_weight: Literal["balanced"] | None = option("Make every class count the same."),
+    loss: str | None = option("squared_error, absolute_error, huber or poisson."),
+    seed: int = option("Seeds the fit.", "--seed", "--random-state", default=0),
     jobs: Jobs = None,
-    stream: Annotated[
-        bool | None,
-        typer.Option(help="Work in bounded memory.", show_default="for a table above 256 MB"),
-    ] = None,
-    checkpoint: Annotated[
-        Path | None, typer.Option(help="A file from which a killed fit resumes.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, to do the work.")
-    ] = None,
+    stream: bool | None = option(
+        "Work in bounded memory.", show_default="for a table above 256 MB"
+    ),
+    checkpoint: Path | None = option("A file from which a killed fit resumes."),
+    scheduler: str | None = option("A Dask scheduler, to do the work.", metavar="ADDRESS"),
     *,
     reading: Reading,
 ) -> None:

@@ -3,31 +3,23 @@
 import json
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
-from typing import Annotated
 
 import typer
 
-from neurolet.cli.options import Model
+from neurolet.cli.options import Model, NewModel, Seed, option
 
 app = typer.Typer(help="Neurogammon: a network that plays backgammon.", no_args_is_help=True)
-
-Seed = Annotated[int, typer.Option(min=0, help="Seed for the random numbers.")]
 
 
 @app.command()
 def train(
-    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
-    games: Annotated[
-        int | None, typer.Option(min=1, help="Games of self-play.", show_default="200,000")
-    ] = None,
-    faithful: Annotated[
-        bool, typer.Option("--faithful", help="The published network, taught by GNU Backgammon.")
-    ] = False,
-    features: Annotated[bool, typer.Option(help="With --faithful: precomputed features.")] = True,
-    noise: Annotated[
-        bool, typer.Option(help="With --faithful: low scores for other moves.")
-    ] = True,
+    output: NewModel,
+    games: int | None = option("Games of self-play.", min=1, show_default="200,000"),
+    faithful: bool = option(
+        "The published network, taught by GNU Backgammon.", "--faithful", default=False
+    ),
+    features: bool = option("With --faithful: precomputed features.", default=True),
+    noise: bool = option("With --faithful: low scores for other moves.", default=True),
     seed: Seed = 0,
 ) -> None:
     """Train a player from nothing: by self-play, or as published."""
@@ -59,9 +51,9 @@ def train(
 @app.command()
 def match(
     model: Model,
-    games: Annotated[int, typer.Option(min=1, help="How many games to play.")] = 1000,
-    opponent: Annotated[str, typer.Option(help="pubeval, gnubg or another model.")] = "pubeval",
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    games: int = option("How many games to play.", min=1, default=1000),
+    opponent: str = option("pubeval, gnubg or another model.", default="pubeval"),
+    as_json: bool = option("Print the result as JSON.", "--json", default=False),
     seed: Seed = 0,
 ) -> None:
     """Play cubeless games without look-ahead, and report the share won."""
@@ -80,7 +72,7 @@ def match(
 @app.command()
 def play(
     model: Model,
-    seed: Annotated[int | None, typer.Option(min=0, help="Seed, to repeat the dice.")] = None,
+    seed: int | None = option("Seed, to repeat the dice.", min=0),
 ) -> None:
     """Play a game against the model in the terminal."""
     from neurolet.classics import gammon

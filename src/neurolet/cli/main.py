@@ -4,7 +4,7 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
 import typer
 
@@ -13,6 +13,7 @@ from neurolet.cli import alvinn, gammon, nettalk
 from neurolet.cli.evaluate import evaluate
 from neurolet.cli.export import export
 from neurolet.cli.fit import fit
+from neurolet.cli.options import option
 from neurolet.cli.predict import predict
 from neurolet.cli.report import report
 from neurolet.cli.review import importance, threshold
@@ -38,9 +39,9 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _top(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
+    version: bool = option(
+        "Show the version and exit.", "--version", callback=_show_version, default=False
+    ),
 ) -> None:
     """Feedforward neural networks for tables."""
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from neurolet.cli.options import Model, check_output
+from neurolet.cli.options import Model, NewModel, Seed, check_output, option
 from neurolet.cli.terminal import tell
 
 if TYPE_CHECKING:
@@ -16,26 +16,20 @@ app = typer.Typer(help="NETtalk: a network that reads English aloud.", no_args_i
 
 @app.command()
 def train(
-    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
-    corpus: Annotated[
-        Path | None, typer.Option(help="A file like nettalk.data.", show_default="CMUdict")
-    ] = None,
-    faithful: Annotated[
-        bool, typer.Option("--faithful", help="The published network, on about 1,000 words.")
-    ] = False,
-    words: Annotated[
-        Path | None,
-        typer.Option(
-            help="Train on these words, and score on others.",
-            show_default="with --faithful, nettalk.list beside the corpus or 1,024 at random",
-        ),
-    ] = None,
-    held_out: Annotated[
-        int | None,
-        typer.Option(min=0, help="Words kept back for scoring.", show_default="1 in 19, to 1,000"),
-    ] = None,
-    epochs: Annotated[int | None, typer.Option(min=1, help="Passes through the words.")] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Seed for the random numbers.")] = 0,
+    output: NewModel,
+    corpus: Path | None = option("A file like nettalk.data.", show_default="CMUdict"),
+    faithful: bool = option(
+        "The published network, on about 1,000 words.", "--faithful", default=False
+    ),
+    words: Path | None = option(
+        "Train on these words, and score on others.",
+        show_default="with --faithful, nettalk.list beside the corpus or 1,024 at random",
+    ),
+    held_out: int | None = option(
+        "Words kept back for scoring.", min=0, show_default="1 in 19, to 1,000"
+    ),
+    epochs: int | None = option("Passes through the words.", min=1),
+    seed: Seed = 0,
 ) -> None:
     """Train a reader from nothing, and score it on words that it has not seen."""
     from neurolet.classics import nettalk
@@ -73,7 +67,7 @@ def train(
 def say(
     model: Model,
     words: Annotated[list[str], typer.Argument(help="English words, real or invented.")],
-    wav: Annotated[Path | None, typer.Option(help="Also speak them into this file.")] = None,
+    wav: Path | None = option("Also speak them into this file."),
 ) -> None:
     """Print each word, a tab and its phonemes."""
     from neurolet.classics import nettalk

@@ -5,16 +5,18 @@ import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 if TYPE_CHECKING:
     from neurolet.model.fitted import FittedModel
 
-Reading = dict[str, object]  # the options of `read_table` that were given
+Reading = dict[str, Any]  # the options of `read_table` that were given
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+NewModel = Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 Data = Annotated[
     list[str],
     typer.Argument(
@@ -43,6 +45,11 @@ _READING = {
 }
 
 
+def option(help: str, *names: str, default: object = None, **settings: Any) -> Any:
+    """The default of a command's parameter, which makes it an option."""
+    return typer.Option(default, *names, help=help, **settings)
+
+
 def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options of `read_table`, gathered in its keyword `reading`."""
 
@@ -53,7 +60,7 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
 
     parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
     for name, (kind, metavar, text) in _READING.items():
-        default = typer.Option(None, metavar=metavar, help=text)
+        default = option(text, metavar=metavar)
         only = inspect.Parameter.KEYWORD_ONLY
         parameters.append(inspect.Parameter(name, only, default=default, annotation=kind))
     gathering.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -1,11 +1,17 @@
 """`neurolet predict`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from neurolet.cli.options import Data, Jobs, Model, Reading, check_output, load_model, reads_tables
+from neurolet.cli.options import (
+    Data,
+    Jobs,
+    Model,
+    Reading,
+    check_output,
+    load_model,
+    option,
+    reads_tables,
+)
 from neurolet.cli.review import MissCost, Positive, Recall
 
 
@@ -13,29 +19,24 @@ from neurolet.cli.review import MissCost, Positive, Recall
 def predict(
     model: Model,
     data: Data,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", help="A .csv, .tsv or .parquet file.", show_default="standard output"
-        ),
-    ] = None,
-    keep: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLUMN", help="A column to copy to the output. Repeatable."),
-    ] = None,
-    interval: Annotated[
-        float | None,
-        typer.Option(metavar="COVERAGE", help="Add bounds that hold this share, such as 0.9."),
-    ] = None,
-    contributions: Annotated[
-        bool, typer.Option("--contributions", help="Add each column's part in the prediction.")
-    ] = False,
-    reasons: Annotated[
-        int, typer.Option(metavar="N", min=0, help="Add the N columns with the largest parts.")
-    ] = 0,
-    out_of_range: Annotated[
-        bool, typer.Option("--out-of-range", help="Flag rows outside the training range.")
-    ] = False,
+    output: Path | None = option(
+        "A .csv, .tsv or .parquet file.", "--output", "-o", show_default="standard output"
+    ),
+    keep: list[str] | None = option(
+        "A column to copy to the output. Repeatable.", metavar="COLUMN"
+    ),
+    interval: float | None = option(
+        "Add bounds that hold this share, such as 0.9.", metavar="COVERAGE"
+    ),
+    contributions: bool = option(
+        "Add each column's part in the prediction.", "--contributions", default=False
+    ),
+    reasons: int = option(
+        "Add the N columns with the largest parts.", metavar="N", min=0, default=0
+    ),
+    out_of_range: bool = option(
+        "Flag rows outside the training range.", "--out-of-range", default=False
+    ),
     recall: Recall = None,
     miss_cost: MissCost = None,
     positive: Positive = None,

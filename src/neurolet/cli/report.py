@@ -2,9 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from neurolet.cli.options import (
     Data,
@@ -14,6 +11,7 @@ from neurolet.cli.options import (
     Target,
     check_output,
     load_model,
+    option,
     reads_tables,
 )
 from neurolet.cli.terminal import listed, say
@@ -25,9 +23,7 @@ MOST_BYTES = 2**28  # of table in memory; a larger one is sampled
 def report(
     model: Model,
     data: Data,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The page to write.")] = Path(
-        "report.html"
-    ),
+    output: Path = option("The page to write.", "--output", "-o", default=Path("report.html")),
     target: Target = None,
     jobs: Jobs = None,
     *,

@@ -15,6 +15,7 @@ from neurolet.cli.options import (
     Target,
     check_output,
     load_model,
+    option,
     reads_tables,
 )
 from neurolet.cli.terminal import listed, say
@@ -27,19 +28,13 @@ def shrink(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="SMALL", help="Where to save the result.")
     ],
-    tolerance: Annotated[
-        float | None,
-        typer.Option(help="The share by which the error may rise.", show_default="0.05"),
-    ] = None,
-    max_parameters: Annotated[
-        int | None, typer.Option(metavar="N", help="Find the best network of this size instead.")
-    ] = None,
-    validation: Annotated[
-        list[str] | None,
-        typer.Option(metavar="DATA", help="Rows new to the model, to measure the error on."),
-    ] = None,
+    tolerance: float | None = option("The share by which the error may rise.", show_default="0.05"),
+    max_parameters: int | None = option("Find the best network of this size instead.", metavar="N"),
+    validation: list[str] | None = option(
+        "Rows new to the model, to measure the error on.", metavar="DATA"
+    ),
     target: Target = None,
-    seed: Annotated[int, typer.Option(help="The same seed gives the same result.")] = 0,
+    seed: int = option("The same seed gives the same result.", default=0),
     jobs: Jobs = None,
     *,
     reading: Reading,

@@ -1,5 +1,7 @@
 """A model's scores beside those of a linear model and a constant, on the same rows."""
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy
 
@@ -12,7 +14,7 @@ from neurolet.model.rows import Rows, slices, take
 LINEAR_ROWS = 20_000  # the linear model learns from at most so many
 
 # With these, a generalised linear model's loss is cumulant(logits) - targets × logits.
-CUMULANTS = {
+CUMULANTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "linear": lambda logits: logits**2 / 2,
     "exp": np.exp,
     "sigmoid": lambda logits: np.logaddexp(0, logits),

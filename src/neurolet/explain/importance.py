@@ -105,7 +105,7 @@ def column_cells(encoder: Encoder, parsed: Parsed, j: int) -> np.ndarray | None:
     for part, columns in zip(parsed, origins, strict=True):
         if len(places := np.flatnonzero(columns == j)) == 1:
             cells = part[:, places]
-            return (cells.toarray() if part is parsed.sparse else cells)[:, 0].astype(float)
+            return (cells if isinstance(cells, np.ndarray) else cells.toarray())[:, 0] * 1.0
     return None
 
 

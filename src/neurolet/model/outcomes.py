@@ -125,7 +125,7 @@ def _is_sound(name: str, table: np.ndarray, n_outputs: int) -> bool:
         return False
     if name == "odds":
         edges = [-FURTHEST, *table[:2].T.ravel(), FURTHEST]
-        return table[2].min() >= 0 and (np.diff(edges) >= 0).all()
+        return min(table[2].min(), np.diff(edges).min()) >= 0
     if name == "confusion":
         return table.min() >= 0 and table[0].max() < n_outputs and table[1].max() <= n_outputs
     return True

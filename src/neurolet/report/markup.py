@@ -5,6 +5,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+Row = list[Element | str]
+
 
 def tag(name: str, /, *children: Element | str, **attributes: object) -> Element:
     """In attributes' names, `class_` is class and `text_anchor` is text-anchor."""

@@ -153,8 +153,8 @@ def _stored_scores(model: FittedModel, outcomes: Outcomes) -> Scores:
 
 
 def _baselines(model: FittedModel, rows: Rows, folds: np.ndarray | None) -> dict[str, Scores]:
-    scored = np.flatnonzero(np.isin(folds, [m.fold for m in model.members if m.fold is not None]))
-    if folds is None or not len(scored):
+    own = [member.fold for member in model.members if member.fold is not None]
+    if folds is None or not len(scored := np.flatnonzero(np.isin(folds, own))):
         folds = deal_folds(model.head, rows.targets, 5, np.random.default_rng(0)).clip(0)
         scored = np.arange(len(folds))
     scores = baseline_scores(model, rows, folds, scored)

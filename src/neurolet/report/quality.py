@@ -11,7 +11,7 @@ from neurolet.heads.metrics import Scores
 from neurolet.model.fitted import FittedModel
 from neurolet.model.outcomes import STEP, Outcomes
 from neurolet.report.charts import Chart, with_legend
-from neurolet.report.markup import figure, figures, note, number, section, shown, table, tag
+from neurolet.report.markup import Row, figure, figures, note, number, section, shown, table, tag
 from neurolet.report.words import SCORES, score_text
 
 MOST_CLASSES = 30  # in a confusion matrix
@@ -65,7 +65,7 @@ def _confusion(outcomes: Outcomes, head: Head, threshold: float | None) -> Eleme
         shade = f"background:rgba(31,111,178,{0.55 * count / (total or 1):.2f})"
         return tag("td", f"{count:,.0f}", style=shade)
 
-    rows = [
+    rows: list[Row] = [
         [label, *(shaded(count, row.sum()) for count in row), _share(row[i], row.sum())]
         for i, (label, row) in enumerate(zip(labels, counts, strict=True))
     ]

@@ -11,7 +11,18 @@ from neurolet.io.kinds import DATE, NUMBER
 from neurolet.model.fitted import FittedModel
 from neurolet.network.network import Network
 from neurolet.report.charts import COLOURS, HEIGHT, WIDTH, Chart, picture, with_legend
-from neurolet.report.markup import bar, figure, figures, note, number, section, shown, table, tag
+from neurolet.report.markup import (
+    Row,
+    bar,
+    figure,
+    figures,
+    note,
+    number,
+    section,
+    shown,
+    table,
+    tag,
+)
 from neurolet.report.words import networks_text
 
 MOST_RANKED = 20
@@ -26,7 +37,9 @@ def importance_section(model: FittedModel, importance: dict[str, float], seen: b
     left_out = model.left_out
     ranked = [item for item in importance.items() if item[0] not in left_out]
     top = ranked[:MOST_RANKED]
-    rows = [[shown(name), f"{rise:z.4f}", bar(rise / (abs(top[0][1]) or 1))] for name, rise in top]
+    rows: list[Row] = [
+        [shown(name), f"{rise:z.4f}", bar(rise / (abs(top[0][1]) or 1))] for name, rise in top
+    ]
     about = "The rise in the model's mean loss when a column is shuffled among the rows."
     about += " The model's own predictions stand for the truth, as it knows these rows." * seen
     if rest := len(ranked) - len(top):
@@ -88,7 +101,7 @@ def _effect(column: Column, values: list, answers: np.ndarray, names: list[str])
 
 
 def _by_level(values: list, answers: np.ndarray, names: list[str]) -> Element:
-    rows: list[list[Element | str]] = [
+    rows: list[Row] = [
         [shown(v), *map(number, row)] for v, row in zip(values, answers, strict=True)
     ]
     if len(names) > 1:
