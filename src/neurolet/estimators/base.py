@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from inspect import cleandoc
 from itertools import zip_longest
 from statistics import fmean
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -150,7 +150,7 @@ class NetEstimator(BaseEstimator):
         weight: "ColumnKey | None" = None,
         groups: "ColumnKey | None" = None,
         checkpoint: PathLike | None = None,
-        **reading: object,
+        **reading: Any,
     ) -> Self:
         """Learn afresh from files, in bounded memory. Rows with no target are skipped.
 

@@ -1,7 +1,6 @@
 """Importing scikit-learn's multilayer perceptrons."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
@@ -90,7 +89,7 @@ def _scaling(scalers: list[BaseEstimator], width: int) -> tuple[np.ndarray, np.n
     return checks.finite("the scaler", centre, float), checks.finite("the scaler", scale, float)
 
 
-def _one_scaling(scaler: BaseEstimator) -> tuple[ArrayLike, ArrayLike]:
+def _one_scaling(scaler: BaseEstimator) -> tuple[np.ndarray | float, np.ndarray | float]:
     kind = type(scaler)
     if kind not in (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler):
         raise ValueError(

@@ -76,10 +76,9 @@ def adopt(
     encoder = Encoder.standardising(names, centre, scale, centre - reach, centre + reach)
     if X is not None:
         x = encoder.parse(X).numbers
-        if not np.isfinite(x).all():  # masks are slow, so only where there are gaps
-            x = np.ma.masked_invalid(x)
-        mean = np.ma.filled(x.mean(axis=0), centre)
-        deviation = np.ma.filled(x.std(axis=0), 0)
+        x = np.where(np.isnan(x).all(axis=0), centre, x)
+        mean = np.nanmean(x, axis=0)
+        deviation = np.nanstd(x, axis=0)
         deviation = np.where(deviation > 1e-12 * abs(mean), deviation, scale)
         for weights, biases, source in zip(
             net.weights, net.biases, net.structure.sources, strict=True
@@ -88,8 +87,8 @@ def adopt(
                 biases += (mean - centre) / scale @ weights[: len(mean)]
                 weights[: len(mean)] *= (deviation / scale)[:, None]
         net.mask |= net.parameters != 0
-        low = np.ma.filled(x.min(axis=0), mean)
-        high = np.ma.filled(x.max(axis=0), mean)
+        low = np.nanmin(x, axis=0)
+        high = np.nanmax(x, axis=0)
         encoder = Encoder.standardising(names, mean, deviation, low, high)
     parameters: Data = {"hidden_layer_sizes": net.sizes[1:-1], "n_networks": 1}
     if len(hidden := set(net.activations[:-1])) == 1:

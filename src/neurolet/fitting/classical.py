@@ -70,7 +70,7 @@ def one_more_epoch(
     X, y, weights = table.some(rows)
     seeds = range(data.seed, data.seed + (len(networks) or config.n_networks))
     networks = networks or [plain_network(table, config, rows, seed) for seed in seeds]
-    options = _rule_options(rule, config, table) | {
+    options: Data = _rule_options(rule, config, table) | {
         "loss": table.head.loss,
         "sample_weight": weights,
     }

@@ -24,7 +24,7 @@ from neurolet.model.rows import Rows
 from neurolet.plain_data import Data
 
 MOST_BYTES_IN_MEMORY = 2**28  # of table; fitting in memory takes several times as much
-TASKS: dict[str, type[Head]] = {"classification": Classification, "regression": Regression}
+TASKS: dict[str, type[Head]] = {"classification": Classification, "regression": Regression}  # type: ignore[type-abstract]
 
 
 class FileFit(NamedTuple):

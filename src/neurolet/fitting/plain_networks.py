@@ -4,6 +4,7 @@ import numpy as np
 
 from neurolet.fitting.table import Table
 from neurolet.model.config import Config
+from neurolet.network.base import BaseNetwork
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
 from neurolet.network.inputs import Inputs, InputStage
@@ -59,10 +60,10 @@ def links(net: Network) -> np.ndarray:
 class Decay(Penalty):
     """Weight decay for a `plain_network`, whose first weights may lie in look-up tables."""
 
-    def value(self, net: Network) -> float:
+    def value(self, net: BaseNetwork) -> float:
         return float((self.coefficients(net) * np.square(net.parameters)).sum(dtype=float)) / 2
 
-    def coefficients(self, net: Network) -> np.ndarray:
+    def coefficients(self, net: BaseNetwork) -> np.ndarray:
         coefficients = np.full_like(net.parameters, self.strength)
         for spared in (*net.views("biases", coefficients), *net.views("gains", coefficients)):
             spared[...] = 0

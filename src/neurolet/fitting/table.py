@@ -71,7 +71,7 @@ class Table:
 
     def held_out(self, members: list[Member], n_jobs: int | None) -> HeldOut:
         """Each held-out row's mean logits, over the members that did not learn from it."""
-        rows = np.flatnonzero(np.isin(self.folds, [member.fold for member in members]))
+        rows = np.flatnonzero(np.isin(self.folds, np.array([member.fold for member in members])))
         sums = np.zeros((len(rows), self.head.n_outputs))
         counts = np.zeros((len(rows), 1))
         for member in members:

@@ -54,7 +54,7 @@ class Validation:
             case "time":
                 n_last = int(self._config.validation_fraction * self._n_rows)
                 folds[positions >= self._n_rows - n_last] = 0
-            case "groups":
+            case "groups" if groups is not None:
                 folds[:] = self._fold_of(self._group_numbers(groups, targets) % n_parts)
             case "stratified":
                 rows = slice(None) if sampled is None else sampled
@@ -67,11 +67,11 @@ class Validation:
         size = self._share.numerator
         return np.where(parts // size < self._share.denominator // size, parts // size, NEVER)
 
-    def _group_numbers(self, groups: ArrayLike | None, targets: np.ndarray) -> np.ndarray:
+    def _group_numbers(self, groups: ArrayLike, targets: np.ndarray) -> np.ndarray:
         """New groups are numbered by their rarest class and then by size, so folds share both."""
         if np.shape(groups) != (len(targets),):
             raise ValueError(f"groups has shape {np.shape(groups)}, but X has {len(targets)} rows")
-        names, index = cells_of("groups", groups).indexed()
+        names, index = cells_of("groups", np.asarray(groups)).indexed()
         if (missing := np.array([not name for name in names] + [True])[index]).any():
             raise ValueError(f"groups is missing in row {missing.argmax()}")
         sizes = np.bincount(index, minlength=len(names))

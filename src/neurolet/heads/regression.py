@@ -68,7 +68,7 @@ class Regression(Head):
         return len(self.centre)
 
     @property
-    def labels(self) -> np.ndarray:
+    def labels(self) -> np.ndarray:  # type: ignore[override]
         return np.arange(self.n_outputs)
 
     @property

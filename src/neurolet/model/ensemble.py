@@ -10,6 +10,7 @@ from neurolet.encoding.encoder import Encoded, Encoder, Parsed
 from neurolet.kernels.layout import BLOCK
 from neurolet.model.buffers import Buffers
 from neurolet.model.rows import take
+from neurolet.network.inputs import Inputs
 from neurolet.network.network import Network
 from neurolet.network.prediction import WORK_IN_A_CALL, threads_for, work_per_row
 from neurolet.parallel import Team
@@ -58,7 +59,7 @@ class Ensemble:
     def encode(self, parsed: Parsed) -> Encoded:
         return self.encoder.encode(parsed, self.dtype)
 
-    def member_logits(self, inputs: Encoded, n_jobs: int | None = 1) -> np.ndarray:
+    def member_logits(self, inputs: Encoded | Inputs, n_jobs: int | None = 1) -> np.ndarray:
         """(members, rows, outputs), before their weights."""
         return np.array([net.predict(inputs, raw=True, n_jobs=n_jobs) for net in self.networks])
 

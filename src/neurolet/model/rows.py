@@ -11,7 +11,7 @@ from neurolet.encoding.encoder import Encoder, Parsed
 from neurolet.heads.head import Head
 from neurolet.network.inputs import is_sparse
 
-Parts = TypeVar("Parts", bound=tuple)
+Parts = TypeVar("Parts", bound=NamedTuple)
 CELLS_AT_ONCE = 1 << 19
 
 
@@ -67,8 +67,8 @@ class HeldOut(NamedTuple):
 
 def take(parts: Parts, rows: np.ndarray | slice) -> Parts:
     """Some rows of a named tuple of matrices, such as `Rows`, `Parsed` or `Inputs`."""
-    taken = (p if p is None else take(p, rows) if isinstance(p, tuple) else p[rows] for p in parts)
-    return type(parts)(*taken)
+    taken = (p if p is None else take(p, rows) if hasattr(p, "_make") else p[rows] for p in parts)
+    return parts._make(taken)
 
 
 def slices(n_rows: int, cells_in_a_row: int) -> Iterator[slice]:
@@ -87,9 +87,9 @@ def concatenate(chunks: list[Parts]) -> Parts:
             from scipy.sparse import vstack
 
             return vstack(parts, "csr")
-        return concatenate(list(parts)) if isinstance(parts[0], tuple) else np.concatenate(parts)
+        return concatenate(list(parts)) if hasattr(parts[0], "_make") else np.concatenate(parts)
 
-    return type(chunks[0])(*map(joined, zip(*chunks, strict=True)))
+    return chunks[0]._make(map(joined, zip(*chunks, strict=True)))
 
 
 def refuse_other_order(X: object, **others: object) -> None:
