@@ -12,10 +12,11 @@ import pytest
 from scipy import sparse
 
 import neurolet as nl
+from neurolet.model.ensemble import Ensemble, Member
+from neurolet.network.structure import HIDDEN
 
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
-ACTIVATIONS = ["linear", "relu", "leaky_relu", "sigmoid", "tanh", "silu", "step", "sign", "exp"]
-ACTIVATIONS += ["stepwise_sigmoid", "stepwise_tanh"]
+ACTIVATIONS = [name for name in HIDDEN if name != "gained_silu"]
 QUICK = {
     "hidden_layer_sizes": (12, 7),
     "n_networks": 2,
@@ -143,6 +144,22 @@ def staged():
     positions = np.vstack([random.random((98, 2)) * [4, 1], [0, 0], [4, 1]])
     rest = random.integers([4, 7], size=(100, 2)), sparse.random(100, 6, 0.4, "csr", random_state=0)
     return net, nl.Inputs(random.normal(size=(100, 2)), positions, *rest)
+
+
+def unlike_members():
+    """A regressor whose members differ in depth, activations and the widths of their look-ups."""
+    model, X, y = fitted("offset")
+    encoder = model.encoder_
+    random = np.random.default_rng(0)
+    members = [replace(model.model_.members[0], weight=0.7)]
+    for width, hidden, activation in [(1, [], "relu"), (3, [5, 9], "tanh"), (2, [30], "relu")]:
+        curves = [(n, width) for n in encoder.n_knots]
+        stage = nl.InputStage(encoder.n_dense, curves, [(n, 2 * width) for n in encoder.n_levels])
+        net = nl.Network([stage, *hidden, 1], activation, shortcuts=width == 3, random_state=0)
+        for table in net.tables:
+            table[...] = random.normal(size=table.shape)
+        members.append(Member(net, 0.1))
+    return replace(model.model_, ensemble=Ensemble(encoder, members)), X, y
 
 
 @functools.cache

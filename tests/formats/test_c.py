@@ -117,6 +117,14 @@ def test_the_self_test_notices_a_changed_weight(tmp_path):
     assert int(run_c(tmp_path, 'printf("%d", m_self_test());', "m")) > 0
 
 
+def test_no_table_holds_nan_which_some_compilers_take_for_no_constant(tmp_path):
+    nl.export(fitted("binary")[0], tmp_path / "m.c", self_test=True, check=False)
+    source = tmp_path / "m.c"
+    runtime_nan = "#include <math.h>\n#undef NAN\nextern float NAN;\n"
+    source.write_text(runtime_nan + source.read_text())
+    run("gcc", *STRICT, "-fsyntax-only", "m.c", cwd=tmp_path)
+
+
 def test_a_mismatch_leaves_no_file(tmp_path, monkeypatch):
     net = nl.Network([3, 5, 1], "leaky_relu", random_state=0)
     monkeypatch.setattr(float_program, "LEAK", 0.02)

@@ -1,11 +1,23 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
-from exported import KINDS, STRICT, customers, every_activation, fitted, needs, run, run_c, staged
+from exported import (
+    KINDS,
+    QUICK,
+    STRICT,
+    customers,
+    every_activation,
+    fitted,
+    needs,
+    run,
+    run_c,
+    staged,
+)
 
 import neurolet as nl
-from neurolet.formats.c.fixed_point import pack_widths, round_knots
+from neurolet.formats.c import fixed_point
 
 pytestmark = needs("gcc")
 
@@ -82,6 +94,73 @@ def test_a_model_that_integers_ruin_is_refused(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_each_output_is_judged_by_itself(tmp_path):
+    net = nl.Network([20, 2], random_state=0)
+    net.weights[0][...] *= [1000, 1]
+    X = np.random.default_rng(0).normal(size=(500, 20))
+    y = net.predict(X) + np.random.default_rng(1).normal(0, [1000, 0.01], (500, 2))
+    coarse = export(net, tmp_path, X, y, bits=8)
+    assert coarse.added_error > 0.02 and coarse.error_before == pytest.approx(0.01, rel=0.1)
+    assert export(net, tmp_path, X, y).bits == 16
+
+
+def test_more_loss_than_the_tolerance_is_refused_unless_allowed(tmp_path):
+    net = nl.Network([5, 8, 1], "tanh", dtype="float64", random_state=0)
+    X = np.random.default_rng(0).normal(size=(300, 5))
+    y = net.predict(X) + np.random.default_rng(1).normal(0, 1e-4, (300, 1))
+    for options in ({"integer": True}, {"bits": 8, "tolerance": 3}):
+        with pytest.raises(nl.ExportError, match="larger tolerance"):
+            nl.export(net, tmp_path / "m.c", X, y, **options)
+    assert not list(tmp_path.iterdir())
+    assert 0.02 < export(net, tmp_path, X, y, tolerance=3).added_error <= 3
+    assert export(net, tmp_path, X, y, bits=16).added_error > 0.02
+
+
+def test_whole_numbers_go_in_as_they_are(tmp_path):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"adc": 2**24 + random.integers(4096, size=400)})
+    X["few"] = random.integers(3, size=400)
+    y = np.sin(X.adc / 700) + X.few**2
+    model = nl.NetRegressor(**QUICK).fit(X, y)
+    assert export(model, tmp_path, X, bits=16).largest_difference < 0.002
+    body = "".join(
+        f'{{ m_input in = {{{adc}, {few}}}; printf("%f ", M_OUTPUT(m_predict(&in))); }}'
+        for adc, few in X[:20].to_numpy()
+    )
+    found = np.array(run_c(tmp_path, body, "m").split(), float)
+    np.testing.assert_allclose(found, model.predict(X[:20]), atol=0.002 * y.std())
+
+
+def test_input_macros_lose_nothing_where_double_has_32_bits(tmp_path):
+    random = np.random.default_rng(0)
+    X = customers()[0][["joined", "age"]]
+    X["count"] = 10**8 + random.integers(100, size=len(X))
+    X["hertz"] = random.normal(50_000.3, 2, len(X))
+    export(nl.NetRegressor(**QUICK).fit(X, X.hertz), tmp_path, X, bits=8)
+    calls = ["M_JOINED(1699999999)", "M_JOINED(1600000001u)", "M_COUNT(100000003)"]
+    calls += ["M_COUNT((uint16_t)7)", "M_HERTZ(50001.25f)", "M_HERTZ(49999)", "M_AGE(NAN)"]
+    body = "".join(f'printf("%ld ", (long){call});' for call in calls)
+    wide = run_c(tmp_path, body, "m")
+    assert run_c(tmp_path, body, "m", compiler=("gcc", "-fsingle-precision-constant")) == wide
+    late, early, count, seven, above, below, missing = map(int, wide.split())
+    assert (late - early, count, seven, missing) == (99999998, 100000003, 7, -(2**31))
+    assert above - below == 22500
+
+
+@pytest.mark.parametrize("name", ["sigmoid", "tanh", "exp", "softsign", "leaky_relu"])
+def test_rising_activations_never_fall(name):
+    z = np.arange(-14 * 65536, 14 * 65536)
+    assert (np.diff(fixed_point.ACTIVATIONS[name].twin(z)) >= 0).all()
+
+
+def test_gained_units_and_squashed_inputs_never_fall():
+    z = np.arange(-14 * 65536, 14 * 65536)
+    for gain in (0.3, 0.9):
+        assert (np.diff(fixed_point.gained(z, round(gain * 4096))) >= 0).all()
+    for limit in (8192, 20001, 65535):
+        assert (np.diff(fixed_point.squashed(z, np.array(limit))) >= 0).all()
+
+
 @needs("g++")
 def test_extreme_inputs_saturate(tmp_path):
     export(fitted("multiclass")[0], tmp_path, customers()[0])
@@ -100,8 +179,8 @@ def test_extreme_inputs_saturate(tmp_path):
 
 def test_packed_knots_stay_in_place_beside_outliers():
     knots = np.array([-(2**31) + 1, 0, 3, 10, 5001, 5003, 10**6 + 1, 2**31 - 1])
-    rounded = round_knots(knots)
-    packed = pack_widths(np.diff(rounded)).astype(np.int64)
+    rounded = fixed_point.round_knots(knots)
+    packed = fixed_point.pack_widths(np.diff(rounded)).astype(np.int64)
     assert ((packed >> 5) << (packed & 31)).tolist() == np.diff(rounded).tolist()
     assert rounded[1:4].tolist() == [0, 3, 10] and (np.diff(rounded) > 0).all()
     assert (abs(rounded - knots)[1:] <= np.diff(knots) / 1024).all()

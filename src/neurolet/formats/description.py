@@ -216,7 +216,7 @@ def _dense_layout(encoder: Encoder) -> tuple[Layout, np.ndarray]:
     scaled = encoder.block(Scaled)
     bag = encoder.block(SparseBag)
     as_scaled = bag.columns, 0 * bag.gains, 1 / np.maximum(bag.gains, 1e-300), bag.bends
-    joined = Scaled(*map(np.append, vars(scaled).values(), as_scaled))
+    joined = Scaled(*(np.r_[pair] for pair in zip(vars(scaled).values(), as_scaled, strict=True)))
     others = [block for block in encoder.blocks if type(block) not in (Scaled, SparseBag)]
     slots = [encoder.slots(scaled), encoder.n_dense + encoder.slots(bag)]
     slots += [encoder.slots(block) for block in others if block.writes == "dense"]

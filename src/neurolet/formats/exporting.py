@@ -143,7 +143,7 @@ def export(
             else:
                 program = FloatProgram(description, prefix, samples)
             from_text = not integer if from_text is None else from_text
-            contents, report = _c(program, paths[1].name, n_made_up * self_test, from_text, check)
+            contents, report = _c(program, paths[-1].name, n_made_up * self_test, from_text, check)
         for draft, content in zip(drafts, contents, strict=True):
             draft.write_bytes(content)
     return replace(report, paths=paths, loss=loss)

@@ -43,6 +43,10 @@ ACTIVATIONS: dict[str, Callable[..., str]] = {
         "Mul", z, g("Add", g("Mul", g("Sigmoid", z), gains), 1 - gains)
     ),
     "exp": lambda g, z, c: g("Exp", g("Min", z, c(LARGEST_EXPONENTS[c]))),
+    "gaussian": lambda g, z, c: g("Exp", g("Neg", g("Mul", z, z))),
+    "sine": lambda g, z, c: g("Sin", z),
+    "cosine": lambda g, z, c: g.cast(g("Sin", g("Add", g.cast(z, float), np.pi / 2)), c),
+    "softsign": lambda g, z, c: g("Div", z, g("Add", g("Abs", z), c(1))),
     "step": lambda g, z, c: g("Where", g("Less", z, c(0)), c(0), c(1)),
     "sign": lambda g, z, c: g("Where", g("Less", z, c(0)), c(-1), c(1)),
     "stepwise_tanh": _stepwise_tanh,
@@ -74,6 +78,8 @@ def onnx_bytes(description: Description) -> bytes:
     logits = reduce(partial(g, "Add"), [_logits(g, net, layers) for net, layers in members])
     number = np.float64 if description.head else description.dtype.type
     logits = g.cast(logits, number)
+    if output.largest_logit < np.inf:
+        logits = g("Min", logits, output.largest_logit)
     signed = g("Mul", logits, [-1.0, 1.0]) if output.is_binary else logits
     values = ACTIVATIONS[output.link](g, signed, number)
     if output.scale is not None:

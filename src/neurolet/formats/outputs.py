@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import logit
 
 from neurolet.heads.classification import Binary, Multiclass, Multilabel
+from neurolet.heads.losses import LARGEST_EXPONENT
 from neurolet.heads.regression import Regression
 
 LEAST_LOGIT = -745.0  # whose probability is the smallest double
@@ -22,6 +23,7 @@ class Output(NamedTuple):
     flat: bool = False  # whether the one value is returned by itself
     labels: np.ndarray | None = None  # if one of them is chosen
     threshold: float | None = None  # if each logit says yes or no: the probability that means yes
+    largest_logit: float = np.inf
 
     @property
     def is_binary(self) -> bool:
@@ -51,8 +53,14 @@ class Answers(NamedTuple):
         return cls(values.reshape(len(values), -1).astype(float), decisions)
 
 
+def _regression(head: Regression) -> Output:
+    largest = LARGEST_EXPONENT if head.output == "exp" else np.inf
+    scaling = head.scale, head.centre
+    return Output(head.output, head.n_outputs, *scaling, head.flat, largest_logit=largest)
+
+
 OUTPUTS: dict[type, Callable[..., Output]] = {
-    Regression: lambda h: Output(h.output, h.n_outputs, h.scale, h.centre, h.flat),
+    Regression: _regression,
     Binary: lambda h: Output(h.output, 2, labels=h.labels, threshold=h.threshold),
     Multiclass: lambda h: Output(h.output, h.n_outputs, labels=h.labels),
     Multilabel: lambda h: Output(h.output, h.n_outputs, threshold=h.threshold),

@@ -24,6 +24,7 @@ WIDTH_BITS = 11  # of the distance between two knots
 TABLE_SHIFTS = {8: 6, 16: 0}  # from a look-up table's entries to units, by the weights' bits
 
 LEAK = round(layout.LEAK * 2**22)
+TURNS = round(2**22 / math.tau)  # in a radian
 LOG2_E = round(2**15 / math.log(2))
 EXP_RANGE = {"bottom": -12 * ONE, "top": 9 * ONE}
 POWER_SERIES = (890, 3404, 15824, 45418, ONE)  # 2 ** f for f in [0, 1), highest power first
@@ -106,6 +107,16 @@ def sigmoid(z: np.ndarray) -> np.ndarray:
     return np.where(z < 0, ONE - s, s)
 
 
+def silu(z: np.ndarray) -> np.ndarray:
+    return rescale(z, sigmoid(z), 16)
+
+
+def gained(z: np.ndarray, gain: np.ndarray) -> np.ndarray:
+    above = z & 2047
+    left, right = (knot - silu(knot) for knot in (z - above, z - above + 2048))
+    return rescale((z << 23) - (left * (2048 - above) + right * above) * gain, 1, 23)
+
+
 def stepwise(z: np.ndarray) -> np.ndarray:
     t = np.min([rescale(abs(z), slope, 16) + height for slope, height in LINES], axis=0)
     return np.sign(z) * np.where(abs(z) > EDGE, ONE, t)
@@ -132,10 +143,20 @@ ACTIVATIONS = {
     "exp": Activation("exponential(z)", exponential),
     "sigmoid": Activation("sigmoid(z)", sigmoid),
     "tanh": Activation("2 * sigmoid(2 * z) - 65536", lambda z: 2 * sigmoid(2 * z) - ONE),
-    "silu": Activation("rescale(z, sigmoid(z), 16)", lambda z: rescale(z, sigmoid(z), 16)),
-    "gained_silu": Activation(
-        "z + rescale(unit_silu(z) - z, gain, 12)",
-        lambda z, gain: z + rescale(rescale(z, sigmoid(z), 16) - z, gain, 12),
+    "silu": Activation("rescale(z, sigmoid(z), 16)", silu),
+    "gained_silu": Activation("gained(z, gain)", gained),
+    "softsign": Activation(
+        "softsign(z)", lambda z: np.sign(z) * (65535 - (2**32 - 1) // (ONE + abs(z)))
+    ),
+    "gaussian": Activation(
+        "exponential(-rescale(z, z, 16))", lambda z: exponential(-rescale(z, z, 16))
+    ),
+    "cosine": Activation(
+        f"16 * cosine(rescale(z, {TURNS}, 22))", lambda z: 16 * cosine(rescale(z, TURNS, 22))
+    ),
+    "sine": Activation(
+        f"16 * cosine(rescale(z, {TURNS}, 22) - 16384)",
+        lambda z: 16 * cosine(rescale(z, TURNS, 22) - 16384),
     ),
     "stepwise_tanh": Activation("stepwise(z)", stepwise),
     "stepwise_sigmoid": Activation(

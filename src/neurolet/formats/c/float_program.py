@@ -40,6 +40,10 @@ def activations(real: np.dtype) -> dict[str, str]:
         "silu": "z * unit_sigmoid(z)",
         "gained_silu": "z + gain * (unit_silu(z) - z)",
         "exp": f"exp{f}(z > {largest} ? {largest} : z)",
+        "gaussian": f"exp{f}(-z * z)",
+        "sine": f"sin{f}(z)",
+        "cosine": f"cos{f}(z)",
+        "softsign": f"z / (1 + fabs{f}(z))",
         "step": "z < 0 ? 0 : 1",
         "sign": "z < 0 ? -1 : 1",
         "stepwise_tanh": "stepwise(z)",
@@ -175,6 +179,8 @@ class FloatProgram(Program):
 
     def value(self, logit: str) -> str:
         output = self.description.output
+        if output.largest_logit < np.inf:
+            logit = f"least({literal(self.real.type(output.largest_logit))}, {logit})"
         y = f"probability({logit})" if output.link == "sigmoid" else super().value(logit)
         if output.scale is None:
             return y

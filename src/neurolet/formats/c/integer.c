@@ -98,6 +98,20 @@ static int32_t sigmoid(int32_t z) {
     return z < 0 ? 65536 - s : s;
 }
 
+/* z - gain (z - silu(z)), where 4096 is a gain of 1. It is interpolated and rounded once, so
+   that it never falls if the gain is 0.9 or less. */
+static int32_t gained(int32_t z, int32_t gain) {
+    const int32_t above = z & 2047, low = z - above, high = low + 2048;
+    const int64_t left = low - rescale(low, sigmoid(low), 16);
+    const int64_t right = high - rescale(high, sigmoid(high), 16);
+    return rescale((int64_t)z * 8388608 - (left * (2048 - above) + right * above) * gain, 1, 23);
+}
+
+static int32_t softsign(int32_t z) {
+    const int32_t s = 65535 - (int32_t)(UINT32_MAX / (uint32_t)(65536 + (z < 0 ? -z : z)));
+    return z < 0 ? -s : s;
+}
+
 static int32_t stepwise(int32_t z) {
     const int32_t size = z < 0 ? -z : z;
     const int32_t t = size > $edge ? 65536 : $least_line;

@@ -233,7 +233,7 @@ class IntegerProgram(Program):
 
         gains = {}
         if layer.gains is not None:
-            gains["gain"] = np.rint(np.clip(layer.gains, -1e3, 1e3) * 4096).astype(np.int64)
+            gains["gain"] = np.rint(np.clip(layer.gains, -500, 500) * 4096).astype(np.int64)
         outputs = ACTIVATIONS[layer.activation].twin(z, **gains)
         drop = 0  # bits, of a curved activation's outputs
         if layer.activation not in STRAIGHT:
