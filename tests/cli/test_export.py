@@ -27,3 +27,12 @@ def test_a_bare_network_is_calibrated_on_a_table_or_fann_data(neurolet, name, te
     Path(name).write_text(text)
     done = neurolet(f"export m.nlet m.c {name} --bits 16 --no-check")
     assert "16-bit weights: on 3 rows" in done.out + done.err
+
+
+def test_integers_that_lose_too_much_must_be_allowed(neurolet):
+    nl.save(nl.Network([1, 3, 1], "tanh", random_state=0), "m.nlet")
+    Path("d.csv").write_text("a\n" + "".join(f"{i / 7}\n" for i in range(30)))
+    command = "export m.nlet m.c d.csv --no-check --tolerance"
+    assert "does not survive" in neurolet(f"{command} 1e-9", status=1).err
+    assert not Path("m.c").exists()
+    neurolet(f"{command} 0.1")

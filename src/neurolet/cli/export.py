@@ -31,6 +31,7 @@ def export(
     bits: int | None = option(
         "Of integer weights.", metavar="8|16", show_default="8 if that will do"
     ),
+    tolerance: float | None = option("What integers may add to an error.", show_default="0.02"),
     prefix: str | None = option("The start of every C name.", show_default="OUT's name"),
     self_test: bool = option("Add a C self-test.", "--self-test", default=False),
     from_text: bool | None = option(
@@ -47,7 +48,7 @@ def export(
     from neurolet.io.streaming import TableFiles
     from neurolet.model.file import read_model
 
-    if (integer or bits) and not data:
+    if (integer or bits or tolerance) and not data:
         raise ValueError("the integer variant is calibrated on data: give DATA after OUT")
     inputs = [model, *(TableFiles(data).paths if data else ())]
     for path in (output, output.with_suffix(".h"))[: 1 + (output.suffix.lower() == ".c")]:
@@ -61,6 +62,7 @@ def export(
         y,
         integer=integer,
         bits=bits,
+        tolerance=tolerance,
         prefix=prefix,
         self_test=self_test,
         from_text=from_text,

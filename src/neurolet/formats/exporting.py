@@ -177,10 +177,12 @@ def _c(
     """The source and the header. A self-test chooses among the first `n_for_test` samples."""
     interface = program.interface
     counted = program.code.table_bytes, program.working_bytes
-    prototypes = extras.add_class_names(program)
-    prototypes += extras.add_level_finders(program) if from_text else []
-    prototypes += extras.add_self_test(program, n_for_test) if n_for_test else []
-    header = interface.header(program.missing, program.macros(), prototypes).encode()
+    extras.add_class_names(program)
+    if from_text:
+        extras.add_level_finders(program)
+    if n_for_test:
+        extras.add_self_test(program, n_for_test)
+    header = interface.header(program.missing, program.macros(), program.declarations).encode()
     opening = [BANNER, f'#include "{header_name}"', "", *program.opening, ""]
     source = program.code.text("\n".join(opening)).encode()
     report = Export((), interface.fields)

@@ -1,6 +1,6 @@
 """The C functions beside the prediction: class names, levels from text, and the self-test.
 
-Each adds its code to a program and returns its lines for the header. Text is stored as numbered
+Each adds its code to a program and its declarations to the header. Text is stored as numbered
 bytes, which need no escaping and, unlike pointers, no relocation at start-up.
 """
 
@@ -23,27 +23,27 @@ def _utf8(text: str) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-def add_class_names(program: Program) -> list[str]:
+def add_class_names(program: Program) -> None:
     interface = program.interface
     code = program.code
     if interface.labels_are_codes:
-        return []
+        return
     texts, starts = _packed([_utf8(name) for name in interface.class_names])
     table = code.table("class_texts", texts, kept="const")
     name = f"(const char *){table} + {code.table('class_starts', starts)}[i]"
     signature = f"const char *{interface.prefix}_class_name(int i)"
     code.function(signature, [f'return i >= 0 && i < {len(starts)} ? {name} : "";'])
-    return [f"/* A class's label, in UTF-8. */\n{signature};"]
+    program.declarations.append(f"/* A class's label, in UTF-8. */\n{signature};")
 
 
-def add_level_finders(program: Program) -> list[str]:
+def add_level_finders(program: Program) -> None:
     code = program.code
     known = [
         {_utf8(text): level for text, level in spellings(column).items() if "\0" not in text}
         for column in program.description.categories
     ]
     if not known:
-        return []
+        return
     start = narrowest([sum(map(len, found)) + len(found) for found in known]).dtype
     program.opening.append(f"typedef {c_type(start)} text_start;")
     lines = ["/* A level from its UTF-8 text. Empty or null is missing. */"]
@@ -56,7 +56,7 @@ def add_level_finders(program: Program) -> list[str]:
         search = f"const int32_t i = find(text, {tables}, {len(keys)});"
         code.function(signature, [search, f"return (enum {enum})(i < 0 ? 0 : {levels}[i]);"])
         lines.append(f"{signature};")
-    return ["\n".join(lines)]
+    program.declarations.append("\n".join(lines))
 
 
 def add_self_test(program: Program, n_made_up: int) -> list[str]:
@@ -93,4 +93,5 @@ def add_self_test(program: Program, n_made_up: int) -> list[str]:
     signature = f"int {interface.prefix}_self_test(void)"
     cases = block(f"for (int row = 0; row < {len(rows)}; row++)", case)
     program.code.function(signature, ["int wrong = 0;", *cases, "return wrong;"])
-    return [f"/* Returns how many answers to {len(rows)} made-up rows are wrong. */\n{signature};"]
+    comment = f"/* Returns how many answers to {len(rows)} made-up rows are wrong. */"
+    program.declarations.append(f"{comment}\n{signature};")

@@ -62,7 +62,7 @@ class Interface:
             return f"void {start}, {self.type} probabilities{size}, uint8_t labels{size})"
         return f"void {start}, {self.type} out{size})"
 
-    def header(self, missing: str, macros: list[str], prototypes: list[str]) -> str:
+    def header(self, missing: str, macros: list[str], declarations: list[str]) -> str:
         """`missing` says how to give a missing number."""
         description = self.description
         contract = "The prediction for one row."
@@ -82,7 +82,7 @@ class Interface:
             [f"/* A missing number is {missing}. */"] * bool(description.head),
             [] if description.is_array else self._struct(),
             [f"/* {contract} */", f"{self.signature};"],
-            *([prototype] for prototype in prototypes),
+            *([text] for text in declarations),
             ["#ifdef __cplusplus", "}", "#endif"],
             ["#endif"],
         ]

@@ -43,6 +43,7 @@ class Program(ABC):
         self.samples = samples
         self.code = Code(read_routines("common.c", total=self.total) + routines)
         self.n_units = max(layers[-1].reads.stop for layers in self.description.layers)
+        self.declarations: list[str] = []  # for the header, after the prediction's
         self.n_written = 0  # units so far, of the dense blocks or of the member
 
     @abstractmethod
