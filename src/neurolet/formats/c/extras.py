@@ -59,7 +59,7 @@ def add_level_finders(program: Program) -> None:
     program.declarations.append("\n".join(lines))
 
 
-def add_self_test(program: Program, n_made_up: int) -> list[str]:
+def add_self_test(program: Program, n_made_up: int) -> None:
     """Only made-up rows are used, since they are written into the source."""
     interface = program.interface
     output = program.description.output
