@@ -102,7 +102,7 @@ def test_a_wide_table_is_not_over_covered_though_most_new_rows_leave_some_range(
     random = np.random.default_rng(0)
     X, y = random.lognormal(size=(1200, 500)), random.normal(size=1200)
     model = nl.NetRegressor(**small | {"n_networks": 4, "max_iter": 2}).fit(X[:300], y[:300])
-    assert model.out_of_range(X[300:]).mean() > 0.9
+    assert (X[300:] > X[:300].max(axis=0)).any(axis=1).mean() > 0.7
     assert 0.84 < covered(model.predict_interval(X[300:]), y[300:]).mean() < 0.94
 
 

@@ -16,9 +16,10 @@ from sklearn.utils import Tags
 
 from neurolet import checks, cluster
 from neurolet.encoding.encoder import Encoder
-from neurolet.explain import assessment, contributions, importance, ranges
+from neurolet.explain import assessment, contributions, drift, importance, ranges
 from neurolet.explain.coefficients import coefficients
 from neurolet.explain.contributions import Contributions
+from neurolet.explain.drift import Drift
 from neurolet.explain.importance import Effect
 from neurolet.files import PathLike
 from neurolet.fitting.classical import named_rule
@@ -311,6 +312,17 @@ class NetEstimator(BaseEstimator):
             Booleans, (rows,) or (rows, columns).
         """
         return ranges.out_of_range(self.model_, X, by_column)
+
+    def drift(self, X: object) -> dict[str, Drift]:
+        """Compare a batch with the training rows, column by column and in its predictions.
+
+        Args:
+            X: (rows, columns).
+
+        Returns:
+            A `Drift(distance, drifted)` for each used column and "(prediction)", largest first.
+        """
+        return drift.drift(self.model_, X)
 
     def to_data(self) -> Data:
         """Describe the fitted model.

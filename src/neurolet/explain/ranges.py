@@ -11,6 +11,9 @@ from neurolet.model.fitted import FittedModel
 from neurolet.model.marginals import Marginals, distance_beyond, training_range
 
 SLACK = 1e-6  # of a column's range: more than rounding, less than anything that matters
+BY_CHANCE = 0.01  # about the most of ordinary rows that are flagged for their numbers
+TAIL = 8  # the quantile from each end, about the 7th percentile, from which a tail is measured
+USUAL = 3  # the quantile, about the 1st percentile, that shows unlearned levels to be usual
 
 
 def typical_row(model: FittedModel) -> dict[str, object]:
@@ -40,10 +43,15 @@ def out_of_range(
     encoder = model.encoder
     numbers, codes, matrix = model.ensemble.parse(X)
     complete = np.array([not encoder.columns[j].has_gaps for j in encoder.number_columns], bool)
-    beyond = distance_beyond(numbers, *training_range(encoder)) > SLACK
+    ends = training_range(encoder)
+    learned = np.ones(codes.shape[1], bool)
+    if marginals := model.diagnostics.marginals:
+        ends = _with_margins(ends, marginals)
+        learned = marginals.quantiles[USUAL, numbers.shape[1] :] > 0
+    beyond = distance_beyond(numbers, *ends) > SLACK
     flags = np.zeros((len(numbers), len(encoder.listed)), bool)
     flags[:, encoder.number_columns] = beyond | (np.isnan(numbers) & complete)
-    flags[:, encoder.code_columns] = codes == 0
+    flags[:, encoder.code_columns] = (codes == 0) & learned
     if encoder.n_columns > len(encoder.listed):
         ends = marginals_of(model).nonzeros[3:, matrix.indices]
         rest = matrix.astype(bool)
@@ -53,11 +61,29 @@ def out_of_range(
     return flags if by_column else flags.sum(axis=1) > 0
 
 
+def _with_margins(ends: np.ndarray, marginals: Marginals) -> np.ndarray:
+    """An ordinary value is beyond n others 2 times in n, so a short or wide table needs a margin.
+
+    Each tail is taken to thin out exponentially, at the rate that its last quantiles show.
+    """
+    n_numbers = ends.shape[1]
+    too_often = 2 * n_numbers / marginals.n_rows / BY_CHANCE
+    if too_often <= 1:
+        return ends
+    quantiles = marginals.quantiles[:, :n_numbers]
+    n_present = np.count_nonzero(~np.isnan(quantiles), axis=0)
+    inner = quantiles[TAIL], quantiles[(n_present - 1 - TAIL).clip(0), np.arange(n_numbers)]
+    n_in_tail = 1 + marginals.places[TAIL] * marginals.n_rows / marginals.n_sampled
+    with np.errstate(over="ignore"):
+        lengths = np.nan_to_num(ends - inner) / (np.log(n_in_tail) + np.euler_gamma)
+        return ends + lengths * np.log(too_often)
+
+
 def marginals_of(model: FittedModel) -> Marginals:
     if model.diagnostics.marginals is None:
         raise ValueError(
             "this model was imported or learned in batches, and has no summary of its training "
-            "columns: give it rows, as in importance(X) or `neurolet report`"
+            "columns: refit it for drift, or give it rows, as in importance(X)"
         )
     return model.diagnostics.marginals
 

@@ -26,7 +26,7 @@ class Diagnostics:
     @classmethod
     def of(cls, ensemble: Ensemble, head: Head, parsed: Parsed, held_out: HeldOut | None) -> Self:
         """For the training rows `parsed`, which `held_out.rows` index."""
-        diagnostics = cls(Marginals.of(parsed))
+        diagnostics = cls(Marginals.of(ensemble, head, parsed))
         return diagnostics.assessed(ensemble, head, parsed, held_out) if held_out else diagnostics
 
     def assessed(self, ensemble: Ensemble, head: Head, parsed: Parsed, held_out: HeldOut) -> Self:
@@ -48,7 +48,7 @@ class Diagnostics:
     @classmethod
     def from_data(cls, data: Data, encoder: Encoder, head: Head) -> Self:
         return cls(
-            Marginals.from_data(data["marginals"], encoder) if "marginals" in data else None,
+            Marginals.from_data(data["marginals"], encoder, head) if "marginals" in data else None,
             Outcomes.from_data(data["outcomes"], head) if "outcomes" in data else None,
             Intervals.from_data(data["intervals"], encoder, head) if "intervals" in data else None,
         )

@@ -8,10 +8,13 @@ import scipy  # which imports scipy.sparse only when it is used
 
 from neurolet import checks
 from neurolet.encoding.encoder import Encoder, Parsed
-from neurolet.model.rows import slices
+from neurolet.heads.head import Head
+from neurolet.model.ensemble import Ensemble
+from neurolet.model.rows import slices, take
 from neurolet.plain_data import Data
 
 SAMPLE_ROWS = 4096
+MOST_OUTPUTS = 32  # whose predictions are described
 # Slices of a sorted column, thinner at the ends so that a rare value is not lost.
 EDGES = (1 - np.cos(np.linspace(0, np.pi, 49))) / 2
 
@@ -19,22 +22,32 @@ EDGES = (1 - np.cos(np.linspace(0, np.pi, 49))) / 2
 @dataclass(frozen=True)
 class Marginals:
     """`quantiles` is (slices, parsed numbers and codes), each sorted by itself, NaN last.
+    `predictions` is the same for the first outputs.
 
     `nonzeros` is (5, sparse columns): the share of rows that are not 0, those values' mean and
     deviation, and the lowest and highest value.
     """
 
+    n_rows: int
     quantiles: np.ndarray
+    predictions: np.ndarray
     nonzeros: np.ndarray
 
     @classmethod
-    def of(cls, parsed: Parsed) -> Self:
-        n_rows = len(parsed.numbers)
-        rows = np.random.default_rng(0).choice(n_rows, min(n_rows, SAMPLE_ROWS), replace=False)
-        columns = np.hstack([parsed.numbers[rows], parsed.codes[rows]]).T.copy()
-        columns.sort(axis=1)
-        middles = ((EDGES[1:] + EDGES[:-1]) / 2 * len(rows)).astype(int)
-        return cls(columns[:, middles].T, _nonzeros(parsed.sparse))
+    def of(cls, ensemble: Ensemble, head: Head, parsed: Parsed) -> Self:
+        columns = sampled_columns(ensemble, head, parsed, SAMPLE_ROWS)
+        n_inputs = parsed.numbers.shape[1] + parsed.codes.shape[1]
+        quantiles, predictions = np.hsplit(columns[:, _places(columns.shape[1])].T, [n_inputs])
+        return cls(len(parsed.numbers), quantiles, predictions, describe_nonzeros(parsed.sparse))
+
+    @property
+    def n_sampled(self) -> int:
+        return min(self.n_rows, SAMPLE_ROWS)
+
+    @property
+    def places(self) -> np.ndarray:
+        """Where the quantiles were in the sorted sample."""
+        return _places(self.n_sampled)
 
     def rows(self, encoder: Encoder, count: int) -> Parsed:
         """Made-up rows, whose columns are drawn apart from one another."""
@@ -57,22 +70,41 @@ class Marginals:
         return dict(vars(self))
 
     @classmethod
-    def from_data(cls, data: Data, encoder: Encoder) -> Self:
+    def from_data(cls, data: Data, encoder: Encoder, head: Head) -> Self:
         quantiles = np.array(data["quantiles"], float)
+        predictions = np.array(data["predictions"], float).reshape(len(quantiles), -1)
         nonzeros = checks.finite("the sparse columns' summary", data["nonzeros"], float)
         n_numbers = len(encoder.number_columns)
         n_codes = len(encoder.code_columns)
         shapes = (len(EDGES) - 1, n_numbers + n_codes), (5, encoder.n_sparse)
-        if (quantiles.shape, nonzeros.shape) != shapes:
+        if (quantiles.shape, nonzeros.shape) != shapes or predictions.shape[1] > min(
+            head.n_outputs, MOST_OUTPUTS
+        ):
             raise ValueError("the columns' quantiles do not match the encoder")
         most = [len(encoder.columns[j].levels) for j in encoder.code_columns]
         codes = quantiles[:, n_numbers:]
         if not ((codes >= 0) & (codes <= most)).all() or (nonzeros[[0, 2]] < 0).any():
             raise ValueError("the columns' quantiles are out of range")
-        return cls(quantiles, nonzeros)
+        return cls(checks.whole("n_rows", data["n_rows"]), quantiles, predictions, nonzeros)
 
 
-def _nonzeros(matrix: "scipy.sparse.csr_array | None") -> np.ndarray:
+def sampled_columns(ensemble: Ensemble, head: Head, parsed: Parsed, most_rows: int) -> np.ndarray:
+    """(numbers, codes and predictions; rows) of a sample, with each column sorted by itself."""
+    n_rows = len(parsed.numbers)
+    most_rows = min(n_rows, most_rows)
+    some = take(parsed, np.random.default_rng(0).choice(n_rows, most_rows, replace=False))
+    parts = (take(some, rows) for rows in slices(most_rows, head.n_outputs))
+    predicted = [head.mean(ensemble.logits(part, 1))[:, :MOST_OUTPUTS].copy() for part in parts]
+    columns = np.hstack([some.numbers, some.codes, np.vstack(predicted)]).T.copy()
+    columns.sort(axis=1)
+    return columns
+
+
+def _places(n_sampled: int) -> np.ndarray:
+    return ((EDGES[1:] + EDGES[:-1]) / 2 * n_sampled).astype(int)
+
+
+def describe_nonzeros(matrix: "scipy.sparse.csr_array | None") -> np.ndarray:
     if matrix is None:
         return np.empty((5, 0))
     n_rows, width = matrix.shape

@@ -7,6 +7,7 @@ import numpy as np
 from neurolet import checks
 from neurolet.encoding import version1
 from neurolet.model import outcomes
+from neurolet.model.marginals import SAMPLE_ROWS
 from neurolet.model.shrinkage import Shrinkage
 from neurolet.plain_data import Data
 
@@ -38,6 +39,9 @@ def from_version_1(data: Data) -> Data:
 
 def _diagnostics(review: Data, target: Data) -> Data:
     """The held-out counts were fine enough to describe single rows."""
+    if "marginals" in review:
+        n_rows = review.get("footprint", {}).get("n_rows", SAMPLE_ROWS)
+        review = review | {"marginals": review["marginals"] | {"n_rows": n_rows, "predictions": []}}
     if "outcomes" not in review:
         return review
     old = review["outcomes"]
