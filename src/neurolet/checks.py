@@ -25,6 +25,12 @@ def number(name: str, value: object, *, below: float = math.inf, positive: bool 
     return float(value)
 
 
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def one_of(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

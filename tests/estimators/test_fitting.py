@@ -129,3 +129,15 @@ def test_a_classical_solver_says_when_it_stopped_short(recwarn):
     assert not recwarn.list
     with pytest.warns(ConvergenceWarning, match="max_iter=2"):
         nl.NetRegressor(solver="lbfgs", max_iter=2).fit(X, Y)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("n_levels", [3, 70])
+@pytest.mark.parametrize("solver", ["lm", "lbfgs", "sgd", "adam"])
+def test_an_unseen_level_is_answered_among_the_known_ones(solver, n_levels):
+    level = np.arange(400) % n_levels
+    table = {"x": X[:, 0], "lot": [f"lot {i}" for i in level]}
+    model = nl.NetRegressor(solver=solver, hidden_layer_sizes=(4,), max_iter=20, random_state=0)
+    model.fit(table, 1000 * X[:, 0] * (1 + level % 3 / 30))
+    known = model.predict({"x": [1.0] * n_levels, "lot": table["lot"][:n_levels]})
+    assert known.min() - 0.01 <= model.predict({"x": 1.0, "lot": "new"})[0] <= known.max() + 0.01

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 from neurolet.encoding import kernel
 from neurolet.encoding.blocks import INTERCEPT, Encoded, FeatureBlock, Layout, Options, Seen, Term
 from neurolet.encoding.categories import Embedding, OneHot
+from neurolet.encoding.lagged import Lagged
 from neurolet.encoding.numbers import Curve, MissingFlag, Periodic, Product, Scaled
 from neurolet.encoding.parsing import Parsed, Parser, positions_in
 from neurolet.encoding.sources import side_by_side, source_of, sparse_rows
@@ -29,6 +30,7 @@ BLOCKS: list[type[FeatureBlock]] = [
     MissingFlag,
     OneHot,
     Product,
+    Lagged,
     Curve,
     Embedding,
     SparseBag,

@@ -16,6 +16,7 @@ from neurolet.fitting.incremental import train_on_batch
 from neurolet.fitting.leaks import leaking_columns
 from neurolet.fitting.progress import progress_bar
 from neurolet.fitting.table import Table, TrainingData
+from neurolet.fitting.unseen import answer_as_commonest
 from neurolet.model.config import Config
 from neurolet.model.diagnostics import Diagnostics
 from neurolet.model.ensemble import Ensemble, Member
@@ -61,6 +62,8 @@ def fit(
         else:
             train = train_classical if config.classical else train_ensemble
             model = _finish(data, *train(data, config, run))
+    for net in model.ensemble.networks:
+        answer_as_commonest(net, encoder)
     return Fit(model, data.rows, data.table.folds)
 
 
@@ -73,21 +76,24 @@ def _fit_encoder(summary: Summary, config: Config) -> Encoder:
         squash=not config.classical,
         quadratic=config.quadratic,
     )
+    check_columns(encoder, summary.n_rows, config.incremental)
+    return encoder
+
+
+def check_columns(encoder: Encoder, n_rows: int, incremental: bool = False) -> None:
+    """Refuse a table with nothing to learn from, and warn of columns that go unused."""
     reasons = left_out(encoder)
     if len(reasons) == encoder.n_columns:
         why = ", ".join(sorted(set(reasons.values())))
-        raise ValueError(
-            f"no column of X can be learned from ({why}), with n_samples={summary.n_rows}"
-        )
+        raise ValueError(f"no column of X can be learned from ({why}), with n_samples={n_rows}")
     idle = [name for name, why in reasons.items() if why in UNVARYING]
     if others := [f"{name!r} ({why})" for name, why in reasons.items() if why not in UNVARYING]:
         _warn(f"left out: {', '.join(others)}")
-    if idle and config.incremental:
+    if idle and incremental:
         _warn(
             f"{len(idle)} column(s), such as {idle[0]!r}, do not vary in the first batch and are "
             "left out for good; start with a larger, shuffled batch if they matter"
         )
-    return encoder
 
 
 def _warn_of_leaks(data: TrainingData) -> None:
@@ -99,7 +105,7 @@ def _warn_of_leaks(data: TrainingData) -> None:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, DataWarning, 6)  # from the user's call of an estimator's `fit`
+    warnings.warn(message, DataWarning, 5)  # from the user's call of an estimator's `fit`
 
 
 def _finish(data: TrainingData, members: list[Member], config: Config) -> FittedModel:
@@ -151,14 +157,14 @@ def _rescale(members: list[Member], scale: float, shift: np.ndarray) -> None:
 
 def _refuse_if_worse_than_constant(table: Table, ensemble: Ensemble) -> None:
     learned = np.flatnonzero(table.folds != 0)
-    if (weights := table.weights_of(learned)) is not None:
-        learned = learned[weights > 0]
-    rows = np.random.default_rng(0).choice(learned, min(len(learned), CHECKED_ROWS), replace=False)
-    inputs, targets, weights = table.some(rows)
+    weights = table.weights_of(learned)
+    chances = None if weights is None else weights / weights.sum()
+    rows = np.random.default_rng(0).choice(learned, CHECKED_ROWS, p=chances)
+    inputs, targets, _ = table.some(rows)
     logits = np.tensordot(ensemble.mixing, ensemble.member_logits(inputs), 1)
     loss, constant = (
-        np.average(table.head.row_losses(said, targets), weights=weights)
-        for said in (logits, np.broadcast_to(table.prior(rows), logits.shape))
+        table.head.row_losses(said, targets).mean()
+        for said in (logits, np.broadcast_to(table.prior(learned), logits.shape))
     )
     if not loss <= max(2 * constant, constant + 0.5):
         raise DivergenceError(

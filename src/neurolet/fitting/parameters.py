@@ -21,12 +21,6 @@ def _sizes(name: str, value: tuple) -> tuple[int, ...]:
     return tuple(checks.whole(name, size) for size in (value if np.ndim(value) else [value]))
 
 
-def _flag(name: str, value: object) -> bool:
-    if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
-        raise ValueError(f"{name} must be True or False, not {value!r}")
-    return bool(value)
-
-
 def _accepted_by(use: Callable[..., object]) -> Callable[[str, object], object]:
     def check(_: str, value: object) -> object:
         use(value)
@@ -41,8 +35,8 @@ CHECKS: dict[str, Callable[..., object]] = {
     "activation": _accepted_by(lambda name: Network([1, 1, 1], name)),
     "solver": _accepted_by(partial(choose_optimizer, name="solver")),
     "n_networks": checks.whole,
-    "curves": _flag,
-    "quadratic": _flag,
+    "curves": checks.flag,
+    "quadratic": checks.flag,
     "effort": partial(checks.one_of, choices=("fast", "default", "best")),
     "time_limit": partial(checks.number, positive=True),
     "max_iter": checks.whole,
@@ -52,7 +46,7 @@ CHECKS: dict[str, Callable[..., object]] = {
     "dropout": partial(checks.number, below=1),
     "input_noise": checks.number,
     "validation_fraction": partial(checks.number, below=1),
-    "time_ordered": _flag,
+    "time_ordered": checks.flag,
     "class_weight": lambda _, value: value,  # the head checks it, knowing the classes
     "dtype": checks.precision,
     "n_jobs": _accepted_by(count_threads),

@@ -38,8 +38,8 @@ def plain_network(table: Table, config: Config, rows: np.ndarray, seed: int) -> 
         net.parameters[:] = 0
         # The intercept already covers each category's commonest level, and 0 or 1 squared.
         net.views("weights", net.mask)[0][np.flatnonzero(encoder.redundant_inputs())] = False
-        for mask in net.views("category", net.mask):
-            mask[1] = False
+    for mask in net.views("category", net.mask):
+        mask[1] = False  # so an unseen level, whose row stays zero too, acts as the commonest
     net.biases[-1][...] = table.prior(rows)
     for lookup in (*net.views("curve"), *net.views("category")):
         lookup[...] = 0

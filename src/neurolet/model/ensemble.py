@@ -7,6 +7,7 @@ import numpy as np
 
 from neurolet import checks
 from neurolet.encoding.encoder import Encoded, Encoder, Parsed
+from neurolet.encoding.lagged import MOST_LAGS
 from neurolet.kernels.layout import BLOCK
 from neurolet.model.buffers import Buffers
 from neurolet.model.rows import take
@@ -120,9 +121,10 @@ class Ensemble:
     def _unbuffered_logits(self, parsed: Parsed, n_jobs: int | None) -> np.ndarray:
         logits = np.zeros((len(parsed.numbers), self.n_outputs))
         for start in range(0, len(logits), UNBUFFERED_ROWS):
-            rows = slice(start, start + UNBUFFERED_ROWS)
-            each = self.member_logits(self.encode(take(parsed, rows)), n_jobs)
-            logits[rows] = (self.mixing[:, None, None] * each).sum(axis=0)
+            stop = start + UNBUFFERED_ROWS
+            first = max(start - MOST_LAGS, 0)  # a block may read the rows before
+            each = self.member_logits(self.encode(take(parsed, slice(first, stop))), n_jobs)
+            logits[start:stop] = (self.mixing[:, None, None] * each).sum(axis=0)[start - first :]
         return logits
 
 

@@ -7,7 +7,11 @@ from neurolet.model.migration import from_version_1
 from neurolet.network.network import Network
 from neurolet.storage import Contents, read_data, write_data
 
-ESTIMATORS = {"classification": "NetClassifier", "regression": "NetRegressor"}
+ESTIMATORS = {
+    "classification": "NetClassifier",
+    "regression": "NetRegressor",
+    "detection": "NetDetector",
+}
 _SYMPTOMS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from neurolet import checks
 from neurolet.encoding.encoder import Encoder, Parsed
-from neurolet.heads import classification, regression  # noqa: F401 (they add to HEADS)
+from neurolet.heads import classification, detection, regression  # noqa: F401 (they add to HEADS)
 from neurolet.heads.head import HEADS, Head
 from neurolet.io.kinds import Spelling
 from neurolet.model.config import Config

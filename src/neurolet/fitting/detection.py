@@ -1,0 +1,169 @@
+"""Fitting a detector: a mixture of Gaussians over normal rows, as a network of squaring units.
+
+Each cluster has a hidden unit for each input, which together whiten a row's distance from the
+cluster's mean. Its output adds up their squares, which gives the log density.
+"""
+
+import warnings
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from neurolet import checks
+from neurolet.encoding.encoder import Encoder, Summary
+from neurolet.encoding.lagged import MOST_LAGS, Lagged
+from neurolet.encoding.numbers import Scaled
+from neurolet.fitting.fit import check_columns
+from neurolet.heads.detection import Detection
+from neurolet.io.column import Column
+from neurolet.io.kinds import CATEGORY, DATE
+from neurolet.model.diagnostics import Diagnostics
+from neurolet.model.ensemble import Ensemble, Member
+from neurolet.model.fitted import FittedModel
+from neurolet.model.rows import take
+from neurolet.network.inputs import InputStage
+from neurolet.network.network import Network
+from neurolet.plain_data import Data
+
+MOST_INPUTS = 4000  # a cluster's weights are their square
+MOST_WEIGHTS = 2_000_000  # in more than one cluster
+MOST_CELLS = 2**23  # rows × inputs to learn from
+CLUSTER_COUNTS = (1, 4, 16)
+ROWS_FOR_A_CLUSTER = 25
+FEWEST_IN_A_CLUSTER = 10  # a smaller one's mean would come near to giving a row away
+PRIOR_ROWS = 10  # of the pooled covariance, and again of its diagonal, added to a cluster's own
+VARIANCE_FLOOR = 1e-3
+N_FOLDS = 5
+BLOCKS_IN_A_FOLD = 4  # neighbouring rows are often alike, so they are held out together
+COMMON_LEVELS = 32  # that get an input each; the others differ only by their rank
+WORD_INPUTS = 32  # into which a text column's words are hashed
+
+
+class Cluster(NamedTuple):
+    mean: np.ndarray
+    whitening: np.ndarray  # (inputs, inputs)
+    peak: float  # the log density at the mean
+
+
+def fit_detector(X: object, parameters: Data) -> FittedModel:
+    rate = checks.number("false_alarm_rate", parameters["false_alarm_rate"], below=1, positive=True)
+    random = checks.generator(parameters["random_state"])
+    summary = _NormalSummary.of(X, parameters.get("categorical_features"))
+    if summary.n_rows < N_FOLDS:
+        raise ValueError(f"a detector needs {N_FOLDS} rows or more, not n_samples={summary.n_rows}")
+    encoder = _encoder(summary, checks.flag("time_ordered", parameters["time_ordered"]))
+    parsed = encoder.parse(X)
+    reader = _network(encoder, 1, 1)
+    step = summary.n_rows * reader.sizes[0] // MOST_CELLS + 1
+    inputs = take(encoder.encode(parsed, np.float64), slice(None, None, step))
+    points = reader.units(inputs)[:, : reader.sizes[0]]
+    n_clusters, scores = _cross_validate(points, random)
+    # A new row is as likely to fall in any of the n + 1 gaps around n held-out scores.
+    offset = float(np.quantile(scores, rate, method="weibull"))
+    clusters = _mixture(points, n_clusters, random)
+    net = _network(encoder, len(clusters) * points.shape[1], len(clusters))
+    net.weights[0][...] = np.hstack([cluster.whitening for cluster in clusters])
+    net.biases[0][...] = np.hstack([-cluster.mean @ cluster.whitening for cluster in clusters])
+    net.weights[1][...] = -0.5 * np.eye(len(clusters)).repeat(points.shape[1], axis=0)
+    net.biases[1][...] = [cluster.peak for cluster in clusters]
+    ensemble = Ensemble(encoder, [Member(net)])
+    head = Detection(len(clusters), offset)
+    diagnostics = Diagnostics.of(ensemble, head, parsed, None)
+    return FittedModel(ensemble, head, parameters, diagnostics=diagnostics)
+
+
+class _NormalSummary(Summary):
+    """A column that never varied is kept, since any change in it is news."""
+
+    def columns(self) -> list[Column]:
+        return [self._kept(j, column) for j, column in enumerate(super().columns())]
+
+    def _kept(self, position: int, column: Column) -> Column:
+        if column.reason != "constant" or column.kind == DATE:
+            return column
+        if column.kind == CATEGORY:
+            return replace(column, reason=None, levels=tuple(self.counts(position)))
+        value = column.low or 0.0
+        margin = 0.01 * (abs(value) or 1)
+        return replace(column, reason=None, low=value - margin, high=value + margin)
+
+
+def _encoder(summary: Summary, time_ordered: bool) -> Encoder:
+    encoder = Encoder.from_summary(summary, bins=0, one_hot_limit=0, squash=False)
+    scaled = encoder.block(Scaled)
+    # Of a date only the cycles count, or every later row would be an outlier.
+    scaled = scaled.narrowed(np.array([c.kind != DATE for c in encoder.described(scaled)], bool))
+    blocks = [scaled if isinstance(block, Scaled) else block for block in encoder.blocks]
+    if time_ordered:
+        affordable = summary.n_rows // (3 * len(scaled) + 1) - 1
+        blocks.append(Lagged.of_scaled(scaled, min(max(affordable, 1), MOST_LAGS)))
+    encoder = Encoder(encoder.listed, encoder.named, blocks)
+    check_columns(encoder, summary.n_rows)
+    return encoder
+
+
+def _network(encoder: Encoder, n_hidden: int, n_outputs: int) -> Network:
+    """With fixed tables, that make a few numbers of each category and of each text."""
+    origins, sizes = np.unique(encoder.sparse_columns, return_counts=True)
+    widths = sizes.clip(max=WORD_INPUTS)
+    looks_up = bool(encoder.n_sparse and (encoder.n_levels or encoder.n_sparse > widths.sum()))
+    stage = InputStage(
+        encoder.n_dense + (0 if looks_up else encoder.n_sparse),
+        categories=tuple((n, min(n, COMMON_LEVELS) + 1) for n in encoder.n_levels),
+        sparse=(encoder.n_sparse, widths.sum()) if looks_up else None,
+    )
+    if not 0 < stage.width <= MOST_INPUTS:
+        raise ValueError(f"X makes {stage.width:,} inputs; a detector takes 1 to {MOST_INPUTS:,}")
+    net = Network([stage, n_hidden, n_outputs], "square", dtype="float64", random_state=0)
+    for table in net.views("category"):
+        table[...] = np.eye(*table.shape)
+        table[:, -1] = np.log(np.roll(np.arange(1, len(table) + 1), 1))  # code 0 is the rarest
+    for table in net.views("sparse"):
+        column = origins.searchsorted(encoder.sparse_columns)
+        tokens = np.arange(len(table))
+        signs = np.sign(table[:, 0])
+        table[...] = 0
+        table[tokens, (widths.cumsum() - widths)[column] + tokens % widths[column]] = signs
+    return net
+
+
+def _cross_validate(points: np.ndarray, random: np.random.Generator) -> tuple[int, np.ndarray]:
+    """The number of clusters that held-out rows find likeliest, and those rows' scores."""
+    n_rows, width = points.shape
+    n_blocks = min(N_FOLDS * BLOCKS_IN_A_FOLD, n_rows)
+    folds = np.arange(n_rows) * n_blocks // n_rows % N_FOLDS
+    most = max(1, min(n_rows // ROWS_FOR_A_CLUSTER, MOST_WEIGHTS // width**2))
+
+    def scores(n_clusters: int, fold: int) -> np.ndarray:
+        held_out = points[folds == fold]
+        densities = [
+            peak - 0.5 * np.square((held_out - mean) @ whitening).sum(axis=1)
+            for mean, whitening, peak in _mixture(points[folds != fold], n_clusters, random)
+        ]
+        return np.max(densities, axis=0)
+
+    counts = sorted({min(count, most) for count in CLUSTER_COUNTS})
+    best = max(counts, key=lambda count: np.median(scores(count, 0))) if most > 1 else 1
+    return best, np.concatenate([scores(best, fold) for fold in range(N_FOLDS)])
+
+
+def _mixture(points: np.ndarray, n_clusters: int, random: np.random.Generator) -> list[Cluster]:
+    """Clusters by k-means, each with a covariance that is shrunk towards the pooled one."""
+    groups = [points]
+    if n_clusters > 1:
+        with warnings.catch_warnings(action="ignore"):  # of empty clusters, which are dropped
+            labels = scipy.cluster.vq.kmeans2(points, n_clusters, minit="++", rng=random)[1]
+        large = np.flatnonzero(np.bincount(labels) >= FEWEST_IN_A_CLUSTER)
+        groups = [points[labels == label] for label in large] or groups
+    scatters = [np.atleast_2d(np.cov(group.T, ddof=0)) * len(group) for group in groups]
+    pooled = sum(scatters) / len(points)
+    prior = PRIOR_ROWS * (pooled + np.diag(np.diag(pooled)))
+    floor = VARIANCE_FLOOR * np.eye(len(prior))
+    clusters = []
+    for group, scatter in zip(groups, scatters, strict=True):
+        root = np.linalg.cholesky((scatter + prior) / (len(group) + 2 * PRIOR_ROWS) + floor)
+        peak = np.log(len(group) / len(points)) - np.log(np.diag(root) * np.sqrt(2 * np.pi)).sum()
+        clusters.append(Cluster(group.mean(axis=0), np.linalg.inv(root).T, peak))
+    return clusters
