@@ -1,5 +1,7 @@
 """The `neurolet` command: its subcommands, and how errors and warnings reach the user."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -50,7 +52,11 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Exit with 0, or 1 for bad input, 2 for a misused option and 130 after Ctrl-C."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack a column name's letters
         sys.stdout.reconfigure(errors="backslashreplace")
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Searching the libraries' objects for cycles would take a fifth of a short command's time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         sys.exit(_run(list(arguments) or ["--help"]))

@@ -22,6 +22,7 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompileResult, Flags, compile_extra
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 from numba.core.typing import Signature
 from numba.core.typing.templates import AbstractTemplate, infer, infer_global
 from numba.extending import lower_builtin
@@ -151,7 +152,8 @@ class _DiskCache(NullCache):
         self._sources = _digest(KERNELS), _digest(Path(inspect.getfile(function)).parent)
 
     def load_overload(self, signature: Signature, context: BaseContext) -> CompileResult | None:
-        context.refresh()
+        # Numba would `refresh` here, importing SciPy and much else that only compiling needs.
+        rtsys.initialize(context)
         for path in self._paths(signature, context):
             with suppress(OSError, EOFError, zlib.error, pickle.UnpicklingError):
                 code = gzip.decompress(path.read_bytes())
