@@ -99,7 +99,8 @@ def test_ways_to_hold_rows_out():
     folds = nl.NetRegressor(**SMALL).fit(X, y, groups=groups).folds_
     assert (pd.Series(folds).groupby(groups).nunique() == 1).all()
     assert len(set(folds)) > 1
-    in_time = nl.NetRegressor(time_ordered=True, validation_fraction=0.1, **SMALL).fit(X, y)
+    in_time = nl.NetRegressor(time_ordered=True, validation_fraction=0.1, **SMALL)
+    in_time.fit(X.select_dtypes("number"), y)
     assert_array_equal(in_time.held_out_.rows, np.arange(360, 400))
     own = nl.NetRegressor(**SMALL).fit(X, y, validation=(X[:50], -y[:50]))
     assert_array_equal(own.held_out_.rows, np.arange(400, 450))

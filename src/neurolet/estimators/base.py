@@ -62,7 +62,9 @@ SHARED_ARGS = """\
     input_noise: The deviation of the noise added to the encoded inputs.
     categorical_features: Names, positions or a mask of the number columns that hold codes.
     validation_fraction: The share of the rows that each network holds out; 0 for none.
-    time_ordered: Whether to hold out the last rows instead of random ones.
+    time_ordered: Whether to validate on the latest rows: by the table's one date column if it has
+        one, and otherwise by position. The model still learns from all rows.
+    time_column: The name or position of the column that says which rows are the latest.
     dtype: "float32" or "float64".
     random_state: A seed. The same one gives the same model at any `n_jobs`.
     n_jobs: Threads; by default every core allowed.
@@ -91,6 +93,7 @@ class NetEstimator(BaseEstimator):
     categorical_features: ArrayLike | None = None
     validation_fraction: float | None = None
     time_ordered: bool = False
+    time_column: str | int | None = None
     dtype: DTypeLike | None = None
     random_state: checks.RandomState = None
     n_jobs: int | None = None

@@ -85,6 +85,11 @@ class Run(NamedTuple):
     report: Callable[[float], None]  # takes the share of the work that is done
     checkpoint: Checkpoint
 
+    def part(self, share: float) -> "Run":
+        """The same, with only this share of the time that is left."""
+        now = time.monotonic()
+        return self._replace(deadline=now + share * (self.deadline - now))
+
 
 def _key(config: Config, index: int) -> str:
     """Each stage has trainers of its own."""

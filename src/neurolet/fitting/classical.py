@@ -115,7 +115,7 @@ def _train_one(table: Table, config: Config, fold: int, options: Data) -> tuple[
             "the classes can be separated perfectly, so the likelihood has no maximum and the "
             "coefficients' size means nothing: set weight_decay for finite ones",
             DataWarning,
-            6,
+            8,
         )
     return net, history
 
@@ -167,5 +167,5 @@ def _warn_if_unconverged(members: list[Member], config: Config) -> None:
             message = (
                 f"the loss was still falling after max_iter={config.max_iter} epochs; raise it"
             )
-            warnings.warn(message, ConvergenceWarning, 5)
+            warnings.warn(message, ConvergenceWarning, 7)
             return

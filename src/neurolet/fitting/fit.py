@@ -12,6 +12,7 @@ from neurolet.fitting.checkpoint import Checkpoint, Run
 from neurolet.fitting.classical import train_classical
 from neurolet.fitting.dataset import Dataset
 from neurolet.fitting.ensemble import train_ensemble
+from neurolet.fitting.forward import fit_in_time
 from neurolet.fitting.incremental import train_on_batch
 from neurolet.fitting.leaks import leaking_columns
 from neurolet.fitting.progress import progress_bar
@@ -59,12 +60,17 @@ def fit(
         if config.incremental:
             members = train_on_batch(data, config, start.members if start else ())
             model = FittedModel(Ensemble(encoder, members), dataset.head, config=config)
+            folds = data.table.folds
         else:
-            train = train_classical if config.classical else train_ensemble
-            model = _finish(data, *train(data, config, run))
+            model, folds = fit_in_time(data, config, run, _train)
     for net in model.ensemble.networks:
         answer_as_commonest(net, encoder)
-    return Fit(model, data.rows, data.table.folds)
+    return Fit(model, data.rows, folds)
+
+
+def _train(data: TrainingData, config: Config, run: Run) -> FittedModel:
+    train = train_classical if config.classical else train_ensemble
+    return _finish(data, *train(data, config, run))
 
 
 def _fit_encoder(summary: Summary, config: Config) -> Encoder:

@@ -47,6 +47,7 @@ CHECKS: dict[str, Callable[..., object]] = {
     "input_noise": checks.number,
     "validation_fraction": partial(checks.number, below=1),
     "time_ordered": checks.flag,
+    "time_column": lambda _, value: value,  # checked against the table's columns
     "class_weight": lambda _, value: value,  # the head checks it, knowing the classes
     "dtype": checks.precision,
     "n_jobs": _accepted_by(count_threads),
@@ -80,9 +81,10 @@ def resolve(
     chosen = check_parameters(parameters)
     if incremental and isinstance(chosen.get("class_weight"), str):
         raise ValueError("one batch cannot show what 'balanced' means: give class_weight as a dict")
-    if split and chosen.get("time_ordered"):
-        raise ValueError("give only one of validation, groups and time_ordered")
-    fixed: Data = {"given": tuple(chosen), "split": "time" if chosen.get("time_ordered") else split}
+    in_time = chosen.get("time_ordered") or "time_column" in chosen
+    if split and in_time:
+        raise ValueError("give only one of validation, groups and time_ordered or time_column")
+    fixed: Data = {"given": tuple(chosen), "split": "time" if in_time else split}
     if "random_state" not in chosen:
         random = checks.generator(parameters.get("random_state"))
         fixed["random_state"] = int(random.integers(2**53))

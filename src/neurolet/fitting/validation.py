@@ -51,12 +51,9 @@ class Validation:
         match self._config.split:
             case "given":
                 folds[positions >= self._n_rows] = 0
-            case "time":
-                n_last = int(self._config.validation_fraction * self._n_rows)
-                folds[positions >= self._n_rows - n_last] = 0
             case "groups" if groups is not None:
                 folds[:] = self._fold_of(self._group_numbers(groups, targets) % n_parts)
-            case "stratified":
+            case "stratified" | "time":  # the later rows are held out by a side model
                 rows = slice(None) if sampled is None else sampled
                 parts = deal_folds(self._head, targets[rows], n_parts, self.random, self._counts)
                 folds[rows] = self._fold_of(parts)

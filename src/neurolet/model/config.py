@@ -45,6 +45,7 @@ class Config:
     input_noise: float = 0.0
     validation_fraction: float = 0.1
     time_ordered: bool = False
+    time_column: str | int | None = None
     class_weight: object = None
     dtype: str = "float32"
     random_state: int = 0

@@ -29,6 +29,8 @@ FLOOR = 0.02  # of the mean residual, added before taking logs
 LARGEST_LOG = 4.0
 WIDENING = 2  # added to the scale for each length of the training range that a row is beyond it
 POWERS = np.linspace(0.5, 1.5, 9)
+AGE_POWERS = np.array([0.25, 0.5, 0.75, 1])
+LEAST_AGEING = 0.02  # at the age of the last rows that were tried
 N_KNOTS = 9
 MOST_CURVES = 8
 SPREAD_ROWS = 256
@@ -41,6 +43,8 @@ class Intervals:
 
     `quantiles` is (levels, outputs), and `levels` the chance that a new row falls below each.
     `knots` is (curves, N_KNOTS): quantiles of the first outputs' predictions.
+    `ageing` is (source, rate, power): where that parsed number is a time, and `age` past the end
+    of training, the scale is multiplied by 1 + rate × age ** power.
     """
 
     networks: list[Network]
@@ -48,6 +52,7 @@ class Intervals:
     unit: np.ndarray
     levels: np.ndarray
     quantiles: np.ndarray
+    ageing: tuple[int, float, float] | None = None
 
     @classmethod
     def fit(cls, ensemble: Ensemble, head: Head, parsed: Parsed, held_out: HeldOut) -> Self:
@@ -86,6 +91,33 @@ class Intervals:
         kept = np.sqrt(np.maximum(1 - (noise / np.maximum(reach, 1e-12)) ** 2, 0.64))
         return replace(intervals, quantiles=_blurred(middle + kept * (quantiles - middle)))
 
+    def aged(
+        self,
+        ensemble: Ensemble,
+        head: Head,
+        parsed: Parsed,
+        later: HeldOut,
+        source: int,
+        ages: np.ndarray,
+    ) -> Self:
+        """Widening so as to cover another model's errors on rows `ages` after its own."""
+        coverage = min(0.9, self.most_coverage)
+        if coverage < 0.5:
+            return self
+        some = slice(None, None, len(ages) // MOST_ROWS + 1)
+        rows, logits, targets, _ = take(later, some)
+        widths = np.diff(self.bounds(ensemble, head, take(parsed, rows), coverage, 1))[..., 0]
+        errors = abs(head.in_units(targets) - head.in_units(head.mean(logits)))
+        excess = (2 * errors / np.where(widths > 0, widths, np.inf) - 1).ravel()
+        growths = (ages[some] / ages.max()).repeat(head.n_outputs) ** AGE_POWERS[:, None]
+        rates = np.quantile(excess / growths, coverage, axis=1).clip(LEAST_AGEING)
+        misses = excess - rates[:, None] * growths
+        best = np.maximum(coverage * misses, (coverage - 1) * misses).sum(axis=1).argmin()
+        power = float(AGE_POWERS[best])
+        return replace(
+            self, ageing=(source, float(_blurred(rates[best] / ages.max() ** power)), power)
+        )
+
     @property
     def most_coverage(self) -> float:
         return 1 - 2 * max(self.levels[0], 1 - self.levels[-1]) + 1e-9
@@ -110,6 +142,10 @@ class Intervals:
             # No member can be expected to be nearer the truth than it is to the others.
             scales = self._scales(ensemble, part, encoded, predicted)
             np.maximum(scales, members.std(axis=0) / deviation, out=scales)
+            if self.ageing:
+                source, rate, power = self.ageing
+                ages = part.numbers[:, [source]] - training_range(ensemble.encoder)[1, source]
+                scales *= 1 + rate * np.fmax(ages, 0) ** power
             bounds[:, rows] = [head.in_units(predicted + scales * offset) for offset in offsets]
         return bounds.transpose(1, 2, 0)
 
@@ -126,6 +162,9 @@ class Intervals:
             moved = ensemble.encode(_within(take(parsed, outside), ends))
             encoded.dense[outside] = moved.dense
             encoded.positions[outside] = moved.positions
+            if self.ageing:  # which has measured what leaving the time's range costs
+                ends[1, self.ageing[0]] = np.finfo(float).max
+                beyond = furthest_beyond(parsed.numbers, *ends)
         inputs = _inputs(encoded, predicted, self.knots)
         sizes = [np.exp(_log_scales(net, inputs)) for net in self.networks] or [1.0]
         return self.unit * (sum(sizes) / len(sizes) + WIDENING * beyond)
@@ -161,7 +200,14 @@ class Intervals:
             or (np.diff([0, *levels, 1]) <= 0).any()
         ):
             raise ValueError("the intervals' quantiles do not rise")
-        return cls(networks, knots, unit, levels, quantiles)
+        if ageing := data.get("ageing"):
+            source, rate, power = ageing
+            ageing = (
+                range(len(encoder.number_columns)).index(source),
+                checks.number("the intervals' ageing", rate),
+                checks.number("the intervals' ageing", power, below=2, positive=True),
+            )
+        return cls(networks, knots, unit, levels, quantiles, ageing or None)
 
 
 def _within(parsed: Parsed, ends: np.ndarray) -> Parsed:
