@@ -29,6 +29,17 @@ def test_activations_are_good_to_a_few_units_in_the_last_place(name, dtype):
     assert_allclose(net.predict(z)[:, 0], expected, rtol=5 * np.finfo(dtype).eps)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", ["gaussian", "sine", "cosine", "softsign"])
+def test_bounded_activations_are_exact_to_rounding_and_stay_bounded(name, dtype):
+    net = nl.Network([1, 1], output=name, dtype=dtype)
+    net.parameters[:] = [1, 0]
+    z = np.linspace(-3000, 3000, 50_001).astype(dtype)
+    expected = oracle.ACTIVATIONS[name](z.astype(float))
+    assert_allclose(net.predict(z)[:, 0], expected, rtol=0, atol=3 * np.finfo(dtype).eps)
+    assert abs(net.predict(np.geomspace(1e3, 1e35, 500))).max() < 1.001
+
+
 @pytest.mark.parametrize(("output", "n_outputs"), [("sigmoid", 1), ("softmax", 2)])
 def test_extreme_logits_are_stable(output, n_outputs):
     net = nl.Network([1, n_outputs], output=output)

@@ -11,7 +11,7 @@ import neurolet as nl
 
 X = np.random.default_rng(0).normal(size=(300, 4)).astype(np.float32)
 Y = np.column_stack([X[:, 0] * X[:, 1] > 0, X[:, 2] > 0]).astype(np.float32)
-SUPPORTED = [0, 1, 2, 3, 4, 5, 6, 12, 13]
+SUPPORTED = range(18)  # the ReLUs, 18 and 19, came after the last release
 TINY = """FANN_FLO_2.1
 num_layers=3
 network_type=0
@@ -88,7 +88,7 @@ def test_predicts_what_fann_does(kind, activation, tmp_path):
         fann("set_activation_steepness_hidden", 0.8)
     net = fann.imported(tmp_path)
     assert_same(net, fann.predict(X))
-    if activation not in (0, 12, 13):
+    if activation in (None, 1, 2, 3, 4, 5, 6, 7):
         assert (net.sizes, net.n_parameters) == (
             (4, 6, 5, 2),
             fann.library.fann_get_total_connections(fann.net),
@@ -126,11 +126,32 @@ def test_scaling(kind, output, tmp_path):
     assert_same(fann.imported(tmp_path, scaling=False), fann.predict(X))
 
 
-def test_a_cascade_that_fann_grew(tmp_path):
+def test_a_constant_input(tmp_path):
+    fann = Fann("standard")
+    rows = np.where(np.arange(4) == 2, np.float32(7), X)
+    fann("set_scaling_params", fann.data(tmp_path, rows, Y), -1.0, 1.0, 0.0, 1.0)
+    net = fann.imported(tmp_path)
+    assert " 0.000000 " in re.search("scale_deviation_in.*", (tmp_path / "f.net").read_text())[0]
+    # Any spread about the constant scales it to the middle of the range.
+    spread = np.vstack([rows - [0, 0, 1, 0], rows + [0, 0, 1, 0]])
+    fann("set_scaling_params", fann.data(tmp_path, spread, np.vstack([Y, Y])), -1.0, 1.0, 0.0, 1.0)
+    assert_same(net, fann.predict(rows, scaled=True), rows, 1e-3)
+
+
+@pytest.mark.parametrize(("code", "leak"), [(18, 0), (19, 0.01)])
+@pytest.mark.parametrize("x", [-1000, -3, 5, 1000])
+def test_relus_by_hand(code, leak, x, tmp_path):
+    total = np.clip(0.5 * (1 + 3 * (x - 2) / 2), -300, 300)
+    relu = max(total, leak * total)
+    expected = np.clip(2 / (1 + np.exp(min(x - 2.5, 300))) - relu + 0.25, -150, 150) * 2 + 10
+    net = read(tmp_path, TINY.replace("(2, 5, 1)", f"(2, {code}, 0.5)"))
+    assert net.predict([[1, x]]) == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_cascade_that_fann_grew_from_its_default_units(tmp_path):
     fann = Fann("shortcut", (4, 2))
-    fann("set_cascade_activation_functions", (ctypes.c_int * 2)(3, 5), 2)
     fann("set_cascade_max_cand_epochs", 10)
-    fann("cascadetrain_on_data", fann.data(tmp_path, X[:60], Y[:60]), 3, 0, 0.0)
+    fann("cascadetrain_on_data", fann.data(tmp_path, X[:60], Y[:60]), 6, 0, 0.0)
     net = fann.imported(tmp_path)
     assert net.n_hidden >= 2
     assert_same(net, fann.predict(X), tolerance=1e-3)
@@ -170,7 +191,6 @@ def test_a_file_worked_by_hand(tmp_path):
     [
         ("FLO_2.1", "FIX_2.0", "'FANN_FIX_2.0'"),
         ("FLO_2.1", "FLO_1.1", "'FANN_FLO_1.1'"),
-        ("(2, 5, 1)", "(2, 10, 1)", "FANN_ELLIOT"),
         ("(2, 5, 1)", "(2, 99, 1)", "unknown activation 99"),
         ("(2, 5, 1)", "(2, 5, -1)", "negative steepness"),
         ("(1, 3)", "(7, 3)", "neuron 4 reads neuron 7"),

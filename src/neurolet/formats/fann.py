@@ -12,11 +12,12 @@ import numpy as np
 
 from neurolet import checks
 from neurolet.files import PathLike
-from neurolet.formats.fann_files import FannFile, Scaling, parse_network
+from neurolet.formats.fann_files import FannFile, parse_network
 from neurolet.network.network import Network
 
 MAX_PARAMETERS = 100_000_000  # a sparse network is stored whole, with a mask
 CLAMP = 150
+UNBOUNDED = ("linear", "relu", "leaky_relu")
 
 
 class Activation(NamedTuple):
@@ -24,9 +25,11 @@ class Activation(NamedTuple):
     factor: float = 1  # from FANN's sum to ours
     flat_beyond: float = np.inf  # a clamp further out than this changes nothing
     bounds: tuple[float, float] = (-np.inf, np.inf)  # its own clamp
+    gain: float = 1  # FANN's output is ours × gain + shift
+    shift: float = 0
 
 
-# In the order of FANN's codes. Those without an entry are refused.
+# In the order of FANN's codes.
 ACTIVATIONS = {
     "LINEAR": Activation("linear"),
     "THRESHOLD": Activation("step", flat_beyond=0),
@@ -35,11 +38,19 @@ ACTIVATIONS = {
     "SIGMOID_STEPWISE": Activation("stepwise_sigmoid", 2, 2.7),
     "SIGMOID_SYMMETRIC": Activation("tanh", 1, 7.5),
     "SIGMOID_SYMMETRIC_STEPWISE": Activation("stepwise_tanh", 1, 2.7),
-    **dict.fromkeys(["GAUSSIAN", "GAUSSIAN_SYMMETRIC", "GAUSSIAN_STEPWISE"]),
-    **dict.fromkeys(["ELLIOT", "ELLIOT_SYMMETRIC"]),
+    "GAUSSIAN": Activation("gaussian", flat_beyond=4),
+    "GAUSSIAN_SYMMETRIC": Activation("gaussian", flat_beyond=4, gain=2, shift=-1),
+    "GAUSSIAN_STEPWISE": Activation("gaussian", flat_beyond=0, gain=0),  # FANN always gives 0
+    "ELLIOT": Activation("softsign", gain=0.5, shift=0.5),
+    "ELLIOT_SYMMETRIC": Activation("softsign"),
     "LINEAR_PIECE": Activation("linear", bounds=(0, 1)),
     "LINEAR_PIECE_SYMMETRIC": Activation("linear", bounds=(-1, 1)),
-    **dict.fromkeys(["SIN_SYMMETRIC", "COS_SYMMETRIC", "SIN", "COS"]),
+    "SIN_SYMMETRIC": Activation("sine"),
+    "COS_SYMMETRIC": Activation("cosine"),
+    "SIN": Activation("sine", gain=0.5, shift=0.5),
+    "COS": Activation("cosine", gain=0.5, shift=0.5),
+    "LINEAR_PIECE_RECT": Activation("relu"),
+    "LINEAR_PIECE_RECT_LEAKY": Activation("leaky_relu"),
 }
 
 
@@ -145,49 +156,51 @@ def _convert(file: FannFile, scaling: bool) -> Network:
     builder = _Builder(n_inputs)
     units = np.full(starts[-1], -1)  # our unit for each neuron; one with no inputs is a constant 1
     units[:n_inputs] = range(n_inputs)
+    gains = np.ones(starts[-1])  # a neuron gives its unit's output × gain + shift
+    shifts = np.zeros(starts[-1])
+    if scalings:
+        gains[:n_inputs], shifts[:n_inputs] = scalings[0]
     reach = np.where(np.arange(starts[-1]) < n_inputs, np.inf, 1)  # the most that each can give
+
+    def of_units(sums: Sums) -> Sums:
+        """From sums of FANN's neurons to sums of our units."""
+        offsets = sums.totals(sums.weights * shifts[sums.sources])
+        weights = sums.weights * gains[sums.sources]
+        sums = sums._replace(sources=units[sums.sources], weights=weights)
+        return sums.plus(offsets) if offsets.any() else sums
+
     first_connections = np.cumsum([0, *file.fan_ins])
     for start, stop in zip(starts[1:-1], starts[2:], strict=True):
         neurons = start + np.flatnonzero(file.fan_ins[start:stop])
         for code in dict.fromkeys(file.activations[neurons].tolist()):
+            if code >= len(ACTIVATIONS):
+                raise ValueError(f"it has the unknown activation {code}")
+            activation = list(ACTIVATIONS.values())[code]
             alike = neurons[file.activations[neurons] == code]
-            activation = _activation(code)
             steepness = file.steepnesses[alike]
             sums = _sums(file, alike, first_connections).times(steepness)
-            most = sums.totals(
-                np.nan_to_num(abs(sums.weights) * reach[sums.sources], posinf=np.inf)
-            )
-            sums = _from_user_units(sums, scalings[0] if scalings else None)
-            sums = sums._replace(sources=np.where(sums.sources < 0, -1, units[sums.sources]))
+            terms = np.nan_to_num(abs(sums.weights) * reach[sums.sources], posinf=np.inf)
+            most = sums.totals(terms)
+            sums = of_units(sums)
             limit = np.minimum(CLAMP / steepness, 1e30)
             low = np.maximum(-limit, activation.bounds[0])
             high = np.minimum(limit, activation.bounds[1])
             if (np.minimum(-low, high) < np.minimum(most, activation.flat_beyond)).any():
                 sums = builder.clamped(sums, low, high)
-            units[alike] = builder.add(
-                activation.ours, sums._replace(weights=sums.weights * activation.factor)
-            )
-            reach[alike] = np.minimum(most, high) if activation.ours == "linear" else 1
-    outputs = units[starts[-2] : starts[-1] - (not file.shortcuts)]
-    if not np.array_equal(
-        outputs, range(builder.n_units - builder.layers[-1][1].size, builder.n_units)
-    ):
-        builder.add("linear", Sums.of((outputs, 1.0)))
+            sums = sums._replace(weights=sums.weights * activation.factor)
+            units[alike] = builder.add(activation.ours, sums)
+            gains[alike] = activation.gain
+            shifts[alike] = activation.shift
+            reach[alike] = np.minimum(most, high) if activation.ours in UNBOUNDED else 1
+    outputs = np.arange(starts[-2], starts[-1] - (not file.shortcuts))
+    name, last = builder.layers[-1]
+    in_order = np.array_equal(units[outputs], range(builder.n_units - last.size, builder.n_units))
+    if not in_order or (gains[outputs] != 1).any() or (scalings and name != "linear"):
+        builder.add("linear", of_units(Sums.of((outputs, 1.0))))
     if scalings:
-        if builder.layers[-1][0] != "linear":
-            builder.add("linear", Sums.of((outputs, 1.0)))
         gain, shift = scalings[1]
-        builder.layers[-1] = "linear", builder.layers[-1][1].times(1 / gain).plus(-shift / gain)
+        builder.layers[-1] = "linear", builder.layers[-1][1].times(gain).plus(shift)
     return builder.network(n_inputs)
-
-
-def _activation(code: int) -> Activation:
-    names = list(ACTIVATIONS)
-    if code >= len(names):
-        raise ValueError(f"it has the unknown activation {code}")
-    if (activation := ACTIVATIONS[names[code]]) is None:
-        raise ValueError(f"it uses the activation FANN_{names[code]}, which neurolet does not have")
-    return activation
 
 
 def _check_wiring(file: FannFile, starts: np.ndarray) -> None:
@@ -213,13 +226,3 @@ def _sums(file: FannFile, neurons: np.ndarray, first_connections: np.ndarray) ->
     )
     targets = np.repeat(range(len(neurons)), file.fan_ins[neurons])
     return Sums(file.sources[which], targets, file.weights[which], len(neurons))
-
-
-def _from_user_units(sums: Sums, scaling: Scaling | None) -> Sums:
-    if scaling is None or not (inputs := sums.sources < len(scaling.gain)).any():
-        return sums
-    gain, shift = (
-        np.where(inputs, part.take(sums.sources, mode="clip"), other)
-        for part, other in zip(scaling, (1, 0), strict=True)
-    )
-    return sums._replace(weights=sums.weights * gain).plus(sums.totals(sums.weights * shift))

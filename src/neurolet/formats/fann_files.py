@@ -14,7 +14,7 @@ LARGEST = float(np.finfo(np.float32).max)
 
 
 class Scaling(NamedTuple):
-    """FANN's scaled value is value × gain + shift."""
+    """value × gain + shift."""
 
     gain: np.ndarray
     shift: np.ndarray
@@ -30,7 +30,7 @@ class FannFile(NamedTuple):
     steepnesses: np.ndarray
     sources: np.ndarray  # for each connection, in the order of the neurons that they feed
     weights: np.ndarray
-    scalings: tuple[Scaling, Scaling] | None  # of the inputs and of the outputs
+    scalings: tuple[Scaling, Scaling] | None  # from the user's inputs, and to the user's outputs
 
 
 def read_fann_data(path: PathLike) -> tuple[np.ndarray, np.ndarray]:
@@ -110,9 +110,12 @@ class _Entries:
     def scaling(self, side: str, count: int) -> Scaling:
         keys = (f"scale_{name}_{side}" for name in ("mean", "deviation", "new_min", "factor"))
         mean, deviation, new_min, factor = (self.numbers(key, count) for key in keys)
-        if not (deviation.all() and factor.all()):
-            raise ValueError(f"the scaling of its {side}puts has a deviation or factor of 0")
-        return Scaling(factor / deviation, (1 - mean / deviation) * factor + new_min)
+        if side == "in":
+            deviation[deviation == 0] = 1  # a constant input, as FANN has treated it since 2018
+            return Scaling(factor / deviation, (1 - mean / deviation) * factor + new_min)
+        if not factor.all():
+            raise ValueError("the scaling of its outputs has a factor of 0")
+        return Scaling(deviation / factor, mean - deviation * (1 + new_min / factor))
 
 
 def _numbers(name: str, text: str) -> np.ndarray:

@@ -4,7 +4,7 @@ from numpy import ndarray
 
 from neurolet.kernels import layout
 from neurolet.kernels.compiler import compiled, inlined, routine
-from neurolet.kernels.functions import exp, log, maximum, sigmoid, tanh
+from neurolet.kernels.functions import exp, log, maximum, sigmoid, sine_and_cosine, tanh
 from neurolet.kernels.vectors import (
     Vector,
     broadcast,
@@ -49,6 +49,15 @@ def _respond(kind: int, z: Vector, gain: Vector, one: Vector) -> tuple:
     if kind == layout.STEPWISE_TANH or kind == layout.STEPWISE_SIGMOID:
         t, slope = _stepwise_tanh(z if kind == layout.STEPWISE_TANH else z * 0.5)
         return (t, slope, z) if kind == layout.STEPWISE_TANH else (0.5 + 0.5 * t, 0.25 * slope, z)
+    if kind == layout.GAUSSIAN:
+        e = exp(-z * z)
+        return e, -2 * z * e, z
+    if kind == layout.SINE or kind == layout.COSINE:
+        sine, cosine = sine_and_cosine(z)
+        return (sine, cosine, z) if kind == layout.SINE else (cosine, -sine, z)
+    if kind == layout.SOFTSIGN:
+        inverse = 1 / (1 + abs(z))
+        return z * inverse, inverse * inverse, z
     return z, one, z
 
 

@@ -10,6 +10,9 @@ LN2_HEAD = 355 / 512
 LN2_TAIL = -2.1219444005469058e-4  # a whole number times the head is exact
 _exp_series = polynomial([1 / math.factorial(k) for k in range(1, 14)], n_in_float32=6)
 _atanh_series = polynomial([2 / k for k in range(1, 22, 2)], n_in_float32=5)
+PI_PARTS = (3.140625, 0.0009675025939941406, 1.5099579909783765e-07)  # as LN2_HEAD, in three parts
+_sine_series = polynomial([(-1) ** k / math.factorial(2 * k + 1) for k in range(11)], 7)
+_cosine_series = polynomial([(-1) ** k / math.factorial(2 * k) for k in range(11)], 7)
 
 
 @inlined
@@ -57,3 +60,12 @@ def log(x: Vector) -> Vector:
     near_one = x * power_of_two(-n)
     s = (near_one - 1) / (near_one + 1)
     return n * LN2 + s * _atanh_series(s * s)
+
+
+@inlined
+def sine_and_cosine(x: Vector) -> tuple[Vector, Vector]:
+    """By x = n π + r. Where rounding has lost the phase, both stay within about ±1."""
+    n = rint(x * (1 / math.pi))
+    r = clip(x - n * PI_PARTS[0] - n * PI_PARTS[1] - n * PI_PARTS[2], 1.6)
+    sign = 1 - 2 * abs(n - 2 * rint(n * 0.5))
+    return sign * r * _sine_series(r * r), sign * _cosine_series(r * r)

@@ -27,6 +27,10 @@ HIDDEN = {
     "exp": layout.EXP,
     "stepwise_sigmoid": layout.STEPWISE_SIGMOID,
     "stepwise_tanh": layout.STEPWISE_TANH,
+    "gaussian": layout.GAUSSIAN,  # exp(-z²)
+    "sine": layout.SINE,
+    "cosine": layout.COSINE,
+    "softsign": layout.SOFTSIGN,  # z / (1 + |z|)
 }
 OUTPUT = {**{k: v for k, v in HIDDEN.items() if k != "gained_silu"}, "softmax": layout.SOFTMAX}
 SYNONYMS = {"identity": "linear", "logistic": "sigmoid"}  # scikit-learn's names
