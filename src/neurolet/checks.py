@@ -1,6 +1,7 @@
 """Checks on arguments, with errors that name the argument and its value."""
 
 import math
+import sys
 from collections.abc import Collection
 from contextlib import suppress
 from numbers import Integral, Real
@@ -44,8 +45,22 @@ def precision(name: str, value: Any) -> str:
     return one_of(name, value, ("float32", "float64"))
 
 
+def refuse_masked(name: str, values: object) -> None:
+    """`np.asarray` drops a mask, and would pass off what lies under it as data."""
+    if type(values) is np.ndarray or "numpy.ma" not in sys.modules:
+        return
+    if isinstance(values, np.ma.MaskedArray):
+        rows = np.atleast_1d(np.ma.getmask(values)).nonzero()[0].tolist()
+    else:
+        parts = enumerate(values if isinstance(values, list | tuple) else ())
+        rows = [row for row, part in parts if np.ma.is_masked(part)]
+    if rows:
+        raise ValueError(f"{name} has a masked value in row {rows[0]}: fill it, or drop the row")
+
+
 def finite(name: str, values: object, dtype: DTypeLike) -> np.ndarray:
     """`values` as a C-ordered array of finite numbers, copied only if it must be."""
+    refuse_masked(name, values)
     with np.errstate(all="ignore"):
         try:
             array = np.asarray(values)

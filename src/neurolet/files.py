@@ -4,12 +4,14 @@ import errno
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
 _NO_ROOM = (errno.ENOSPC, errno.EFBIG)
+RETRY_PAUSES = (0.01, 0.03, 0.1, 0.3, 0.6, 1.0)  # seconds; long enough for most readers to finish
 
 
 @contextmanager
@@ -31,7 +33,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
             os.fsync(written.fileno())
         if target.exists():
             shutil.copymode(target, draft)
-        draft.replace(target)
+        _replace(draft, target)
     except OSError as error:
         if error.filename == str(draft) or (error.errno in _NO_ROOM and not error.filename):
             error.filename = str(path)
@@ -39,3 +41,12 @@ def replacing(path: PathLike) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _replace(draft: Path, target: Path) -> None:
+    """Windows refuses while another program, such as a virus scanner, has either file open."""
+    for pause in RETRY_PAUSES:
+        with suppress(PermissionError):
+            return os.replace(draft, target)
+        time.sleep(pause)
+    os.replace(draft, target)

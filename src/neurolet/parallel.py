@@ -1,13 +1,16 @@
 """How many threads to use, and running a function on several of them."""
 
 import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
+from multiprocessing import parent_process
 from numbers import Integral
 from typing import Self, TypeVar
 
 Result = TypeVar("Result")
+DASK_MARK = "MALLOC_TRIM_THRESHOLD_"  # Dask sets this variable along with OMP_NUM_THREADS
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -22,7 +25,19 @@ def count_threads(n_jobs: int | None) -> int:
 def _allowed_cores() -> int:
     # joblib and Dask tell their worker processes their share through OMP_NUM_THREADS
     share = os.environ.get("OMP_NUM_THREADS", "")
+    if share == "1" and DASK_MARK in os.environ and "distributed" in sys.modules:
+        share = _share_before_dask()
     return min(_cores(os.getpid()), int(share)) if share.isdecimal() else _cores(os.getpid())
+
+
+@cache
+def _share_before_dask() -> str:
+    """A LocalCluster sets its workers' variables in its own process too, and never unsets them."""
+    from psutil import Process  # which Dask's distributed needs
+
+    if sys.platform == "win32" and parent_process() is None:
+        return ""  # Windows keeps no record of the variables that a process began with
+    return Process().environ().get("OMP_NUM_THREADS", "")
 
 
 @cache

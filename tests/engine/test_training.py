@@ -221,3 +221,46 @@ def test_threads_never_share_a_block_when_the_last_piece_is_short():
     examples = Examples(net, random.normal(size=(512 + 130, 64)), random.normal(size=512 + 130))
     with Engine(net, n_jobs=2) as engine:
         assert {engine.loss(examples) for _ in range(200)} == {Engine(net).loss(examples)}
+
+
+@pytest.mark.parametrize("optimizer", [nl.SGD(0.1, 0.9), nl.Adam(0.01, weight_decay=0.5), "lbfgs"])
+def test_cut_and_frozen_knots_stay_while_the_rest_learn(optimizer):
+    net = nl.Network([nl.InputStage(curves=[(5, 1)]), 1], dtype="float64")
+    net.parameters[:] = [0, 0, 0, 0.5, 0, 1, 0]
+    net.cut(1)
+    X = nl.Inputs(positions=np.arange(5.0)[:, None])
+    nl.train(net, X, [1, 9, 1, 9, -1], optimizer=optimizer, frozen=[3, 5, 6], epochs=2000)
+    assert net.parameters[[1, 3]].tolist() == [0, 0.5]
+    assert_allclose(net.parameters[[0, 2, 4]], [1, 1, -1], atol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("output", "y"), [("sigmoid", [-1, 1]), ("tanh", [0, 40]), ("relu", [-2, 1]), ("exp", [-2, -1])]
+)
+def test_targets_beyond_the_outputs_reach_are_refused(output, y):
+    with pytest.raises(ValueError, match=f"{output} output stays within .* from {y[0]} to {y[1]}"):
+        nl.train(nl.Network([1, 1], output=output), [0, 1], y, loss="squared_error")
+
+
+def test_targets_that_barely_stray_are_learned_with_a_warning():
+    with pytest.warns(UserWarning, match="from -1.05 to 1"):
+        nl.train(nl.Network([1, 1], output="tanh"), [0, 1], [-1.05, 1], epochs=1)
+
+
+@pytest.mark.parametrize("name", ["X", "y", "sample_weight"])
+@pytest.mark.parametrize("form", [np.ma.array, list])
+def test_masked_values_are_refused(name, form):
+    data = {"X": np.ones((3, 1)), "y": np.ones(3), "sample_weight": np.ones(3)}
+    data[name] = np.ma.array(data[name], mask=False)
+    nl.train(nl.Network([1, 1]), **data, epochs=1)
+    data[name][2] = np.ma.masked
+    with pytest.raises(ValueError, match=f"{name} has a masked value in row 2"):
+        nl.train(nl.Network([1, 1]), **data | {name: form(data[name])})
+
+
+def test_masked_codes_and_labels_are_refused():
+    masked = np.ma.masked_equal([[0], [1]], 1)
+    with pytest.raises(ValueError, match="codes has a masked"):
+        nl.Network([nl.InputStage(categories=[(2, 1)]), 1]).predict(nl.Inputs(codes=masked))
+    with pytest.raises(ValueError, match="y has a masked"):
+        nl.grow([[0], [1]], masked)

@@ -1,5 +1,6 @@
 """A limit on file size stops a write halfway: with an error as a full disk does, or by a signal."""
 
+import os
 import signal
 import stat
 
@@ -40,3 +41,18 @@ def test_a_kill_in_mid_write_leaves_the_old_file_and_exposes_nothing(python, old
     assert path.read_bytes() == before
     (draft,) = (other.stat() for other in tmp_path.iterdir() if other != path)
     assert (draft.st_size, stat.S_IMODE(draft.st_mode)) == (100_000, 0o600)
+
+
+def test_a_reader_that_blocks_the_rename_as_on_windows_is_waited_for(old, monkeypatch):
+    path, _ = old
+    refusals = [PermissionError(13, "Access is denied")] * 3
+    replace = os.replace
+
+    def replace_unless_open(source, target):
+        if refusals:
+            raise refusals.pop()
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", replace_unless_open)
+    nl.save(nl.Network([5, 1]), path)
+    assert not refusals and nl.load(path).sizes == (5, 1)

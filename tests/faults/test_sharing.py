@@ -66,3 +66,21 @@ def test_eight_threads_predict_the_same_bits_as_one(python):
 def test_a_child_forked_after_a_fit_predicts_and_fits_and_never_hangs(python):
     out, errors = python(FIT + FORK, POLARS_MAX_THREADS=2).communicate()
     assert out.startswith(("True\n3000", "True\npolars cannot read files")), errors
+
+
+CLUSTER = """
+import os, distributed, joblib
+from neurolet.parallel import count_threads
+with distributed.Client(n_workers=1, threads_per_worker=1, dashboard_address=None) as client:
+    print(client.submit(count_threads, None).result(), os.environ["OMP_NUM_THREADS"])
+print(count_threads(None), joblib.cpu_count())
+"""
+
+
+@pytest.mark.parametrize("own_limit", [None, 1])
+def test_a_closed_cluster_leaves_the_threads_as_it_found_them(python, own_limit):
+    pytest.importorskip("distributed")
+    out, errors = python(CLUSTER, OMP_NUM_THREADS=own_limit).communicate()
+    assert out.startswith("1 1"), errors
+    threads, cores = map(int, out.split()[2:])
+    assert threads == (own_limit or cores)

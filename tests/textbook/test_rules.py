@@ -181,9 +181,7 @@ def test_weighted_ridge_regression_with_a_frozen_and_a_cut_weight(rule):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize(
-    "rule", ["momentum", "nesterov", "adaptive", "rprop", "lm", "bayesian", *PERCEPTRONS]
-)
+@pytest.mark.parametrize("rule", ["momentum", "nesterov", *FULL_BATCH, "bayesian", *PERCEPTRONS])
 def test_resuming_across_save_and_load(rule, dtype, tmp_path):
     net, X, y = task(rule, dtype)
     whole, start = net.copy(), net.parameters.copy()

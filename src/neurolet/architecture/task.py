@@ -133,6 +133,7 @@ def misclassified(outputs: np.ndarray, Y: np.ndarray, output: str) -> np.ndarray
 
 def _rows(X: Any, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     X = checks.finite("X", X.toarray() if is_sparse(X) else X, np.float64)
+    checks.refuse_masked("y", y)
     y = np.asarray(y)
     X = X[:, None] if X.ndim == 1 else X
     if X.ndim != 2 or not X.size:

@@ -9,7 +9,7 @@ from neurolet.kernels.inputs import place_on_curve
 from neurolet.kernels.layout import InputRows, Net, Rule, Scratch, Workspace
 from neurolet.kernels.matrices import clear
 from neurolet.kernels.updates import Step, update
-from neurolet.kernels.vectors import Vector, after, lanes, load, spread, store, store_first
+from neurolet.kernels.vectors import Vector, after, lanes, load, spread, store, store_first, where
 
 LARGE_TABLE = 2048  # with more rows than this, a step updates only the rows that it read
 
@@ -139,15 +139,27 @@ def _update_rises(
     """
     width = lookup.width
     size = lookup.n_rows * lookup.width
+    _keep_movable(gradient, rule, lookup.table, size)
     _gradient_by_rises(scratch, gradient, width, size)
     moves = gradient
     clear(moves, size)
-    _update_and_clear(rule, step, group, moves, scratch, lookup.table, size)
+    unmasked = Step(step.rate, step.decay, step.epsilon, step.starts, step.updates, False)
+    _update_and_clear(rule, unmasked, group, moves, scratch, lookup.table, size)
     _values_from_rises(scratch, moves, width, size)
     clear(moves, size)
     kept = 1 - step.decay * rule.multipliers[2 * group + 1]
     for i in range(0, size, lanes(table)):
-        store_first(table, i, load(table, i) * kept + load(scratch, i), size - i)
+        moved = load(table, i) * kept + load(scratch, i)
+        if len(rule.movable):
+            moved = where(load(rule.movable, lookup.table + i), moved, load(table, i))
+        store_first(table, i, moved, size - i)
+
+
+@inlined
+def _keep_movable(gradient: ndarray, rule: Rule, start: int, count: int) -> None:
+    """A fixed knot's gradient must not pull its neighbours along."""
+    for i in range(0, count if len(rule.movable) else 0, lanes(gradient)):
+        store_first(gradient, i, load(gradient, i) * load(rule.movable, start + i), count - i)
 
 
 @inlined

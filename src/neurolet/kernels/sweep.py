@@ -73,7 +73,7 @@ def _sweep(
                 rate *= math.sqrt(1 - power_2) / (1 - power_1)
                 epsilon *= math.sqrt(1 - power_2)
             updates = lone or (ends and rule.kind >= layout.SGD)
-            step = Step(rate, decay, epsilon, done == batch_start, updates)
+            step = Step(rate, decay, epsilon, done == batch_start, updates, True)
             for index in range(0 if net.layers[0].gains >= 0 else 1, len(net.layers)):
                 learn_layer(net, index, n_rows, lone, rule, step, work, scratch, thread, n_threads)
             for k in range(thread, len(net.lookups), n_threads):

@@ -18,6 +18,7 @@ class Step(NamedTuple):
     epsilon: float
     starts: bool  # this piece is the first of its batch
     updates: bool  # and this the last
+    masks: bool  # the values are parameters, so `rule.movable` applies to them
 
 
 @inlined
@@ -66,6 +67,6 @@ def _update(
             store_first(rule.means, start + i, velocity, left)
             direction = g + velocity * rule.beta_1 if kind == layout.NESTEROV else velocity
         change = direction * rate + w * decay
-        if extras and len(rule.movable):
+        if extras and step.masks and len(rule.movable):
             change *= load(rule.movable, start + i)
         store_first(values, i, w - change, left)

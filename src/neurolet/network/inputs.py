@@ -122,9 +122,13 @@ def _matrix(
         return np.empty((0, 0), dtype or np.int32)
     if values is None:
         raise ValueError(f"the network takes {n_columns} columns of {name}, but got none")
-    matrix = checks.finite(name, values, dtype) if dtype else np.asarray(values)
-    if not dtype and matrix.size and matrix.dtype.kind not in "iu":
-        raise ValueError(f"{name} must be integers, not {matrix.dtype}")
+    if dtype:
+        matrix = checks.finite(name, values, dtype)
+    else:
+        checks.refuse_masked(name, values)
+        matrix = np.asarray(values)
+        if matrix.size and matrix.dtype.kind not in "iu":
+            raise ValueError(f"{name} must be integers, not {matrix.dtype}")
     if matrix.ndim == 1:
         matrix = matrix[:, None] if n_columns == 1 else matrix[None]
     if matrix.ndim != 2 or matrix.shape[1] != n_columns:

@@ -33,6 +33,12 @@ HIDDEN = {
     "softsign": layout.SOFTSIGN,  # z / (1 + |z|)
 }
 OUTPUT = {**{k: v for k, v in HIDDEN.items() if k != "gained_silu"}, "softmax": layout.SOFTMAX}
+RANGES = {  # of the activations whose outputs are bounded
+    **dict.fromkeys(["sigmoid", "stepwise_sigmoid", "gaussian"], (0, 1)),
+    **dict.fromkeys(["tanh", "stepwise_tanh", "sine", "cosine", "softsign"], (-1, 1)),
+    **dict.fromkeys(["relu", "exp"], (0, math.inf)),
+    "silu": (-0.2785, math.inf),
+}
 SYNONYMS = {"identity": "linear", "logistic": "sigmoid"}  # scikit-learn's names
 LOOKUPS = {"curve": layout.CURVE, "category": layout.CATEGORY, "sparse": layout.SPARSE}
 

@@ -1,14 +1,21 @@
 """Rules that take one step an epoch, from the gradient on all rows."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from neurolet import checks
+from neurolet.kernels.compiler import compiled
 from neurolet.training.blas import one_blas_thread
 from neurolet.training.objective import Objective, remembered
 from neurolet.training.run import Optimizer, TrainingRun
+
+# Wolfe's conditions, with the usual constants: the loss falls by this share of what the slope
+# promised, and the slope eases to this share of itself.
+SUFFICIENT_FALL = 1e-4
+FLATTENING = 0.9
+MAX_TRIALS = 40  # in one line search
 
 
 def _check_factors(growth: float, shrinkage: float) -> None:
@@ -121,30 +128,96 @@ class LBFGS(Optimizer):
         checks.number("tolerance", self.tolerance)
 
     def fit(self, run: TrainingRun) -> None:
-        from scipy.optimize import minimize  # slow to import
-
-        def end_epoch(intermediate_result: Any) -> None:
-            reached[:] = intermediate_result.x
-            objective.move_to(reached)
-            if run.end_epoch(float(intermediate_result.fun)):
-                raise StopIteration
-
-        unlimited = 2**31 - 1
-        options = {"maxiter": unlimited, "maxfun": unlimited, "maxls": 40, "ftol": 0}
-        with Objective(run, "L-BFGS") as objective, one_blas_thread():
-            reached = objective.point
+        with Objective(run, "L-BFGS") as objective, one_blas_thread(), np.errstate(all="ignore"):
+            point = objective.point
+            none = np.empty((0, 2, len(point)))  # each pair is a step, and the gradient's change
+            pairs = np.array(run.state.pop("pairs", none), float)
+            if pairs.shape[1:] != none.shape[1:]:  # parameters were cut or frozen since
+                pairs = none
+            loss, gradient = objective.value_and_gradient(point)
             first_epoch = run.state["epoch"]
-            try:
-                if len(reached):
-                    minimize(
-                        objective.value_and_gradient,
-                        objective.point,
-                        jac=True,
-                        method="L-BFGS-B",
-                        callback=end_epoch,
-                        options={**options, "maxcor": self.memory, "gtol": self.tolerance},
-                    )
-            finally:
-                objective.move_to(reached)  # the last point tried may be a failed one
+            while abs(gradient).max(initial=0) > self.tolerance:
+                direction = _quasi_newton_direction(gradient, pairs)
+                try:
+                    found = _line_search(objective, point, direction, loss, gradient)
+                finally:
+                    objective.move_to(point)  # the last point tried may be a failed one
+                if found is None and not len(pairs):
+                    break
+                if found is None:
+                    pairs = none  # try steepest descent before giving up
+                    continue
+                pair = np.array([found.point - point, found.gradient - gradient])
+                if pair[0] @ pair[1] > 0:
+                    pairs = np.concatenate([pairs, [pair]])[-self.memory :]
+                point, loss, gradient = found
+                objective.move_to(point)
+                if run.end_epoch(loss):
+                    run.state["pairs"] = pairs
+                    return
             if run.state["epoch"] == first_epoch:
-                run.end_epoch(objective.value(reached))
+                run.end_epoch(loss)
+
+
+@compiled
+def _quasi_newton_direction(gradient: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """-H⁻¹ gradient, by the two-loop recursion. With no pairs, a unit step straight downhill."""
+    direction = gradient.copy()
+    shares = np.empty(len(pairs))
+    curvatures = np.empty(len(pairs))
+    for k in range(len(pairs) - 1, -1, -1):
+        curvatures[k] = pairs[k, 0] @ pairs[k, 1]
+        shares[k] = pairs[k, 0] @ direction / curvatures[k]
+        for i in range(len(direction)):
+            direction[i] -= shares[k] * pairs[k, 1, i]
+    if len(pairs):
+        scale = curvatures[-1] / (pairs[-1, 1] @ pairs[-1, 1])
+    else:
+        scale = (gradient @ gradient) ** -0.5
+    for i in range(len(direction)):
+        direction[i] *= -scale
+    for k in range(len(pairs)):
+        share = shares[k] + pairs[k, 1] @ direction / curvatures[k]
+        for i in range(len(direction)):
+            direction[i] -= share * pairs[k, 0, i]
+    return direction
+
+
+class _Visit(NamedTuple):
+    point: np.ndarray
+    loss: float
+    gradient: np.ndarray
+
+
+def _line_search(
+    objective: Objective,
+    start: np.ndarray,
+    direction: np.ndarray,
+    loss: float,
+    gradient: np.ndarray,
+) -> _Visit | None:
+    """A point that meets Wolfe's conditions; failing that, any that lowers the loss enough."""
+    slope = min(gradient @ direction, 0)
+    short = 0.0
+    long = np.inf
+    length = 1.0
+    found = None
+    for _ in range(MAX_TRIALS):
+        objective.move_to(start + length * direction)
+        point = objective.point  # as rounded, which is what a resumed run would start from
+        visit = _Visit(point, *objective.value_and_gradient(point))
+        if visit.loss < loss + SUFFICIENT_FALL * length * slope:
+            found = visit
+            if visit.gradient @ direction >= FLATTENING * slope:
+                break
+            short = length
+        elif np.array_equal(point, start):
+            break
+        else:
+            long = length
+        if short:
+            length = min(4 * length, (short + long) / 2)
+        else:  # to the bottom of the parabola through what is known, within limits
+            bottom = slope * length / (2 * (slope * length + loss - visit.loss))
+            length *= min(bottom, 0.5) if bottom > 0.1 else 0.1
+    return found

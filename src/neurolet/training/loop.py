@@ -12,7 +12,7 @@ from neurolet.network.examples import Examples
 from neurolet.network.inputs import Features
 from neurolet.network.losses import Loss
 from neurolet.network.network import Network
-from neurolet.training.divergence import check_progress
+from neurolet.training.divergence import check_progress, check_reach
 from neurolet.training.history import History
 from neurolet.training.optimizers import choose_optimizer
 from neurolet.training.penalties import Penalty, choose_penalty
@@ -81,6 +81,7 @@ def train(
     optimizer = choose_optimizer(optimizer)
     epochs = checks.whole("epochs", epochs, 0)
     examples = Examples(net, X, y, loss, sample_weight)
+    check_reach(net, examples)
     held_out = None if validation is None else examples.like(net, *validation)
     if patience is not None and checks.whole("patience", patience) and held_out is None:
         raise ValueError("patience needs validation=(X, y)")
