@@ -24,6 +24,7 @@ from .network.losses import Loss as Loss
 from .network.network import Network as Network
 from .report import plot as plot
 from .report.page import write_report as write_report
+from .report.replay.page import write_replay as write_replay
 from .training.descent import SGD as SGD
 from .training.descent import Adam as Adam
 from .training.divergence import DivergenceError as DivergenceError

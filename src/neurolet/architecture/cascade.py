@@ -7,6 +7,7 @@ from neurolet.architecture.task import LabelledRows, Standardiser, misclassified
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
 from neurolet.network.network import Network
+from neurolet.network.recording import Recording
 from neurolet.training.blas import one_blas_thread
 from neurolet.training.full_batch import LBFGS
 from neurolet.training.loop import train
@@ -25,7 +26,11 @@ PATIENCE = 5  # units added without a better validation loss
 
 @one_blas_thread()
 def cascade(
-    data: LabelledRows, held_out: LabelledRows | None, limit: int, random: np.random.Generator
+    data: LabelledRows,
+    held_out: LabelledRows | None,
+    limit: int,
+    random: np.random.Generator,
+    recording: Recording | None,
 ) -> Network:
     """Grow until the training rows are learned or, with `held_out`, until those stop gaining."""
     standardise = Standardiser(data)
@@ -38,6 +43,8 @@ def cascade(
         penalty = Penalty("decay", OUTPUT_DECAY / len(Y))
         train(readout, features, Y, optimizer=LBFGS(), epochs=OUTPUT_EPOCHS, penalty=penalty)
         net = _assemble(hidden, readout)
+        if recording is not None:
+            recording.add(standardise.fold(net), len(hidden), f"hidden units: {len(hidden):,}")
         outputs = readout.predict(features)
         loss = Engine(net).loss(Examples(net, *standardise(held_out))) if held_out else -len(hidden)
         if loss < least_loss:
@@ -45,7 +52,12 @@ def cascade(
             least_loss = loss
         stalled = len(hidden) - best.n_hidden >= PATIENCE
         if len(hidden) >= limit or stalled or _learned(outputs, Y, readout.output):
-            return standardise.fold(best)
+            grown = standardise.fold(best)
+            if recording and best is not net:
+                recording.add(
+                    grown, len(hidden), f"back to {best.n_hidden}, the best on validation"
+                )
+            return grown
         inputs = np.column_stack([features, np.ones(len(Y))])
         hidden.append(_best_candidate(inputs, outputs - Y, readout.output == "linear", random))
         features = np.column_stack([features, np.tanh(inputs @ hidden[-1])])

@@ -1,11 +1,14 @@
 """Networks of threshold units that grow until no pattern is wrong.
 
 Each method takes distinct patterns `X`, Boolean targets `Y` of shape (patterns, outputs) and a
-limit on hidden units, and returns its layers.
+limit on hidden units. As it adds units, it yields a function that gives the layers so far; only a
+recording calls any but the last.
 """
 
 import heapq
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -28,21 +31,31 @@ class Layer(NamedTuple):
     weights: np.ndarray  # (fan_in, units)
     biases: np.ndarray
     reads_all: bool = False  # the inputs and all earlier layers, not just the last
+    ages: tuple[int, ...] = ()  # when each unit was made, if that is not their order in the network
 
     @classmethod
     def of(cls, units: list[Unit]) -> "Layer":
         return cls(np.array([u.weights for u in units]).T, np.array([u.bias for u in units]))
 
 
-def sequential(
-    X: np.ndarray, Y: np.ndarray, limit: float, random: np.random.Generator
-) -> list[Layer]:
+Stages = Iterator[Callable[[], list[Layer]]]
+
+
+def sequential(X: np.ndarray, Y: np.ndarray, limit: float, random: np.random.Generator) -> Stages:
     """Marchand, Golea and Ruján: each unit splits off patterns of one target, which then leave."""
     patterns = Patterns(X, random)
     rows = np.arange(len(X))
     answers, targets = np.unique(Y, axis=0, return_inverse=True)
     units: list[Unit] = []
-    owners = []
+    owners: list[int] = []
+
+    def layers() -> list[Layer]:
+        default = answers[np.bincount(targets[rows]).argmax()]
+        if not units:
+            return [Layer(np.zeros((X.shape[1], len(default))), default - 0.5)]
+        return [Layer.of(units), *_first_to_fire(answers[owners], default)]
+
+    yield layers
     while len(left := np.unique(targets[rows])) > 1 and len(units) < limit:
         pure = {t: patterns.unit(rows, targets[rows] == t, most_pure_hits) for t in left}
         rivals = sorted(pure, key=lambda t: -pure[t].score)[:2]
@@ -54,10 +67,7 @@ def sequential(
         owners.append(owner)
         patterns.remember(pure[owner])
         rows = rows[pure[owner].sums(X[rows]) < 0]
-    default = answers[np.bincount(targets[rows]).argmax()]
-    if not units:
-        return [Layer(np.zeros((X.shape[1], len(default))), default - 0.5)]
-    return [Layer.of(units), *_first_to_fire(answers[owners], default)]
+        yield layers
 
 
 def _widen(patterns: Patterns, rows: np.ndarray, fires: np.ndarray, unit: Unit) -> Unit:
@@ -121,7 +131,7 @@ class _Node:
     unit: Unit = field(init=False)
 
 
-def upstart(X: np.ndarray, Y: np.ndarray, limit: float, random: np.random.Generator) -> list[Layer]:
+def upstart(X: np.ndarray, Y: np.ndarray, limit: float, random: np.random.Generator) -> Stages:
     """Frean: one daughter corrects a unit's wrongly-on patterns, and one its wrongly-off ones."""
     patterns = Patterns(X, random)
     nodes = list[_Node]()
@@ -141,7 +151,8 @@ def upstart(X: np.ndarray, Y: np.ndarray, limit: float, random: np.random.Genera
                 link = (-2 if on else 2) * abs(sums[wrong]).max()
                 daughter = _Node(node.rows[matters], wrong[matters], node, link, node.depth + 1)
                 heapq.heappush(waiting, (-wrong.sum(), 2 * len(nodes) + on, daughter))
-    return _tree_layers(nodes, X.shape[1])
+        if len(nodes) >= Y.shape[1]:
+            yield partial(_tree_layers, nodes, X.shape[1])
 
 
 def _tree_layers(nodes: list[_Node], n_inputs: int) -> list[Layer]:
@@ -149,6 +160,7 @@ def _tree_layers(nodes: list[_Node], n_inputs: int) -> list[Layer]:
     layers: list[Layer] = []
     daughters: list[_Node] = []
     fan_in = n_inputs
+    ages = {node: age for age, node in enumerate(nodes)}
     for _, group in groupby(sorted(nodes, key=lambda node: -node.depth), lambda node: node.depth):
         level = {node: j for j, node in enumerate(group)}
         own = Layer.of([node.unit for node in level])
@@ -157,13 +169,13 @@ def _tree_layers(nodes: list[_Node], n_inputs: int) -> list[Layer]:
         for i, daughter in enumerate(daughters, fan_in - len(daughters)):
             assert daughter.parent is not None
             weights[i, level[daughter.parent]] = daughter.link
-        layers.append(Layer(weights, own.biases, reads_all=True))
+        layers.append(Layer(weights, own.biases, True, tuple(map(ages.__getitem__, level))))
         daughters = list(level)
         fan_in += len(level)
     return layers
 
 
-def tiling(X: np.ndarray, Y: np.ndarray, limit: float, random: np.random.Generator) -> list[Layer]:
+def tiling(X: np.ndarray, Y: np.ndarray, limit: float, random: np.random.Generator) -> Stages:
     """Mézard and Nadal: a master for each output, then ancillaries until the layer is faithful."""
     layers: list[Layer] = []
     rows = np.arange(len(X))
@@ -173,12 +185,13 @@ def tiling(X: np.ndarray, Y: np.ndarray, limit: float, random: np.random.Generat
             patterns.unit(rows, fires, fewest_errors, [_one_better(X, fires, j)] if layers else [])
             for j, fires in enumerate(Y.T)
         ]
+        yield partial(list, [*layers, Layer.of(masters)])
         units = None
         if any(master.score < 0 for master in masters):
             units = _make_faithful(patterns, Y, masters, limit)
-        layers.append(Layer.of(units or masters))
         if units is None:
-            return layers
+            return
+        layers.append(Layer.of(units))
         X = 1.0 * (X @ layers[-1].weights + layers[-1].biases >= 0)
         limit -= len(units)
 

@@ -11,6 +11,7 @@ from neurolet.architecture.constructive import Layer, sequential, tiling, upstar
 from neurolet.architecture.hyperplanes import InseparableError
 from neurolet.architecture.task import LabelledRows
 from neurolet.network.network import Network
+from neurolet.network.recording import Recording
 
 CONSTRUCTIVE = {"sequential": sequential, "upstart": upstart, "tiling": tiling}
 OUTPUTS = {"sigmoid": "step", "tanh": "sign", "softmax": "softmax"}
@@ -25,6 +26,7 @@ def grow(
     max_units: int | None = None,
     task: str | None = None,
     validation: tuple[ArrayLike, ArrayLike] | None = None,
+    record: bool = False,
     random_state: checks.RandomState = None,
 ) -> Network:
     """Grow a network, unit by unit, until it has learned the rows.
@@ -40,6 +42,7 @@ def grow(
         task: "classification" or "regression". By default, text and a few whole numbers are
             classes.
         validation: (X, y), for cascade: keep the size that does best on these rows.
+        record: Keep a snapshot of each size in the result's `recording`, for `write_replay`.
         random_state: Seeds the search for each unit.
 
     Returns:
@@ -49,35 +52,55 @@ def grow(
     if max_units is not None:
         checks.whole("max_units", max_units, 0)
     random = checks.generator(random_state)
+    recording = Recording("round") if record else None
     if method == "cascade":
         data = LabelledRows.of(X, y, task)
         held_out = None if validation is None else data.like(*validation)
-        return cascade(data, held_out, DEFAULT_LIMIT if max_units is None else max_units, random)
-    if validation is not None:
-        raise ValueError(f'{method} learns every row, so it takes no validation; "cascade" does')
-    whole_numbers = np.asarray(y).dtype.kind in "iu"
-    data = LabelledRows.of(X, y, task or ("classification" if whole_numbers else None))
-    if data.output == "linear":
-        raise ValueError(f'{method} learns classes, but y is continuous: use method="cascade"')
-    return data.label(_construct(data, method, max_units, random))
+        limit = DEFAULT_LIMIT if max_units is None else max_units
+        net = cascade(data, held_out, limit, random, recording)
+    else:
+        if validation is not None:
+            raise ValueError(
+                f'{method} learns every row, so it takes no validation; "cascade" does'
+            )
+        whole_numbers = np.asarray(y).dtype.kind in "iu"
+        data = LabelledRows.of(X, y, task or ("classification" if whole_numbers else None))
+        if data.output == "linear":
+            raise ValueError(f'{method} learns classes, but y is continuous: use method="cascade"')
+        net = data.label(_construct(data, method, max_units, random, recording))
+    net.recording = recording
+    return net
 
 
 def _construct(
-    data: LabelledRows, method: str, max_units: int | None, random: np.random.Generator
+    data: LabelledRows,
+    method: str,
+    max_units: int | None,
+    random: np.random.Generator,
+    recording: Recording | None,
 ) -> Network:
     rows = _consistent_rows(data, tolerant=max_units is not None)
     X = data.X[rows]
-    Y = data.Y[rows] > 0
+    output = OUTPUTS[data.output]
+    limit = math.inf if max_units is None else max_units
     try:
-        layers = CONSTRUCTIVE[method](X, Y, math.inf if max_units is None else max_units, random)
+        for step, layers in enumerate(CONSTRUCTIVE[method](X, data.Y[rows] > 0, limit, random)):
+            if recording is not None and recording.is_due(step):
+                _record(recording, step, layers(), output, X)
     except InseparableError as error:
         raise ValueError(f"{error}, among rows {_listed(rows[error.rows])}: round X") from None
-    net = _network(layers, OUTPUTS[data.output])
-    if net.output == "softmax":
-        gain = DECISIVE / max(abs(net.predict(X, raw=True)).min(), 1e-12)
-        net.weights[-1][...] *= gain
-        net.biases[-1][...] *= gain
-    return net
+    if recording and recording[-1].step < step:
+        _record(recording, step, layers(), output, X)
+    return _network(layers(), output, X)
+
+
+def _record(
+    recording: Recording, step: int, layers: list[Layer], output: str, X: np.ndarray
+) -> None:
+    net = _network(layers, output, X)
+    ages = (age for layer in layers[:-1] for age in layer.ages)
+    net.names = {f"h{i}": f"h{age}" for i, age in enumerate(ages, 1)}
+    recording.add(net, step, f"hidden units: {net.n_hidden:,}")
 
 
 def _consistent_rows(data: LabelledRows, tolerant: bool) -> np.ndarray:
@@ -103,7 +126,7 @@ def _listed(rows: np.ndarray) -> str:
     return f"{', '.join(map(str, first))} and {last if len(rows) <= 10 else 'more'}"
 
 
-def _network(layers: list[Layer], output: str) -> Network:
+def _network(layers: list[Layer], output: str, X: np.ndarray) -> Network:
     sizes = [len(layers[0].weights), *(len(layer.biases) for layer in layers)]
     sources = [0 if layer.reads_all else i for i, layer in enumerate(layers)]
     net = Network(sizes, "step", output, shortcuts=sources, dtype="float64")
@@ -111,4 +134,8 @@ def _network(layers: list[Layer], output: str) -> Network:
         weights[...] = layer.weights
         biases[...] = layer.biases
     net.cut(net.parameters == 0)
+    if output == "softmax":
+        gain = DECISIVE / max(abs(net.predict(X, raw=True)).min(), 1e-12)
+        net.weights[-1][...] *= gain
+        net.biases[-1][...] *= gain
     return net

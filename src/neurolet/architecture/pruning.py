@@ -1,5 +1,6 @@
 """`prune`: take weights, units or inputs away, and retrain what is left."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -13,8 +14,9 @@ from neurolet.architecture.saliency import UnitSurgery, least_salient_weights, s
 from neurolet.architecture.surgery import compact, used_inputs
 from neurolet.network.examples import Examples
 from neurolet.network.inputs import Features
-from neurolet.network.losses import Loss
+from neurolet.network.losses import LossLike
 from neurolet.network.network import Network
+from neurolet.network.recording import Recording
 from neurolet.training.blas import one_blas_thread
 from neurolet.training.optimizers import choose_optimizer
 from neurolet.training.penalties import Penalty, choose_penalty
@@ -39,11 +41,12 @@ def prune(
     n_inputs: int | None = None,
     tolerance: float | None = None,
     validation: tuple | None = None,
-    loss: str | Loss | None = None,
+    loss: LossLike = None,
     sample_weight: ArrayLike | None = None,
     optimizer: str | Optimizer | None = None,
     epochs: int | None = None,
     penalty: str | Penalty | None = None,
+    record: bool = False,
     n_jobs: int | None = None,
     random_state: checks.RandomState = 0,
 ) -> Network:
@@ -65,6 +68,7 @@ def prune(
         optimizer: The rule for retraining; by default, the fastest for the size.
         epochs: Of retraining in each round; 0 is none.
         penalty: For retraining; by default, a weak decay for classifiers.
+        record: Keep a snapshot of each round in the result's `recording`, for `write_replay`.
         n_jobs: The most threads to use.
         random_state: Seeds the retraining.
 
@@ -88,14 +92,24 @@ def prune(
         n_jobs,
         checks.generator(random_state),
     )
+    was_named = bool(net._names)
+    net = net.copy()
+    if record:
+        net.names = net.names  # so that each unit keeps its name when others go
+        net.recording = Recording("round", examples.loss)
+        net.recording.add(net, 0, f"{net.n_parameters:,} parameters")
+    start = compact(net)
+    start.recording = net.recording
     to_few = method == "obs" and penalty is None and 0 < (n_parameters or 0) < FEW
     with one_blas_thread():
         if to_few and trainer.penalty:
-            net = _to_few(compact(net), size, trainer)
+            net = _to_few(start, size, trainer)
         elif size.is_set:
-            net = _to_size(compact(net), size, trainer)
+            net = _to_size(start, size, trainer)
         else:
-            net = _within(tolerance, compact(net), size, trainer)
+            net = _within(tolerance, start, size, trainer)
+    if not was_named:
+        net._names = None
     net.training_state = {}
     net.metadata["used_inputs"] = np.flatnonzero(used_inputs(net)).tolist()
     return net
@@ -176,6 +190,18 @@ def _within(tolerance: float, net: Network, size: _SizeLimit, trainer: Retrainer
 
 
 def _round(
+    net: Network, size: _SizeLimit, trainer: Retrainer, parameters: int, items: int
+) -> Network:
+    """The next smaller network. It has a recording of its own, since it may be turned down."""
+    smaller = _cut_and_retrain(net, size, trainer, parameters, items)
+    if net.recording:
+        smaller.recording = copy.copy(net.recording)
+        step = net.recording[-1].step + 1
+        smaller.recording.add(smaller, step, f"{smaller.n_parameters:,} parameters")
+    return smaller
+
+
+def _cut_and_retrain(
     net: Network, size: _SizeLimit, trainer: Retrainer, parameters: int, items: int
 ) -> Network:
     """Remove a share of the network, but no more than `parameters` and `items` call for."""

@@ -1,6 +1,7 @@
 """Taking dead units out of a network without changing what it computes."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 import scipy.sparse
@@ -99,6 +100,8 @@ def _with_units(net: Network, keep: np.ndarray) -> Network:
         random_state=0,
     )
     small.metadata = net.metadata
+    if net._names:
+        small.names = list(compress(net.names, keep))
     groups = (group for group in old.groups if group.layer in layers)
     for before, after in zip(groups, small.structure.groups, strict=True):
         for source, target in ((net.parameters, small.parameters), (net.mask, small.mask)):

@@ -1,6 +1,8 @@
 """A network's numbers and its forward pass: all that the engine needs of a `Network`."""
 
 import operator
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -13,6 +15,7 @@ from neurolet.network.prediction import run_forward
 from neurolet.network.structure import LOOKUPS, Structure
 
 Index = int | slice | list[int] | np.ndarray  # into a network's parameters
+Names = Sequence[str] | Mapping[str, str]  # the inputs', every unit's, or new names by the old
 
 
 class Views(tuple[np.ndarray, ...]):
@@ -30,6 +33,27 @@ class BaseNetwork:
         storage = allocate(structure.size, checks.precision("dtype", dtype))
         self.compiled = Net(storage, structure.layer_records, structure.lookup_records)
         self.mask = np.ones(structure.size, bool)
+        self._names: tuple[str, ...] | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Every unit's name, inputs first: by default x1..., h1... and y or y1...
+
+        Set it to a list for the inputs, a list for all units, or a dict such as {"h1": "AND"}.
+        """
+        if self._names:
+            return self._names
+        sizes = self.sizes
+        counts = {"x": sizes[0], "h": self.n_hidden, "y": sizes[-1]}
+        names = [f"{letter}{i + 1}" for letter, count in counts.items() for i in range(count)]
+        return (*names[:-1], "y") if sizes[-1] == 1 else tuple(names)
+
+    @names.setter
+    def names(self, names: Names) -> None:
+        given = renamed(self, names)
+        if len(set(given)) < len(given):
+            raise ValueError(f"two units are named {Counter(given).most_common(1)[0][0]!r}")
+        self._names = given
 
     def views(self, kind: str, flat: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
         """Divide an array by layers.
@@ -142,3 +166,20 @@ class BaseNetwork:
         return run_forward(
             self.compiled, self.structure, rows, n_rows, first_unit, bool(raw), n_jobs
         )
+
+
+def renamed(net: BaseNetwork, names: Names | None) -> tuple[str, ...]:
+    """Every unit's name, with `names` in place of the network's own."""
+    own = net.names
+    if names is None:
+        return own
+    if isinstance(names, Mapping):
+        for unknown in names.keys() - set(own):
+            raise ValueError(f"there is no unit {unknown!r} among {own[0]!r} to {own[-1]!r}")
+        return tuple(str(names.get(name, name)) for name in own)
+    if isinstance(names, str) or len(names) not in (net.sizes[0], len(own)):
+        raise ValueError(
+            f"names must list the network's {net.sizes[0]} inputs or all its {len(own)} units, "
+            f"or be a dict such as {{'y': 'price'}}, not {names!r}"
+        )
+    return (*map(str, names), *own[len(names) :])

@@ -5,30 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 from numpy import ndarray
 
-from neurolet.kernels.activations import fill_slopes
 from neurolet.kernels.compiler import compiled
 from neurolet.kernels.layout import PIECE, InputRows
 from neurolet.network.base import BaseNetwork
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
 from neurolet.network.inputs import Features, check_inputs
-from neurolet.network.memory import with_slack
-from neurolet.network.structure import HIDDEN, LOOKUPS
+from neurolet.network.slopes import activation_slopes, output_slopes
+from neurolet.network.structure import LOOKUPS
 
 TANGENTS_AT_ONCE = 1 << 18
-
-
-def activation_slopes(name: str, sums: ndarray, gains: ndarray | None = None) -> ndarray:
-    """∂output/∂sum at `sums`, (rows, units). Not for softmax, whose units interact."""
-    slopes = with_slack(sums.ravel(), sums.dtype)
-    each_gain = slopes if gains is None else with_slack(np.tile(gains, len(sums)), sums.dtype)
-    fill_slopes(HIDDEN[name], slopes, each_gain, sums.size)
-    return slopes[: sums.size].reshape(sums.shape)
-
-
-def output_slopes(net: BaseNetwork, X: Features) -> ndarray:
-    """∂output/∂sum of each output unit, (rows, outputs)."""
-    return activation_slopes(net.output, net.predict(X, raw=True, n_jobs=1))
 
 
 def input_jacobian(net: BaseNetwork, X: Features, raw: bool) -> ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from neurolet import checks
-from neurolet.network.base import BaseNetwork
+from neurolet.network.base import BaseNetwork, Names, renamed
 
 MOST_IN_EQUATIONS = 1_000  # parameters
 
@@ -18,16 +18,6 @@ def table(rows: Sequence[Sequence[object]]) -> str:
     return "\n".join("  ".join(line).rstrip() for line in lines)
 
 
-def unit_names(sizes: Sequence[int], inputs: Sequence[str] | None = None) -> list[str]:
-    """x1, x2... for the inputs, h1, h2... through all hidden layers, and y or y1, y2..."""
-    if inputs is None:
-        inputs = [f"x{i + 1}" for i in range(sizes[0])]
-    if isinstance(inputs, str) or len(inputs) != sizes[0]:
-        raise ValueError(f"names must list the network's {sizes[0]} inputs, not {inputs!r}")
-    outputs = [f"y{i + 1}" for i in range(sizes[-1])] if sizes[-1] > 1 else ["y"]
-    return [*map(str, inputs), *(f"h{i + 1}" for i in range(sum(sizes[1:-1]))), *outputs]
-
-
 def headline(net: BaseNetwork) -> str:
     return (
         f"Network({'-'.join(map(str, net.sizes))}, {net.n_weights:,} weights, "
@@ -36,6 +26,10 @@ def headline(net: BaseNetwork) -> str:
 
 
 def summary(net: BaseNetwork) -> str:
+    return f"{headline(net)}\n{table(layer_rows(net))}"
+
+
+def layer_rows(net: BaseNetwork) -> list[list[str]]:
     counts = np.zeros((len(net.sizes), 3), int)  # weights, biases, all
     for group in net.structure.groups:
         which = [group.kind == "weights", group.kind == "biases", 1]
@@ -43,14 +37,14 @@ def summary(net: BaseNetwork) -> str:
     reads = [f"{s}-{i}" if s < i else str(s) for i, s in enumerate(net.structure.sources)]
     layers = zip(net.sizes, ["input", *net.activations], ["", *reads], counts, strict=True)
     rows = [
-        [i, size, activation, sources, *(f"{count:,}" for count in own)]
+        [str(i), str(size), activation, sources, *(f"{count:,}" for count in own)]
         for i, (size, activation, sources, own) in enumerate(layers)
     ]
     heading = ["layer", "units", "activation", "reads", "weights", "biases", "parameters"]
-    return f"{headline(net)}\n{table([heading, *rows])}"
+    return [heading, *rows]
 
 
-def equations(net: BaseNetwork, names: Sequence[str] | None, digits: int) -> str:
+def equations(net: BaseNetwork, names: Names | None, digits: int) -> str:
     checks.whole("digits", digits)
     if net.stage.tables:
         raise ValueError("a network with look-ups in its input stage has no short equations")
@@ -60,7 +54,7 @@ def equations(net: BaseNetwork, names: Sequence[str] | None, digits: int) -> str
             f"but this one has {net.n_parameters:,}: use summary()"
         )
     structure = net.structure
-    units = unit_names(net.sizes, names)
+    units = renamed(net, names)
     lines = []
     gains = np.ones(structure.n_units)
     gains[: net.sizes[0]] = net.gains.get(0, 1)
@@ -84,7 +78,7 @@ def _sum(terms: Iterable[tuple[float, str]], digits: int) -> str:
 
 
 def _activated(
-    names: list[str], sums: list[str], activation: str, gains: np.ndarray, digits: int
+    names: Sequence[str], sums: list[str], activation: str, gains: np.ndarray, digits: int
 ) -> list[str]:
     """A layer's lines. Where a sum is used more than once, it gets a line and a name of its own."""
     if activation not in ("softmax", "gained_silu"):

@@ -22,9 +22,12 @@ from neurolet.kernels.layout import (
 from neurolet.kernels.sweep import sweep_batches, sweep_patterns
 from neurolet.network.base import BaseNetwork
 from neurolet.network.examples import Examples, signature
+from neurolet.network.inputs import take
+from neurolet.network.losses import CustomLoss
 from neurolet.network.memory import allocate, read_only
 from neurolet.network.prediction import WORK_IN_A_CALL, staging_size, work_per_row
 from neurolet.network.sharing import Sharing
+from neurolet.network.slopes import output_deltas
 from neurolet.parallel import Team, Threaded, count_threads
 
 # Multiplications in a batch's forward pass for each thread: it may pay, and it surely does.
@@ -144,6 +147,8 @@ class Engine(Threaded):
             raise ValueError(f"row numbers must lie within 0 to {examples.n_rows - 1}")
         job = Job(self.net.compiled, examples.rows, goal or examples.goal, rule, plan, work)
         work.losses[:] = 0
+        if isinstance(examples.loss, CustomLoss) and job.goal is examples.goal:
+            return self._run_custom(job, examples, examples.loss, done)
 
         def work_on(thread: int) -> int:
             if plan.batch_size == 1 and rule.kind >= layout.SGD:
@@ -162,6 +167,24 @@ class Engine(Threaded):
                 sharing.record(reached - done, time.perf_counter() - started)
             done = reached
         return float(work.losses.sum()) / n_rows
+
+    def _run_custom(self, job: Job, examples: Examples, loss: CustomLoss, done: int) -> float:
+        """Batch by batch, since the user's function must give the kernels their output deltas."""
+        plan = job.plan
+        given = np.empty_like(examples.targets)
+        job = job._replace(goal=job.goal._replace(targets=read_only(given)))
+        X = examples.X if examples.n_rows == 1 else take(examples.X, np.arange(examples.n_rows))
+        total = 0.0
+        for start in range(done, len(plan.order), plan.batch_size):
+            rows = plan.order[start : start + plan.batch_size]
+            batch = X if examples.n_rows == 1 else take(X, rows)
+            outputs = self.net.predict(batch, n_jobs=1)
+            losses, errors = loss.evaluate(outputs, examples.targets[rows])
+            given[rows] = output_deltas(self.net, batch, outputs, errors)
+            shares = examples.weights[rows] if len(examples.weights) else 1
+            total += float(np.sum(losses.mean(axis=1) * shares))
+            sweep_batches(job, self._scratch[0], start, start + len(rows), 0, 1)
+        return total / (len(plan.order) - done)
 
 
 def _workspace(net: BaseNetwork, n_blocks: int, input_deltas: bool) -> Workspace:

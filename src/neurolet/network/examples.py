@@ -10,7 +10,7 @@ from neurolet.kernels import layout
 from neurolet.kernels.layout import Goal
 from neurolet.network.base import BaseNetwork
 from neurolet.network.inputs import Features, check_inputs
-from neurolet.network.losses import Loss
+from neurolet.network.losses import Loss, LossLike
 from neurolet.network.memory import read_only
 
 
@@ -26,7 +26,7 @@ class Examples:
         net: BaseNetwork,
         X: Features,
         y: ArrayLike,
-        loss: str | Loss | None = None,
+        loss: LossLike = None,
         sample_weight: ArrayLike | None = None,
     ) -> None:
         self.X: Any = X

@@ -1,6 +1,9 @@
 """The losses, and which output each goes with."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+
+import numpy as np
 
 from neurolet import checks
 from neurolet.kernels import layout
@@ -40,10 +43,12 @@ class Loss:
         checks.number("quantile", self.quantile, below=1, positive=True)
 
     @classmethod
-    def choose(cls, loss: "str | Loss | None", output: str) -> "Loss":
+    def choose(cls, loss: "LossLike", output: str) -> "Loss":
         """The loss asked for, or else the output's own likelihood."""
         if loss is None:
             loss = next((name for name, own in LIKELIHOODS if own == output), "squared_error")
+        if callable(loss):
+            return CustomLoss(loss)
         return loss if isinstance(loss, Loss) else cls(loss)
 
     @property
@@ -60,3 +65,29 @@ class Loss:
             f"loss={self.name!r} does not go with output={output!r}: use "
             f"loss={Loss.choose(None, output).name!r}, or output={' or '.join(map(repr, outputs))}"
         )
+
+
+LossFunction = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+LossLike = str | Loss | LossFunction | None
+
+
+class CustomLoss(Loss):
+    """A user's `function(outputs, targets)`, which returns the losses and ∂loss/∂output."""
+
+    function: LossFunction
+
+    def __init__(self, function: LossFunction) -> None:
+        vars(self).update(name=getattr(function, "__name__", "your own") + "()", function=function)
+
+    def code(self, output: str) -> int:
+        return layout.GIVEN_DELTAS
+
+    def evaluate(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """The losses and the derivatives, as (2, rows, outputs)."""
+        result = self.function(outputs, targets)
+        if not isinstance(result, tuple) or list(map(np.shape, result)) != [outputs.shape] * 2:
+            raise ValueError(
+                f"{self.name} must return the losses and their derivatives by the outputs: "
+                f"two arrays of shape {outputs.shape}"
+            )
+        return np.array(result, float)

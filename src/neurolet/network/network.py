@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from neurolet import checks
-from neurolet.network import description
-from neurolet.network.base import BaseNetwork
+from neurolet.network import description, display
+from neurolet.network.base import BaseNetwork, Names
 from neurolet.network.derivatives import input_jacobian
 from neurolet.network.inputs import Features, InputStage
-from neurolet.network.losses import Loss
+from neurolet.network.losses import LossLike
+from neurolet.network.recording import Recording
 from neurolet.network.structure import SYNONYMS, Structure
 from neurolet.network.trace import Trace, trace
 
@@ -29,13 +30,17 @@ class Network(BaseNetwork):
         shortcuts: True makes each layer read all the layers before it. A list gives, for each layer
             after the inputs, the earliest layer that it reads (0 is the inputs).
         dtype: "float32" or "float64".
+        names: For the units, in any form that the attribute `names` takes.
         random_state: Seeds the first weights.
 
     Attributes:
         mask: False where a parameter has been cut, (parameters,).
         metadata: A dict of your own, saved with the network.
         training_state: What `train(resume=True)` goes on from; also saved.
+        recording: The snapshots that `record=True` kept, or None. They are not saved or copied.
     """
+
+    recording: Recording | None = None
 
     def __init__(
         self,
@@ -46,20 +51,21 @@ class Network(BaseNetwork):
         bias: bool | Sequence[bool] = True,
         shortcuts: bool | Sequence[int] = False,
         dtype: DTypeLike = "float32",
+        names: Names | None = None,
         random_state: checks.RandomState = None,
     ) -> None:
         if np.ndim(sizes) != 1 or len(sizes) < 2:
             raise ValueError(f"sizes must list at least the inputs and the outputs, not {sizes!r}")
         stage = sizes[0] if isinstance(sizes[0], InputStage) else InputStage(sizes[0])
         n_layers = len(sizes) - 1
-        names = [*_for_each("activation", activation, n_layers - 1), output]
+        activations = [*_for_each("activation", activation, n_layers - 1), output]
         if isinstance(shortcuts, bool):
             shortcuts = [0] * n_layers if shortcuts else range(n_layers)
         sources = _for_each("shortcuts", shortcuts, n_layers)
         structure = Structure(
             stage,
             (stage.width, *(checks.whole("a layer's size", size) for size in sizes[1:])),
-            tuple(SYNONYMS.get(name, name) for name in names),
+            tuple(SYNONYMS.get(name, name) for name in activations),
             tuple(checks.whole("shortcuts", source, 0) for source in sources),
         )
         super().__init__(structure, dtype)
@@ -70,6 +76,8 @@ class Network(BaseNetwork):
         for biases, wanted in zip(self.views("biases", self.mask), has_bias, strict=True):
             biases[...] = wanted
         self.cut(~self.mask)
+        if names is not None:
+            self.names = names
 
     def _initialise(self, random: np.random.Generator) -> None:
         """He's spread for units like ReLU, Glorot's for the rest; curves start flat."""
@@ -85,9 +93,7 @@ class Network(BaseNetwork):
         for table in self.views("sparse"):
             table[...] = random.normal(size=table.shape) / np.sqrt(len(table))
 
-    def trace(
-        self, x: Features, target: ArrayLike | None = None, loss: str | Loss | None = None
-    ) -> Trace:
+    def trace(self, x: Features, target: ArrayLike | None = None, loss: LossLike = None) -> Trace:
         """Run forwards and backwards, and keep every number.
 
         Args:
@@ -117,11 +123,11 @@ class Network(BaseNetwork):
         """A table of the layers, with their counts of weights, biases and parameters."""
         return description.summary(self)
 
-    def equations(self, names: Sequence[str] | None = None, digits: int = 4) -> str:
+    def equations(self, names: Names | None = None, digits: int = 4) -> str:
         """Write out a network of up to 1,000 parameters.
 
         Args:
-            names: The inputs' names.
+            names: In place of the units' own, in any form that the attribute `names` takes.
             digits: Significant digits in each number.
 
         Returns:
@@ -143,6 +149,7 @@ class Network(BaseNetwork):
             "sources": list(self.structure.sources),
             "parameters": self.parameters,
             "mask": None if self.mask.all() else self.mask,
+            **({"names": list(self._names)} if self._names else {}),
             "metadata": self.metadata,
             "training_state": self.training_state,
         }
@@ -174,11 +181,16 @@ class Network(BaseNetwork):
         super().__init__(structure, parameters.dtype)
         self.parameters[:] = parameters
         self.mask[:] = True if mask is None else mask
+        if "names" in data:
+            self.names = data["names"]
         self.metadata = copy.deepcopy(dict(data["metadata"]))
         self.training_state = copy.deepcopy(dict(data["training_state"]))
 
     def __repr__(self) -> str:
         return description.headline(self)
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self)
 
     __str__ = summary
 

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from neurolet.kernels.layout import PIECE
 from neurolet.network.base import BaseNetwork
-from neurolet.network.description import table, unit_names
+from neurolet.network.description import table
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
 from neurolet.network.inputs import Features
-from neurolet.network.losses import Loss
+from neurolet.network.losses import LossLike
 
 Layers = tuple[np.ndarray, ...]
 ROWS_SHOWN = 16
@@ -23,6 +23,7 @@ class Trace:
     """One pass through a network. Each tuple has an entry for each layer after the inputs.
 
     Attributes:
+        names: Every unit's name, inputs first.
         inputs: (inputs,) for a lone row, else (rows, inputs).
         sums: Each layer's weighted sums: (units,) for a lone row, else (rows, units).
         outputs: Each layer's activations, shaped like its sums.
@@ -32,6 +33,7 @@ class Trace:
         bias_gradients: ∂loss/∂biases, shaped like `net.biases`.
     """
 
+    names: tuple[str, ...]
     inputs: np.ndarray
     sums: Layers
     outputs: Layers
@@ -41,17 +43,17 @@ class Trace:
     bias_gradients: Layers = ()
 
     def __repr__(self) -> str:
-        sizes = [layer.shape[-1] for layer in (self.inputs, *self.sums)]
-        names = unit_names(sizes)
+        n_inputs = self.inputs.shape[-1]
+        names = self.names
         kinds = {"sum": self.sums, "output": self.outputs}
         if self.deltas:
             kinds["delta"] = self.deltas
         values = np.stack([np.hstack(layers) for layers in kinds.values()], axis=-1)
         if self.inputs.ndim == 1:
             rows = [["unit", *kinds]]
-            rows += [[n, *_text(v)] for n, v in zip(names[sizes[0] :], values, strict=True)]
+            rows += [[n, *_text(v)] for n, v in zip(names[n_inputs:], values, strict=True)]
         else:
-            rows = [[*names[: sizes[0]], *(f"{n} {k}" for n in names[sizes[0] :] for k in kinds)]]
+            rows = [[*names[:n_inputs], *(f"{n} {k}" for n in names[n_inputs:] for k in kinds)]]
             shown = zip(self.inputs[:ROWS_SHOWN], values, strict=False)
             rows += [_text([*inputs, *units.flat]) for inputs, units in shown]
         lines = [table(rows)]
@@ -64,9 +66,7 @@ def _text(values: Iterable[float]) -> list[str]:
     return [f"{value + 0:.4g}" for value in values]  # adding zero turns -0 into 0
 
 
-def trace(
-    net: BaseNetwork, x: Features, target: ArrayLike | None, loss: str | Loss | None
-) -> Trace:
+def trace(net: BaseNetwork, x: Features, target: ArrayLike | None, loss: LossLike) -> Trace:
     structure = net.structure
     units = net.units(x)
     lone = len(units) == 1 and not hasattr(x, "_fields") and np.ndim(x) == 1
@@ -79,7 +79,7 @@ def trace(
         for i, weights in enumerate(net.weights)
     ]
     inputs, *outputs = by_layer(units)
-    forward = Trace(inputs, tuple(z[0] if lone else z for z in sums), tuple(outputs))
+    forward = Trace(net.names, inputs, tuple(z[0] if lone else z for z in sums), tuple(outputs))
     if target is None:
         return forward
     examples = Examples(net, x, target, loss)

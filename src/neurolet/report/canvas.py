@@ -6,8 +6,6 @@ from typing import Any
 from neurolet.extras import require
 
 Axes = Any  # matplotlib's, which is optional
-BLUE = "#1f77b4"
-ORANGE = "#e8710a"
 INK = "#222222"
 AS_TYPED = {"parse_math": False, "usetex": False}  # a name such as "$ in $" is not a formula
 
@@ -23,7 +21,11 @@ def label(ax: Axes, x: str, y: str) -> None:
     ax.set_ylabel(y, **AS_TYPED)
 
 
-def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[Any]) -> None:
+def legend(ax: Axes, handles: Sequence, labels: Sequence) -> None:
+    """Add entries to the legend, after any that earlier plots on these axes put there."""
+    if earlier := ax.get_legend():
+        handles = [*earlier.legend_handles, *handles]
+        labels = [*(text.get_text() for text in earlier.get_texts()), *labels]
     # set afterwards, because matplotlib leaves out a label that starts with an underscore
     texts = ax.legend(handles, ["text"] * len(handles), fontsize="small").get_texts()
     for text, words in zip(texts, labels, strict=True):

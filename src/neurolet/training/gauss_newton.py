@@ -7,9 +7,10 @@ import numpy as np
 
 from neurolet.kernels import layout
 from neurolet.kernels.layout import PIECE
-from neurolet.network.derivatives import ParameterJacobian, output_slopes
+from neurolet.network.derivatives import ParameterJacobian
 from neurolet.network.examples import Examples
 from neurolet.network.network import Network
+from neurolet.network.slopes import output_slopes
 from neurolet.parallel import Team, Threaded, count_threads
 from neurolet.training.blas import one_blas_thread
 

@@ -10,8 +10,10 @@ from neurolet.network.base import Index
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
 from neurolet.network.inputs import Features
-from neurolet.network.losses import Loss
+from neurolet.network.losses import CustomLoss, LossLike
 from neurolet.network.network import Network
+from neurolet.network.recording import Recording
+from neurolet.training.convergence import MIN_EPOCHS, Convergence
 from neurolet.training.divergence import check_progress, check_reach
 from neurolet.training.history import History
 from neurolet.training.optimizers import choose_optimizer
@@ -25,9 +27,9 @@ def train(
     X: Features,
     y: ArrayLike,
     *,
-    loss: str | Loss | None = None,
+    loss: LossLike = None,
     optimizer: str | Optimizer = "adam",
-    epochs: int = 100,
+    epochs: int | None = None,
     batch_size: int | None = None,
     shuffle: bool = True,
     sample_weight: ArrayLike | None = None,
@@ -41,6 +43,7 @@ def train(
     callback: Callable[[History], bool | None] | None = None,
     resume: bool = False,
     horizon: int | None = None,
+    record: bool = False,
     n_jobs: int | None = None,
     random_state: checks.RandomState = None,
 ) -> History:
@@ -51,9 +54,11 @@ def train(
         X: (rows, inputs), dense or sparse, or `Inputs`.
         y: (rows, outputs), or (rows,) for one output or for a softmax's class numbers.
         loss: By default cross-entropy for sigmoid and softmax outputs, Poisson for exp, and squared
-            error for the rest.
+            error for the rest. A function of (outputs, targets) must return the losses and their
+            derivatives by the outputs, both (rows, outputs).
         optimizer: A rule's name, or an object such as `SGD(0.1)`.
-        epochs: The most passes over the rows.
+        epochs: The most passes over the rows. By default, training goes on until it has converged,
+            and restarts ReLU units that have died; with a schedule it lasts 100.
         batch_size: 32 by default; 1 is pattern by pattern, and the number of rows is full batch.
         shuffle: Take the rows in a new order in each epoch.
         sample_weight: (rows,).
@@ -67,6 +72,7 @@ def train(
         callback: Called with the history after each epoch; returning True stops training.
         resume: Go on from `net.training_state`, as if there had been no break.
         horizon: The epoch at which the schedule ends, if the run is to be done in several calls.
+        record: Keep snapshots in `net.recording`, for `write_replay`.
         n_jobs: The most threads to use. The result does not depend on it.
         random_state: Seeds the order of rows, dropout and noise.
 
@@ -79,9 +85,14 @@ def train(
     if not isinstance(net, Network):
         raise TypeError(f"train takes a Network, not {type(net).__name__}")
     optimizer = choose_optimizer(optimizer)
-    epochs = checks.whole("epochs", epochs, 0)
+    schedule = choose_schedule(schedule)
+    open_ended = epochs is None and not (schedule or getattr(optimizer, "temperature", 0))
+    epochs = checks.whole("epochs", MIN_EPOCHS if epochs is None else epochs, 0)
     examples = Examples(net, X, y, loss, sample_weight)
-    check_reach(net, examples)
+    if not isinstance(examples.loss, CustomLoss):
+        check_reach(net, examples)
+    elif dropout or input_noise:
+        raise ValueError("a loss of your own cannot be used with dropout or input_noise")
     held_out = None if validation is None else examples.like(net, *validation)
     if patience is not None and checks.whole("patience", patience) and held_out is None:
         raise ValueError("patience needs validation=(X, y)")
@@ -94,14 +105,23 @@ def train(
     initial = net.parameters.copy()
     best = initial.copy() if patience else initial
 
+    recording = Recording("epoch", examples.loss)
+    if record and resume and net.recording and net.recording.unit == "epoch":
+        recording = copy.copy(net.recording)
+    if record and not recording:
+        recording.add(net, state["epoch"])
+
     def end_epoch(epoch_loss: float) -> bool:
         state["epoch"] += 1
         validation_loss = validator.loss(held_out) if validator and held_out else None
         if history.record(epoch_loss, validation_loss) and patience:
             best[:] = net.parameters
         check_progress(net, history.loss)
+        if record and recording.is_due(state["epoch"]):
+            recording.add(net, state["epoch"])
         told_to_stop = bool(callback and callback(history))
-        return told_to_stop or len(history.loss) >= epochs or history.epochs_since_best == patience
+        at_end = len(history.loss) >= epochs and not open_ended
+        return told_to_stop or at_end or history.epochs_since_best == patience
 
     run = TrainingRun(
         net,
@@ -111,7 +131,7 @@ def train(
         movable,
         batch_size=None if batch_size is None else checks.whole("batch_size", batch_size),
         shuffle=shuffle,
-        schedule=choose_schedule(schedule),
+        schedule=schedule,
         penalty=choose_penalty(penalty),
         dropout=checks.number("dropout", dropout, below=1),
         input_noise=checks.number("input_noise", input_noise),
@@ -121,7 +141,9 @@ def train(
     net.training_state = state
     net.cut(~net.mask)
     try:
-        if epochs:
+        if open_ended:
+            Convergence(run, optimizer).fit()
+        elif epochs:
             optimizer.fit(run)
     except ValueError:
         net.parameters[:] = initial
@@ -129,6 +151,12 @@ def train(
         raise
     if patience and history.best_epoch is not None:
         net.parameters[:] = best
+    if record and patience and history.epochs_since_best:
+        best_epoch = state["epoch"] - history.epochs_since_best
+        recording.add(net, state["epoch"], f"back to epoch {best_epoch:,}, the best on validation")
+    elif record and recording[-1].step < state["epoch"]:
+        recording.add(net, state["epoch"])
+    net.recording = recording if record else None
     return history
 
 

@@ -1,0 +1,1 @@
+"""A page that replays training, growth or pruning. `page.py` fills in the other files."""
