@@ -12,6 +12,7 @@ ACTIVATIONS = {
     "silu": lambda z: z * expit(z),
     "exp": np.exp,
     "gaussian": lambda z: np.exp(-z * z),
+    "square": np.square,
     "sine": np.sin,
     "cosine": np.cos,
     "softsign": lambda z: z / (1 + abs(z)),

@@ -88,7 +88,7 @@ def test_the_first_unit_to_fire_decides_even_in_float32(length):
         length + 1, length, dtype=bool
     )
     values = fired
-    for weights, biases, _ in _first_to_fire(answers, default):
+    for weights, biases, *_ in _first_to_fire(answers, default):
         values = values @ weights.astype(np.float32) + biases.astype(np.float32) >= 0
     assert (values == np.vstack([answers, default])).all()
 

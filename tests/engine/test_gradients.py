@@ -59,7 +59,9 @@ def check(net, n_rows, loss_name, random):
 
 
 @pytest.mark.parametrize("n_rows", [1, 37])
-@pytest.mark.parametrize("activation", [*HIDDEN, "gaussian", "sine", "cosine", "softsign"])
+@pytest.mark.parametrize(
+    "activation", [*HIDDEN, "gaussian", "sine", "cosine", "softsign", "square"]
+)
 @pytest.mark.parametrize(("output", "loss"), OUTPUTS)
 def test_every_activation_and_loss(activation, output, loss, n_rows):
     net = nl.Network([3, 5, 4, 3], activation, output, dtype="float64", random_state=0)

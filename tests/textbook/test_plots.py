@@ -71,3 +71,29 @@ def test_what_cannot_be_drawn():
         nl.plot.descent(net, np.eye(3), [1, 2, 3], (0, 4))
     with pytest.raises(ValueError, match="90,300"):
         nl.plot.network(nl.Network([300, 300, 1]))
+
+
+def test_bias_units_and_named_hidden_units(ax):
+    net = nl.Network([1, 2, 1], bias=[True, False])
+    net.parameters[:] = 1, 2, 3, 4, 5, 6, 0
+    nl.plot.network(net, {"h2": NOT_A_FORMULA}, bias_units=True, ax=ax)
+    texts = sorted(text.get_text() for text in ax.texts)
+    assert texts == sorted([*"123456y", "x1", "+1", NOT_A_FORMULA])
+    assert sum(len(getattr(lines, "get_segments", list)()) for lines in ax.collections) == 6
+
+
+def test_overlaid_plots_keep_their_legend_entries(ax):
+    nl.plot.activation(["tanh", "relu"], ax=ax)
+    nl.plot.activation("sigmoid", 2, ax=ax)
+    assert legend(ax) == ["tanh, w = 1, b = 0", "relu, w = 1, b = 0", "sigmoid, w = 2, b = 0"]
+    assert [key.get_color() for key in ax.get_legend().legend_handles] == [
+        line.get_color() for line in ax.lines
+    ]
+
+
+def test_a_descent_over_one_parameter_lies_on_its_parabola(ax):
+    net = nl.Network([1, 1], bias=False)
+    nl.plot.descent(net, [-1, 1], [-2, 2], starts=[0], optimizer=nl.SGD(0.25), epochs=3, ax=ax)
+    curve, path = (line.get_xydata() for line in ax.lines[:2])
+    np.testing.assert_allclose(curve[:, 1], (curve[:, 0] - 2) ** 2, atol=1e-5)
+    np.testing.assert_allclose(path, [[0, 4], [1, 1], [1.5, 0.25], [1.75, 0.0625]])

@@ -12,7 +12,7 @@ from neurolet.model.ensemble import Ensemble
 
 TOLERANCE = 1e-4
 N_MADE_UP = 256
-UNBOUNDED = ("linear", "relu", "leaky_relu", "silu", "exp")
+UNBOUNDED = ("linear", "relu", "leaky_relu", "silu", "exp", "square")
 
 
 def made_up_samples(description: Description) -> Samples:

@@ -43,6 +43,7 @@ ACTIVATIONS: dict[str, Callable[..., str]] = {
         "Mul", z, g("Add", g("Mul", g("Sigmoid", z), gains), 1 - gains)
     ),
     "exp": lambda g, z, c: g("Exp", g("Min", z, c(LARGEST_EXPONENTS[c]))),
+    "square": lambda g, z, c: g("Mul", z, z),
     "gaussian": lambda g, z, c: g("Exp", g("Neg", g("Mul", z, z))),
     "sine": lambda g, z, c: g("Sin", z),
     "cosine": lambda g, z, c: g.cast(g("Sin", g("Add", g.cast(z, float), np.pi / 2)), c),

@@ -49,6 +49,8 @@ def _respond(kind: int, z: Vector, gain: Vector, one: Vector) -> tuple:
     if kind == layout.STEPWISE_TANH or kind == layout.STEPWISE_SIGMOID:
         t, slope = _stepwise_tanh(z if kind == layout.STEPWISE_TANH else z * 0.5)
         return (t, slope, z) if kind == layout.STEPWISE_TANH else (0.5 + 0.5 * t, 0.25 * slope, z)
+    if kind == layout.SQUARE:
+        return z * z, z + z, z
     if kind == layout.GAUSSIAN:
         e = exp(-z * z)
         return e, -2 * z * e, z

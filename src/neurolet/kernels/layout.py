@@ -29,6 +29,7 @@ def _record(kind: type, names: str) -> np.dtype:
 LAYER = _record(np.int64, "first_source fan_in first_unit n_units activation weights gains column")
 LINEAR, RELU, LEAKY_RELU, SIGMOID, TANH, SILU, GAINED_SILU, STEP, SIGN, EXP = range(10)
 STEPWISE_SIGMOID, STEPWISE_TANH, SOFTMAX, GAIN, GAUSSIAN, SINE, COSINE, SOFTSIGN = range(10, 18)
+SQUARE = 18
 # FANN's tanh of straight pieces goes through these points, and jumps to 1 after the last.
 STEPWISE_SUMS = (0.5493061543, 1.4722193480, 2.6466529369)
 STEPWISE_OUTPUTS = (0.5, 0.9, 0.99)

@@ -28,6 +28,7 @@ HIDDEN = {
     "stepwise_sigmoid": layout.STEPWISE_SIGMOID,
     "stepwise_tanh": layout.STEPWISE_TANH,
     "gaussian": layout.GAUSSIAN,  # exp(-z²)
+    "square": layout.SQUARE,
     "sine": layout.SINE,
     "cosine": layout.COSINE,
     "softsign": layout.SOFTSIGN,  # z / (1 + |z|)
@@ -36,7 +37,7 @@ OUTPUT = {**{k: v for k, v in HIDDEN.items() if k != "gained_silu"}, "softmax": 
 RANGES = {  # of the activations whose outputs are bounded
     **dict.fromkeys(["sigmoid", "stepwise_sigmoid", "gaussian"], (0, 1)),
     **dict.fromkeys(["tanh", "stepwise_tanh", "sine", "cosine", "softsign"], (-1, 1)),
-    **dict.fromkeys(["relu", "exp"], (0, math.inf)),
+    **dict.fromkeys(["relu", "exp", "square"], (0, math.inf)),
     "silu": (-0.2785, math.inf),
 }
 SYNONYMS = {"identity": "linear", "logistic": "sigmoid"}  # scikit-learn's names

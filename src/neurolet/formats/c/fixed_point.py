@@ -148,6 +148,7 @@ ACTIVATIONS = {
     "softsign": Activation(
         "softsign(z)", lambda z: np.sign(z) * (65535 - (2**32 - 1) // (ONE + abs(z)))
     ),
+    "square": Activation("rescale(z, z, 16)", lambda z: rescale(z, z, 16)),
     "gaussian": Activation(
         "exponential(-rescale(z, z, 16))", lambda z: exponential(-rescale(z, z, 16))
     ),

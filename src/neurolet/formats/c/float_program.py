@@ -40,6 +40,7 @@ def activations(real: np.dtype) -> dict[str, str]:
         "silu": "z * unit_sigmoid(z)",
         "gained_silu": "z + gain * (unit_silu(z) - z)",
         "exp": f"exp{f}(z > {largest} ? {largest} : z)",
+        "square": "z * z",
         "gaussian": f"exp{f}(-z * z)",
         "sine": f"sin{f}(z)",
         "cosine": f"cos{f}(z)",

@@ -30,6 +30,7 @@ const ACTIVATIONS = {
   stepwise_sigmoid: [(z) => 0.5 + stepwise(z / 2)[0] / 2, (z) => stepwise(z / 2)[1] / 4],
   stepwise_tanh: [(z) => stepwise(z)[0], (z) => stepwise(z)[1]],
   gaussian: [(z) => Math.exp(-z * z), (z) => -2 * z * Math.exp(-z * z)],
+  square: [(z) => z * z, (z) => 2 * z],
   sine: [Math.sin, Math.cos],
   cosine: [Math.cos, (z) => -Math.sin(z)],
   softsign: [(z) => z / (1 + Math.abs(z)), (z) => 1 / (1 + Math.abs(z)) ** 2],
