@@ -86,7 +86,8 @@ def train(
         raise TypeError(f"train takes a Network, not {type(net).__name__}")
     optimizer = choose_optimizer(optimizer)
     schedule = choose_schedule(schedule)
-    open_ended = epochs is None and not (schedule or getattr(optimizer, "temperature", 0))
+    anneals = schedule is not None or getattr(optimizer, "temperature", 0) > 0
+    open_ended = epochs is None and not anneals
     epochs = checks.whole("epochs", MIN_EPOCHS if epochs is None else epochs, 0)
     examples = Examples(net, X, y, loss, sample_weight)
     if not isinstance(examples.loss, CustomLoss):
