@@ -20,7 +20,7 @@ def is_worthwhile(ensemble: Ensemble) -> bool:
     return (
         len(encoder.number_columns) + len(encoder.code_columns) >= WIDE
         and not (encoder.n_sparse or len(encoder.block(Product)))
-        and all(2 * net.sizes[1] < net.sizes[0] for net in ensemble.networks)
+        and sum(net.sizes[0] - 2 * net.sizes[1] for net in ensemble.networks) > 0
         and not any(net.structure.has_shortcuts for net in ensemble.networks)
     )
 
@@ -32,7 +32,7 @@ class FirstSums:
         self.net = net
         self.rest = _after_first_sums(net)
         self.n_jobs = n_jobs
-        self.weights = net.weights[0].astype(float)
+        self.weights = net.weights[0]
         self.biases = net.biases[0]
         looked_up = np.r_[encoder.curve_columns, encoder.embedded_columns]
         widths = [shape[1] for *_, shape in net.stage.tables]
@@ -60,12 +60,12 @@ class FirstSums:
         changes = self.units_of[columns]
         counts = np.diff(changes.indptr)
         units = changes.indices
-        before = own[rows.repeat(counts), units].astype(float)
+        before = own[rows.repeat(counts), units]
         changes.data = other[givers.repeat(counts), units] - before
         steps = changes @ self.weights
         if cumulative:
             for run in np.split(steps, np.flatnonzero(np.diff(rows)) + 1):
-                run.cumsum(axis=0, out=run)
+                run[:] = run.cumsum(axis=0, dtype=float)
         steps += (own @ self.weights + self.biases)[rows]
         return self.rest.predict(steps, raw=True, n_jobs=self.n_jobs)
 

@@ -15,7 +15,7 @@ from neurolet.model.rows import Rows, take
 
 MOST_ROWS = 4096
 GRID_POINTS = 24
-EFFECT_ROWS = 256
+EFFECT_ROWS = 256  # fewer, with thousands of columns or outputs
 
 
 class Effect(NamedTuple):
@@ -63,7 +63,7 @@ def shuffle_losses(
     expected if the model is right, and is far less noisy.
     """
     random = np.random.default_rng(0)
-    n_rows = n_rows or _affordable_rows(row_size(parsed))
+    n_rows = n_rows or _affordable_rows(row_size(parsed) * (1 + model.head.n_outputs // 256))
     chosen = np.resize(random.permutation(len(parsed.numbers)), n_rows)
     hosts = take(parsed, chosen)
     donors = take(parsed, random.permutation(chosen))
@@ -89,7 +89,8 @@ def effect(model: FittedModel, column: str | int, X: object = None) -> Effect:
             f"{column!r} is not a column that the model uses as a number or a category"
         )
     places = _grid(cells, encoder.columns[j].kind == CATEGORY)
-    sample = np.random.default_rng(0).permutation(len(cells))[:EFFECT_ROWS]
+    n_rows = np.clip(2**19 // max(row_size(parsed), 4 * model.head.n_outputs), 32, EFFECT_ROWS)
+    sample = np.random.default_rng(0).permutation(len(cells))[:n_rows]
     rows, givers = np.divmod(np.arange(len(sample) * len(places)), len(places))
     sides = take(parsed, sample), take(parsed, places)
     sums = np.zeros((len(places), model.head.n_outputs))

@@ -98,7 +98,8 @@ class Swapper:
         ensemble = self._model.ensemble
         n_hosts = len(hosts.numbers)
         swaps_each = len(rows) // max(n_hosts, 1)
-        width = max(net.sizes[0] + max(net.sizes[1:]) * swaps_each for net in ensemble.networks)
+        # A host's inputs count for less, since the weights must be read again for each piece.
+        width = max(n.sizes[0] // 8 + max(n.sizes[1:]) * swaps_each for n in ensemble.networks)
         for some in slices(n_hosts, width):
             part = slice(*rows.searchsorted([some.start, some.stop]))
             if part.start == part.stop:
