@@ -14,7 +14,9 @@ from .formats.checking import ExportError as ExportError
 from .formats.exporting import export as export
 from .formats.fann import read_fann as read_fann
 from .formats.fann_files import read_fann_data as read_fann_data
-from .io.reader import read_table as read_table
+from .io.plan import ReadPlan as ReadPlan
+from .io.streaming import read_plan as read_plan
+from .io.streaming import read_table as read_table
 from .model.file import save as save
 from .model.rows import DataWarning as DataWarning
 from .model.shrinkage import ShrinkWarning as ShrinkWarning

@@ -42,9 +42,7 @@ FORMS = {
     "pandas": pd.DataFrame,
     "nullable": lambda d: pd.DataFrame(d).convert_dtypes().astype({"town": "category"}),
     "arrow-backed": lambda d: pl.DataFrame(d).to_pandas(use_pyarrow_extension_array=True),
-    "zoned": lambda d: pd.DataFrame(d).assign(
-        when=lambda f: f.when.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
-    ),
+    "zoned": lambda d: pd.DataFrame(d).assign(when=lambda f: f.when.dt.tz_localize("Asia/Tokyo")),
     "polars": pl.DataFrame,
     "categorical": lambda d: pl.DataFrame(d).cast({"colour": pl.Categorical}),
     "all text": lambda d: pl.DataFrame(d).cast(pl.String),
@@ -113,7 +111,7 @@ def test_levels():
     assert encoder.columns[0].levels == ("2", "", "1") and encoder.n_levels == (10,)
     new = {"a": [1, 1.0, "1", "1.0", None, "NA", 5], "b": ["a", " a", "A", "rare", None, 1, "i"]}
     codes = encoder.parse(new | {"c": [7] * 7}).codes
-    assert codes.T.tolist() == [[3, 3, 3, 3, 2, 2, 0], [1, 1, 0, 0, 0, 0, 9], [1] * 7]
+    assert codes.T.tolist() == [[3, 3, 3, 3, 2, 2, 0], [1, 1, 1, 0, 0, 0, 9], [1] * 7]
 
 
 def test_what_is_left_out():

@@ -1,7 +1,7 @@
 import csv
 import gzip
 import io
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 import numpy as np
 import polars as pl
@@ -10,16 +10,8 @@ import xlsxwriter
 from polars.testing import assert_frame_equal
 
 from neurolet.encoding.encoder import Encoder, Summary
-from neurolet.io.reader import TableFile, read_table
-
-
-@pytest.fixture
-def save(tmp_path):
-    def save(content, name="table.csv"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return save
+from neurolet.io.reader import TableFile
+from neurolet.io.streaming import read_table
 
 
 def clean_table(rows):
@@ -133,7 +125,7 @@ def test_chunks_add_up_to_the_table(save, form):
         ("a,b\n12%,9007199254740993\n", {"a": [0.12], "b": [9007199254740993]}),
         ("a,b\n13/04/2024,03/04/2024\n", {"a": [date(2024, 4, 13)], "b": [date(2024, 4, 3)]}),
         ("a,b\n18.00.00,3:04 PM\n", {"a": [time(18)], "b": [time(15, 4)]}),
-        ("a\n2024-01-02T03:04+02:00\n", {"a": [datetime(2024, 1, 2, 1, 4)]}),
+        ("a\n2024-01-02T03:04+02:00\n", {"a": [datetime(2024, 1, 2, 1, 4, tzinfo=UTC)]}),
         ("a,b\n1,1.2.10\n", {"a": [1], "b": ["1.2.10"]}),
         ("Report, 2024\n\na,b\nx,u\ny,v\n", {"a": ["x", "y"], "b": ["u", "v"]}),
         ('Report\n"a a" b\n1 2\n3 4\n', {"a a": [1, 3], "b": [2, 4]}),
@@ -255,7 +247,7 @@ def test_one_row_is_read_as_the_model_learned(save, text):
     file = TableFile(save("code;y;amount;day\nA;0;1,5;13/01/2024\n7;1;2;14/01/2024\n"))
     table = file.read()
     encoder = Encoder.from_summary(Summary.of(table.drop("y"))).with_spellings(
-        {n: c.spelling for n, c in file.settled.items()}
+        {n: c.spelling for n, c in file.plan.columns.items()}
     )
     row = read_table(save(text), columns=encoder.columns, names=table.columns, target="y")
     assert row.select("code", "amount", "day").rows() == [("7", 1234, date(2024, 4, 3))]

@@ -44,7 +44,8 @@ def source_of(X: Any) -> Source:
 
 
 def is_scalar(value: Any) -> bool:
-    return isinstance(value, str) or not hasattr(value, "__len__")
+    sized = hasattr(value, "__len__") and getattr(value, "ndim", None) != 0
+    return isinstance(value, str | bytes) or not sized
 
 
 def refuse_infinity(numbers: np.ndarray, names: Sequence[str], first_row: int = 0) -> None:
@@ -101,12 +102,12 @@ def _from_anything(X: Any) -> Source:
         return _from_columns(X)
     if isinstance(X, list | tuple):
         return _from_rows(X)
-    if (
-        forks.inherited_polars
-        and type(X).__module__.startswith("pyarrow")
-        and hasattr(X, "columns")
-    ):
-        return Source(X.shape, X.column_names, X.column)
+    if type(X).__module__.startswith("pyarrow") and hasattr(X, "columns"):
+        zoned = any(
+            getattr(dtype, "tz", None) for dtype in X.schema.types
+        )  # polars knows no +05:30
+        if zoned or forks.inherited_polars:
+            return Source(X.shape, X.column_names, X.column)
     if hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns"):
         import polars as pl
 
@@ -115,7 +116,7 @@ def _from_anything(X: Any) -> Source:
         floats = partial(_floats, frame, dtypes)
         return Source(frame.shape, frame.columns, frame.to_series, None, floats)
     if np.ma.isMaskedArray(X):
-        return _from_array(np.where(np.ma.getmaskarray(X), np.array(None), X.data))
+        return _from_array(X if X.dtype.names else _unmasked(X))
     if hasattr(X, "npartitions") and hasattr(X, "columns"):
         raise TypeError(
             "only predict and predict_proba take a Dask DataFrame: "
@@ -124,6 +125,11 @@ def _from_anything(X: Any) -> Source:
     if not hasattr(X, "__array__"):
         raise TypeError(f"X should be an array, a dataframe or a dict, not {type(X).__name__}")
     return _from_array(np.asarray(X))
+
+
+def _unmasked(array: np.ma.MaskedArray) -> np.ndarray:
+    missing = np.array(np.nan, array.dtype) if array.dtype.kind == "f" else np.array(None)
+    return np.where(np.ma.getmaskarray(array), missing, array.data)
 
 
 def _floats(frame: Any, dtypes: set[Any]) -> np.ndarray | None:
@@ -152,8 +158,13 @@ def _from_rows(rows: Sequence[Any]) -> Source:
     for i, row in enumerate(rows):
         if len(row) != len(rows[0]):
             raise ValueError(f"row {i} of X has {len(row)} values, but row 0 has {len(rows[0])}")
+    rows = [
+        row.tolist() if hasattr(row, "mask") and isinstance(row, np.ndarray) else row
+        for row in rows
+    ]
     array = np.array(rows)
-    return _from_array(np.array(rows, object) if array.dtype.kind == "U" else array)
+    rounded = array.dtype.kind == "f" and (abs(array) >= 2**53).any()  # maybe from integers
+    return _from_array(np.array(rows, object) if rounded or array.dtype.kind in "US" else array)
 
 
 def _from_array(array: np.ndarray) -> Source:

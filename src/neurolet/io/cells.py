@@ -1,10 +1,11 @@
 """One column of any array or frame, in one of two plain forms: numbers, or indexed text."""
 
 import math
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterable
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,13 +13,16 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from neurolet.io import forks
-from neurolet.io.kinds import BOOLEAN, CATEGORY, DATE, EMPTY, NUMBER, Spelling, read_cells
+from neurolet.io.kinds import BOOLEAN, CATEGORY, DATE, EMPTY, NUMBER, Reading, Spelling, read_cells
 from neurolet.io.spellings import EPOCH
+from neurolet.io.zones import LOCAL, offsets_in
 
 if TYPE_CHECKING:
     import pandas as pd
 
 TEXT = "text"  # strings whose kind is still to be decided
+_PRINTED = ("Interval", "Period", "UUID")  # types whose text is their level
+_EXACT = 2**53  # floats hold every smaller integer
 FEW_CELLS = 256  # Python indexes so few texts before polars has started
 
 
@@ -28,6 +32,7 @@ class Cells(NamedTuple):
     kind: str
     values: np.ndarray
     texts: list[str] | None = None
+    zone: str = LOCAL  # of dates; with any other, their values are UTC seconds
 
     def indexed(self) -> tuple[list[str], np.ndarray]:
         """The distinct values as text, and each row's index among them."""
@@ -36,7 +41,7 @@ class Cells(NamedTuple):
         distinct, index = np.unique(self.values, return_inverse=True)
         if self.kind == BOOLEAN:
             return ["" if x != x else str(bool(x)) for x in distinct.tolist()], index
-        return [level_of(value) for value in distinct.tolist()], index
+        return [*map(level_of, distinct.tolist())], index
 
     def counts(self) -> dict[str, int]:
         """How often each text occurs; missing values count as ""."""
@@ -46,26 +51,33 @@ class Cells(NamedTuple):
             counts[text] += total
         return +counts
 
-    def numbers(
-        self, name: str, kind: str, hint: Spelling, first_row: int = 0
-    ) -> tuple[np.ndarray, Spelling]:
-        """The column read as `kind`, and the spelling that its text showed."""
-        if self.texts is None:
-            if self.kind == DATE and kind != DATE and not np.isnan(self.values).all():
-                raise ValueError(f"column {name!r} should hold {kind}s, but holds dates")
-            return self.values, hint
-        values, spelling = read_cells(
-            name, kind, self.texts, hint, lambda i: first_row + int(np.argmax(self.values == i))
-        )
-        return np.append(values, np.nan)[self.values], spelling
+    def numbers(self, name: str, kind: str, hint: Spelling, first_row: int = 0) -> Reading:
+        """The column read as `kind`, and its spelling. Dates are on the clock of `hint`'s zone."""
+        values, found = self.read(name, kind, hint, first_row)
+        zone = found.zone if hint.zone in ("", LOCAL) else hint.zone
+        shifted = kind == DATE and found.zone != LOCAL and zone != "UTC"
+        return values + offsets_in(zone, values) if shifted else values, found
+
+    def read(self, name: str, kind: str, hint: Spelling, start: int) -> Reading:
+        """Likewise, but dates with a zone stay UTC seconds."""
+        if self.kind == DATE and kind != DATE and (self.texts or not np.isnan(self.values).all()):
+            raise ValueError(f"column {name!r} should hold {kind}s, but holds dates")
+        if self.texts is None and (kind != DATE or self.kind == DATE):
+            return self.values, hint._replace(zone=self.zone) if kind == DATE else hint
+        texts, index = self.indexed()  # of numbers, only such as 20220411 read as dates
+        values, found = read_cells(name, kind, texts, hint, lambda i: start + np.argmax(index == i))
+        return np.append(values, np.nan)[index], found
 
 
 def level_of(value: object) -> str:
     """A value as a category's level: 1, 1.0 and "1" agree, and a missing one is ""."""
     if isinstance(value, str):
         return str.__str__(value)
-    if type(value).__name__ in ("Interval", "Period"):  # of pandas
+    if type(value).__name__ in _PRINTED:
         return str(value)
+    if isinstance(value, bytes):
+        text = value.decode(errors="surrogateescape")
+        return text if text.isprintable() else value.hex()
     kind, number = scalar(value)
     if kind in (EMPTY, BOOLEAN):
         return "" if kind == EMPTY else str(bool(value))
@@ -78,37 +90,35 @@ def scalar(value: object) -> tuple[str, float]:
     """The kind of a value that is not text, and the number that stands for it."""
     if value is None or value is getattr(sys.modules.get("pandas"), "NA", None):
         return EMPTY, math.nan
-    if isinstance(value, Real | Decimal | date | np.generic) and value != value:
-        return EMPTY, math.nan
-    if isinstance(value, bool | np.bool_):
-        return BOOLEAN, float(value)
     if isinstance(value, np.datetime64 | np.timedelta64):
-        kind, values, _ = _from_numpy("", np.array([value]))
-        return kind, float(values[0])
-    if isinstance(value, Real | Decimal):
-        return NUMBER, float(value)
+        return scalar(value.astype(f"{value.dtype.char}8[us]").item())
+    if isinstance(value, np.ndarray) and not value.ndim:
+        return scalar(value.tolist())  # None if it is masked
+    if isinstance(value, Real | Decimal | date) and value != value:
+        return EMPTY, math.nan
+    if isinstance(value, Real | Decimal | np.bool_):
+        return BOOLEAN if isinstance(value, bool | np.bool_) else NUMBER, float(value)
     if isinstance(value, date):
         moment = value if isinstance(value, datetime) else datetime.combine(value, time())
-        return DATE, (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        return DATE, (moment.replace(tzinfo=None) - EPOCH).total_seconds()
     if isinstance(value, time):
         return DATE, (datetime.combine(EPOCH, value, None) - EPOCH).total_seconds()
     if isinstance(value, timedelta):
         return NUMBER, value.total_seconds()
-    raise TypeError(
-        f"each argument must be a string, a number, a boolean or a date, not {type(value).__name__}"
-    )
+    kinds = "a string, a number, a boolean or a date"
+    raise TypeError(f"each argument must be {kinds}, not {type(value).__name__}")
 
 
 def cells_of(name: str, column: Iterable) -> Cells:
     """Take a NumPy array, a list, or a pandas, polars or Arrow column."""
     library = type(column).__module__.partition(".")[0]
-    if library == "pandas":
-        return _from_pandas(name, column)
-    if library == "polars" or (library == "pyarrow" and not forks.inherited_polars):
-        return _from_polars(name, column)
-    if isinstance(column, np.ndarray):
-        return _from_numpy(name, column)
-    return _from_objects(name, getattr(column, "to_pylist", lambda: list(column))())
+    if isinstance(column, np.ndarray) and not np.any(getattr(column, "mask", False)):
+        return _from_numpy(name, np.asarray(column))
+    if library == "pyarrow" and (forks.inherited_polars or ":" in str(getattr(column, "type", ""))):
+        return _from_objects(name, column.to_pylist())  # type: ignore[attr-defined]
+    if library in ("pandas", "polars", "pyarrow"):
+        return (_from_pandas if library == "pandas" else _from_polars)(name, column)
+    return _from_objects(name, list(column))
 
 
 def _from_numpy(name: str, values: np.ndarray) -> Cells:
@@ -119,43 +129,46 @@ def _from_numpy(name: str, values: np.ndarray) -> Cells:
         raise ValueError(f"Complex data not supported, in column {name!r}")
     if code in "biuf":
         return Cells(BOOLEAN if code == "b" else NUMBER, values)
-    if code == "M":
-        since = values.astype("datetime64[us]") - np.datetime64(0, "us")
-        return Cells(DATE, since / np.timedelta64(1, "s"))
-    if code == "m":
-        return Cells(NUMBER, values / np.timedelta64(1, "s"))
-    return _from_objects(name, (np.char.decode(values) if code == "S" else values).tolist())
+    if code in "Mm":
+        spans = values.astype("M8[us]") - np.datetime64(0, "us") if code == "M" else values
+        return Cells(DATE if code == "M" else NUMBER, spans / np.timedelta64(1, "s"))
+    return _from_objects(name, values.tolist())
 
 
 def _from_objects(name: str, values: list) -> Cells:
     types = set(map(type, values))
     if types == {int} and max(map(abs, values)) < 2**63:
         return Cells(NUMBER, np.array(values, np.int64))
-    if types <= {int, float, type(None)}:
-        return Cells(NUMBER, np.array(values, np.float64))
+    kind = TEXT
     try:
-        if not any(issubclass(one, str) for one in types):
-            kinds, numbers = zip(*map(scalar, values), strict=True)
+        if not any(issubclass(one, str | bytes) or one.__name__ in _PRINTED for one in types):
+            plain = types <= {int, float, type(None)}
+            kinds, numbers = ([NUMBER], values) if plain else zip(*map(scalar, values), strict=True)
             found = set(kinds) - {EMPTY}
-            if len(found) == 1 or DATE not in found:
-                return Cells(found.pop() if len(found) == 1 else NUMBER, np.array(numbers))
+            kind = found.pop() if len(found) == 1 else TEXT if DATE in found else NUMBER
+            floats = np.array(numbers, np.float64)
+            # Text keeps what floats would lose: a time's zone, and the last digits of an integer.
+            zoned = kind == DATE and any(getattr(value, "tzinfo", None) for value in values)
+            if kind != TEXT and not zoned and not (abs(floats) >= _EXACT).any():
+                return Cells(kind, floats)
         texts = [value if type(value) is str else level_of(value) for value in values]
     except TypeError as error:
         raise TypeError(f"column {name!r}: {error}") from None
     places = {text: i for i, text in enumerate(dict.fromkeys(texts))}
-    return Cells(TEXT, np.fromiter(map(places.get, texts), np.int64, len(texts)), list(places))
+    return Cells(kind, np.fromiter(map(places.get, texts), np.int64, len(texts)), list(places))
 
 
 def _from_pandas(name: str, column: "pd.Series") -> Cells:
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return _from_numpy(name, column.to_numpy())
-    if dtype.name != "category" and dtype.kind in "biuf":  # nullable
-        exact = dtype.kind in "iu" and not column.hasnans
-        values = column.to_numpy(dtype.type) if exact else column.to_numpy(float, na_value=np.nan)
-        return Cells(BOOLEAN if dtype.kind == "b" else NUMBER, values)
-    if getattr(dtype, "tz", None):
-        return _from_numpy(name, column.to_numpy("datetime64[us]"))
+    if dtype.kind in "iu" and not column.hasnans:  # nullable
+        return Cells(NUMBER, column.to_numpy(dtype.type))
+    if dtype.kind in "bf" or (dtype.kind in "iu" and not (column.abs() >= _EXACT).any()):
+        floats = column.to_numpy(float, na_value=np.nan)
+        return Cells(BOOLEAN if dtype.kind == "b" else NUMBER, floats)
+    if re.fullmatch(r"UTC|[\w/]+/[-+\w]+", zone := str(getattr(dtype, "tz", None))):
+        return _from_numpy(name, column.to_numpy("datetime64[us]"))._replace(zone=zone)
     if dtype.name.startswith("period"):
         return _from_numpy(name, column.dt.to_timestamp().to_numpy())
     if dtype.name == "category" or dtype.type is str:
@@ -170,20 +183,24 @@ def _from_polars(name: str, column: Iterable) -> Cells:
 
     column = column if isinstance(column, pl.Series) else pl.Series(column)
     dtype = column.dtype
+    floated = dtype.is_integer() and column.has_nulls()
+    if dtype == pl.Int128 or (floated and (abs(column.to_numpy()) >= _EXACT).any()):
+        return _from_objects(name, column.to_list())
     if dtype.is_integer() or dtype.is_float():
-        return Cells(NUMBER, (column.cast(float) if dtype == pl.Int128 else column).to_numpy())
+        return Cells(NUMBER, column.to_numpy())
     if dtype in (pl.Boolean, pl.Null) or dtype.is_decimal():
         return Cells(BOOLEAN if dtype == pl.Boolean else NUMBER, column.cast(float).to_numpy())
     if dtype == pl.Time:
         return Cells(DATE, column.to_physical().to_numpy() / 1e9)
     if dtype.is_temporal():
-        return _from_numpy(name, column.to_numpy())
+        zone = getattr(dtype, "time_zone", None) or LOCAL
+        return _from_numpy(name, column.to_numpy())._replace(zone=zone)
     if dtype not in (pl.String, pl.Categorical, pl.Enum):
         return _from_objects(name, column.to_list())
-    if forks.inherited_polars or (len(column) < FEW_CELLS and not column.has_nulls()):
-        cells = _from_objects(name, column.to_list())
-        return cells._replace(kind=CATEGORY) if dtype != pl.String and cells.texts else cells
+    kind = TEXT if dtype == pl.String else CATEGORY
+    if forks.inherited_polars or len(column) < FEW_CELLS:
+        return _from_objects(name, [text or "" for text in column.to_list()])._replace(kind=kind)
     text = column.cast(pl.String)
     distinct = text.drop_nulls().unique(maintain_order=True)
     index = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-    return Cells(TEXT if dtype == pl.String else CATEGORY, index, distinct.to_list())
+    return Cells(kind, index, distinct.to_list())

@@ -1,18 +1,21 @@
 """What a model knows of one input column."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 
 from neurolet.io.cells import level_of
 from neurolet.io.kinds import GAP_WORDS, Spelling
-from neurolet.io.spellings import as_number, tidy
+from neurolet.io.spellings import as_boolean, as_moment, tidy
 
 MAX_COLUMNS = 100_000
 MAX_SPARSE_COLUMNS = 2**24
 MAX_LEVELS = 1_000_000
 
-_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]\d{1,3})?"
+_BAND = re.compile(rf"([(\[]) ?({_NUMBER}|-inf), ?({_NUMBER}|inf) ?([)\]])")
 
 
 @dataclass(frozen=True)
@@ -34,35 +37,38 @@ class Column:
 
     @cached_property
     def codes(self) -> dict[str, int]:
-        """The code of each level and of each word for a missing value; other text has 0."""
+        """The code of each level, as it is and trimmed, and of each word for a missing value."""
         codes = {level: code for code, level in enumerate(self.levels, 1)}
-        if "" not in codes:
-            return codes
-        return dict.fromkeys(GAP_WORDS + self.spelling.missing, codes[""]) | codes
+        trimmed = {tidy(level): code for level, code in reversed(codes.items())}
+        if "" not in codes:  # pandas reads these two levels as missing
+            return trimmed | codes | {"": codes.get("None") or codes.get("NA", 0)}
+        words = (*GAP_WORDS, "None", *self.spelling.missing)
+        return dict.fromkeys(words, codes[""]) | trimmed | codes
 
     def code_of(self, value: object) -> int:
-        """The code of any value. Failing an exact match, " a" finds "a", and "1.0" finds "1"."""
-        if not isinstance(value, str):
-            return self.code_of_number(level_of(value))
-        return self.codes.get(value) or self._loose_codes.get(_loose(value), 0)
+        """The code of the level that a value is, in whatever form; 0 if it is none of them."""
+        text = level_of(value)
+        return self.codes.get(text) or self.codes.get(tidy(text)) or self.loose_code(text)
 
-    def code_of_number(self, level: str) -> int:
-        """The code of what was not text: 7 finds the level "007" if there is no "7"."""
-        return self.codes.get(level) or self._codes_by_value.get(level) or self.code_of(level)
-
-    @cached_property
-    def _loose_codes(self) -> dict[str, int]:
-        rarest_first = sorted(self.codes, key=self.codes.__getitem__, reverse=True)
-        return {_loose(level): self.codes[level] for level in rarest_first}
+    def loose_code(self, text: str) -> int:
+        """That of the one level with the same `level_key`; 0 if training told several apart."""
+        return self._codes_by_key.get(level_key(text), 0) if text.strip() else 0
 
     @cached_property
-    def _codes_by_value(self) -> dict[str, int]:
-        values = ((as_number(level, "."), code) for level, code in reversed(self.codes.items()))
-        return {level_of(value): code for value, code in values if value is not None}
+    def _codes_by_key(self) -> dict[object, int]:
+        codes: dict[object, int] = {}
+        for text in {*map(tidy, self.codes)}:
+            key = level_key(text)
+            codes[key] = self.codes[text] * (codes.get(key, self.codes[text]) == self.codes[text])
+        return codes
 
 
-def _loose(text: str) -> str:
-    text = tidy(text)
-    if text.lower() in ("true", "false"):
-        return text.lower()
-    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
+def level_key(text: str) -> object:
+    """What a level's spellings share: "00417" and "417.0", "TRUE" and "1", "Plus " and "plus"."""
+    text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    if re.fullmatch(_NUMBER, text):
+        return Decimal(text)
+    if band := _BAND.fullmatch(text):
+        return band[1], float(band[2]), float(band[3]), band[4]
+    clock, offset = as_moment(text, "ymd") if text[:4].isdigit() else (as_boolean(text), 0)
+    return text if clock is None else clock - (offset if offset == offset else 0)

@@ -17,43 +17,40 @@ from neurolet.io import kinds
 from neurolet.io.cells import cells_of
 from neurolet.io.kinds import BOOLEAN, DATE, NUMBER, Spelling, is_missing, is_value, read_cells
 from neurolet.io.spellings import DAY
+from neurolet.io.zones import LOCAL
 
 _SAMPLE = 300
 _DAY_FORMATS = {"": ("%Y-%m-%d", "%Y/%m/%d"), "dmy": ("%d/%m/%Y", "%d.%m.%Y"), "mdy": ("%m/%d/%Y",)}
 _TIME_FORMATS = ("", " %H:%M", " %H:%M:%S", "T%H:%M:%S", " %H:%M:%S%.f", "T%H:%M:%S%.f")
 
 
-def kind_of_text(text: pl.Series, missing: Collection[str]) -> str:
+def kind_of_text(text: pl.Series, missing: Collection[str], thorough: bool = False) -> str:
     counts = Counter(_spread(text.drop_nulls(), 2000))
     cells = [cell for cell in map(str.strip, counts) if not is_missing(cell, missing)]
-    if len(text) > 2000 and len(cells) < 20 and (not cells or any(map(is_value, cells))):
+    unclear = len(cells) < 20 and (not cells or any(map(is_value, cells)))
+    if len(text) > 2000 and (unclear or thorough):
         counts = Counter(dict(text.drop_nulls().value_counts().iter_rows()))  # rare cells may tell
     return kinds.kind_of(counts, missing, text.name)
 
 
-def as_values(
-    text: pl.Series, kind: str, hint: Spelling, first_row: int
-) -> tuple[pl.Series, Spelling]:
+def as_values(text: pl.Series, kind: str, hint: Spelling, start: int) -> tuple[pl.Series, Spelling]:
     """The column as numbers, booleans or dates, and the spelling that it showed."""
     read = None
     if len(text) > _SAMPLE and kind != BOOLEAN:
         with suppress(ValueError):  # reading every cell settles the doubt, or names the row
             read = _read_quickly(text, kind, hint)
-    name = text.name
-    values, spelling = read or cells_of(name, text).numbers(name, kind, hint, first_row)
-    column = pl.Series(name, values, nan_to_null=True)
+    values, spelling = read or cells_of(text.name, text).read(text.name, kind, hint, start)
+    column = pl.Series(text.name, values, nan_to_null=True)
     if kind == NUMBER and (np.abs(values) > 2**53).any():  # long codes keep every digit
         exact = text.str.strip_chars().cast(pl.Int64, strict=False)
         column = exact if exact.null_count() == column.null_count() else column
     if kind == DATE:
-        return _as_dates(column), spelling
+        return _as_dates(column, spelling.zone), spelling
     return (column.cast(pl.Boolean) if kind == BOOLEAN else narrowed(column)), spelling
 
 
-def as_levels(
-    text: pl.Series, missing: Collection[str], levels: Collection[str] | None
-) -> tuple[pl.Series, bool]:
-    """Tidy text with null where it is missing, and whether "NA" is a level, as `levels` may say."""
+def as_levels(text: pl.Series, missing: Collection[str], levels: set[str] | None) -> pl.Series:
+    """Tidy text, with null where it is missing. A model's `levels` are never missing."""
     distinct = text.unique().drop_nulls()
     tidied = distinct.str.strip_chars()
     if (tidied.str.len_bytes() != tidied.str.len_chars()).any():
@@ -64,9 +61,8 @@ def as_levels(
         levels = set(short) - set(kinds.gaps_among(set(short), missing))
     absent = tidied.is_in([word for word in words if not word or word not in levels])
     tidied = tidied.set(absent, None) if absent.any() else tidied
-    if (changed := tidied.ne_missing(distinct)).any():
-        text = text.replace(distinct.filter(changed), tidied.filter(changed))
-    return text, "NA" in levels
+    changed = tidied.ne_missing(distinct)
+    return text.replace(distinct.filter(changed), tidied.filter(changed)) if changed.any() else text
 
 
 def narrowed(numbers: pl.Series) -> pl.Series:
@@ -84,7 +80,7 @@ def _spread(text: pl.Series, size: int) -> list[str]:
     return text.gather_every(len(text) // size + 1).to_list()
 
 
-def _read_quickly(text: pl.Series, kind: str, hint: Spelling) -> tuple[np.ndarray, Spelling] | None:
+def _read_quickly(text: pl.Series, kind: str, hint: Spelling) -> kinds.Reading | None:
     sample = list(dict.fromkeys(_spread(text.drop_nulls(), _SAMPLE)))
     expected, spelling = read_cells(text.name, kind, sample, hint, int)
     spelling = spelling.otherwise(hint) if kind == NUMBER else spelling
@@ -132,9 +128,11 @@ def _format_of(sample: list[str], expected: np.ndarray, order: str) -> str | Non
     return None
 
 
-def _as_dates(seconds: pl.Series) -> pl.Series:
+def _as_dates(seconds: pl.Series, zone: str) -> pl.Series:
     """Dates, times of day or both, whichever the values are."""
     moments = (seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+    if zone != LOCAL:
+        return moments.dt.convert_time_zone(zone)
     if (seconds.head(64) % DAY == 0).all() and (seconds % DAY == 0).all():
         return moments.cast(pl.Date)
     return moments.cast(pl.Time) if seconds.is_between(0, DAY, "left").all() else moments

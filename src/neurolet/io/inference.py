@@ -1,20 +1,22 @@
 """Type inference for a file's columns: what one shows settles the others, and later chunks."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import reduce
 from itertools import chain, islice, zip_longest
 
 import polars as pl
 
 from neurolet.io.column import Column
-from neurolet.io.conversion import as_levels, as_values, kind_of_text
+from neurolet.io.conversion import as_levels, as_values, kind_of_text, narrowed
 from neurolet.io.kinds import CATEGORY, DECIMALS, EMPTY, GAP_WORDS, NUMBER, AmbiguousError, Spelling
 from neurolet.io.spellings import as_number
 
 Schema = dict[str, type[pl.DataType]]
+VERBATIM = "\0"
 _IN_DOUBT = "?"  # neither mark: where semicolons separate the cells, 1.234 is not safely a decimal
 _UNKNOWN = Column("", EMPTY)
+_SWAPPED = str.maketrans(",.", ".,")
 _INTEGERS = re.compile(r"(?:[-+]?(?:0|[1-9][0-9]{0,17})\n)++")
 _REALS = re.compile(r"(?:[-+]?(?!0[0-9])(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?\n)++")
 _GROUPED = re.compile(r"-?(\d{1,3}|[1-9]\d{0,2}[.,]\d{3})")
@@ -28,6 +30,8 @@ class TypeInference:
         self.categorical = frozenset(categorical)
         self.learned = {column.name: column for column in learned if column.used}
         self.settled: dict[str, Column] = {}
+        self.unused: Collection[str] = ()  # columns that may stay text if they cannot be read
+        self.verbatim: Collection[str] = ()  # columns to copy, untyped, under VERBATIM + name
         self.decimal_comma = False  # of the numbers in `plain_types`
         self._shown = Spelling()  # by the file as a whole
         self._doubted: set[str] = set()  # columns in which its mark seems to separate thousands
@@ -46,24 +50,20 @@ class TypeInference:
             if self._known_kind(name) not in (None, NUMBER) or hint.missing or not cells:
                 continue
             text = "\n".join(cells) + "\n"
-            if self.decimal_comma:
-                reals = "" if "." in text else text.replace(",", ".")
-            elif separator is None:  # a sheet's own numbers have points, whatever the user's mark
-                reals = text if shown != "," else ""
-            else:
-                reals = (
-                    text if hint.decimal == "." or (not hint.decimal and separator == ",") else ""
-                )
+            pointed = hint.decimal == "." or (not hint.decimal and separator == ",")
+            if separator is None:  # a sheet's own numbers have points, whatever the user's mark
+                pointed = shown != ","
+            reals = text.translate(_SWAPPED) if self.decimal_comma else text * pointed
             if _INTEGERS.fullmatch(text):
                 schema[name] = pl.Int64
             elif name not in self._doubted and _REALS.fullmatch(reals):
                 schema[name] = pl.Float64
         return schema
 
-    def typed(self, frame: pl.DataFrame, first_row: int = 0) -> pl.DataFrame:
+    def typed(self, frame: pl.DataFrame, first_row: int = 0, stored: bool = False) -> pl.DataFrame:
         if unknown := self.categorical.difference(frame.columns):
             raise ValueError(f"categorical names {min(unknown)!r}, which is not one of its columns")
-        columns = frame.get_columns()
+        columns = frame.get_columns() if stored else list(map(narrowed, frame.get_columns()))
         waiting = []
         for j, column in enumerate(columns):
             try:
@@ -78,7 +78,7 @@ class TypeInference:
             self._shown = Spelling(mark, order).otherwise(self._shown)
         for j in waiting:
             columns[j] = self._typed(columns[j], first_row, last_try=True)
-        return pl.DataFrame(columns)
+        return pl.DataFrame(columns + [frame[n].alias(VERBATIM + n) for n in self.verbatim])
 
     def _known_kind(self, name: str) -> str | None:
         column = self.learned.get(name) or self.settled.get(name)
@@ -104,23 +104,29 @@ class TypeInference:
         if kind == EMPTY:
             return pl.repeat(None, len(column), dtype=pl.Float64, eager=True).alias(name)
         if kind == CATEGORY:
-            known = self.learned.get(name, before)
-            column, has_na = as_levels(column, hint.missing, set(known.levels) if known else None)
-            self._settle(name, CATEGORY, Spelling(missing=hint.missing), ("NA",) * has_na)
-            return column.cast(pl.Categorical) if name in self.categorical else column
+            return self._levels(column, hint)
         try:
             column, found = as_values(column, kind, hint, first_row)
         except ValueError as error:
-            unused = self.learned and name not in self.learned and not before
+            unused = name in self.unused or (self.learned and not self._known_kind(name))
             if unused and (last_try or not isinstance(error, AmbiguousError)):
-                return column  # no reason to refuse the file: it may stay text
-            raise
+                return column  # no reason to refuse the file
+            if self._known_kind(name) or kind_of_text(column, hint.missing, True) != CATEGORY:
+                raise
+            return self._levels(column, hint)
         order = before.spelling.date_order if before and first_row else ""
         if order and found.date_order not in ("", order):
             change = f"from {order} to {found.date_order} dates after row {first_row}"
             raise ValueError(f"column {name!r} changes {change}")
         self._settle(name, kind, found.otherwise(hint))
         return _without_markers(column, hint.missing)
+
+    def _levels(self, text: pl.Series, hint: Spelling) -> pl.Series:
+        known = self.learned.get(text.name) or self.settled.get(text.name)
+        text = as_levels(text, hint.missing, set(known.levels) if known else None)
+        levels = ("NA",) * ("NA" in (known.levels if known else text))  # it may be a place
+        self._settle(text.name, CATEGORY, Spelling(missing=hint.missing), levels)
+        return text.cast(pl.Categorical) if text.name in self.categorical else text
 
     def _settle(self, name: str, kind: str, found: Spelling, levels: tuple[str, ...] = ()) -> None:
         found = found._replace(decimal="") if found.decimal == _IN_DOUBT else found

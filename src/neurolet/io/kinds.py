@@ -6,11 +6,12 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from itertools import compress, islice, repeat, takewhile
 from operator import is_not
-from typing import NamedTuple
+from typing import NamedTuple, SupportsInt
 
 import numpy as np
 
-from neurolet.io.spellings import WORD, as_boolean, as_date, as_number
+from neurolet.io.spellings import WORD, as_boolean, as_date, as_moment, as_number, without_units
+from neurolet.io.zones import LOCAL, instants
 
 NUMBER, BOOLEAN, DATE, CATEGORY = KINDS = ("number", "boolean", "date", "category")
 EMPTY = "empty"  # a column that has shown no value yet
@@ -31,9 +32,12 @@ _READERS: dict[str, tuple[Callable[[str, str], float | None], tuple[str, ...], r
     DATE: (as_date, (*DATE_ORDERS, "hms"), re.compile(r"(?m)^\D*\d\d?[-/.] ?\d")),
 }
 _WORDS = {"true": BOOLEAN, "false": BOOLEAN, "inf": NUMBER, "infinity": NUMBER}
+_is_read = partial(is_not, None)
 _DIGIT = re.compile(r"\d")
-_WITH_UNIT = re.compile(r"[-+]?[\d.,]+\s?((?:[^\W\d]|°)\S{0,9})")
 _PADDED_CODE = re.compile(r"0\d+")
+_CODE = re.compile(r"(?![OI]\d)[A-Z]{1,3}-?\d[\d.]*[A-Z]?|\d[\d.]*[A-HJLNP-Z]")  # V57 or 85123A
+_SEASON = re.compile(r"\d\d(\d\d)[-/](\d\d)")
+_ZONED = re.compile(r"(?im)(?:z|utc|gmt|[:t].*[-+][\d:]+)$")
 
 
 class Spelling(NamedTuple):
@@ -42,13 +46,17 @@ class Spelling(NamedTuple):
     decimal: str = ""
     date_order: str = ""
     missing: tuple[str, ...] = ()  # words for a missing value, besides the usual ones
-    unit: str = ""  # what may follow each number
+    unit: str = ""  # or currency
+    zone: str = ""  # whose clock a date column counts seconds on
 
     def otherwise(self, other: "Spelling") -> "Spelling":
         if not any(other) or other == self:
             return self
         both = Spelling._make(mine or theirs for mine, theirs in zip(self, other, strict=True))
         return both._replace(missing=tuple(dict.fromkeys(self.missing + other.missing)))
+
+
+Reading = tuple[np.ndarray, Spelling]
 
 
 class AmbiguousError(ValueError):
@@ -82,7 +90,10 @@ def kind_of(counts: Mapping[str, int], missing: Collection[str] = (), name: str 
     texts = list(islice(present, 0, None, len(counts) // 500 + 1))
     if not texts:
         return EMPTY
-    cells = _without_unit([text.strip() for text in texts])[0]
+    cells = [text.strip() for text in texts]
+    if all((s := _SEASON.fullmatch(c)) and int(s[2]) == (int(s[1]) + 1) % 100 for c in cells):
+        return CATEGORY  # 2010-11 and 2011-12 are not months
+    cells, units = without_units(cells)
     repeats = [counts[t] for t in texts]
     if all(_reads_as(BOOLEAN, cell) for cell in cells):
         return BOOLEAN
@@ -91,9 +102,12 @@ def kind_of(counts: Mapping[str, int], missing: Collection[str] = (), name: str 
         fitting = list(compress(repeats, fits))
         if len(fitting) <= 2 and len(cells) > 2 * len(fitting):
             continue  # bands such as 0%, 1-10% and 11-20%: levels keep all that two numbers say
+        mostly = 2 * sum(fitting) > sum(repeats)
+        if kind == NUMBER and mostly and not units and _are_codes(counts, missing):
+            return CATEGORY
         if _rest_are_strays(fitting, repeats):
-            return CATEGORY if kind == NUMBER and _are_codes(counts, missing) else kind
-        if name and 2 * sum(fitting) > sum(repeats):
+            return kind
+        if name and mostly:
             word = cells[fits.index(False)][:60]
             message = f"column {name!r} mixes {kind}s with text such as {word!r}"
             warnings.warn(f"{message}, so it is taken as categories", stacklevel=1)
@@ -117,50 +131,57 @@ def _rest_are_strays(fitting: list[int], cells: list[int]) -> bool:
     return strays <= sum(cells) / 50 or (strays == 1 and sum(cells) > 2)
 
 
-def _without_unit(cells: list[str], known: str = "") -> tuple[list[str], str]:
-    """Take off a unit that is `known`, or that follows each of many numbers: "1.5 kg"."""
-    first = _WITH_UNIT.fullmatch(cells[0]) if len(cells) > 10 and not known else None
-    unit = first[1] if first and all(cell.endswith(first[1]) for cell in cells) else known
-    return ([cell.removesuffix(unit).rstrip() for cell in cells] if unit else cells), unit
-
-
 def _are_codes(counts: Mapping[str, int], missing: Collection[str]) -> bool:
-    """Whole numbers written with leading zeros, as postcodes are."""
-    padded = any(_PADDED_CODE.fullmatch(text.strip()) for text in counts)
-    return padded and all(c.isalnum() or is_missing(c, missing) for c in map(str.strip, counts))
+    """Digits with leading zeros, as in postcodes, or beside codes such as V57, as in diagnoses."""
+    cells = [text.strip() for text in counts]
+    codes = list(filter(_CODE.fullmatch, cells))
+    prefixed = sum(code[0].isalpha() for code in codes)
+    if prefixed > min(2, len(cells) / 50) or len({c[-1] for c in codes if c[0].isdigit()}) > 1:
+        return True
+    padded = any(map(_PADDED_CODE.fullmatch, cells))
+    return padded and all(cell.isalnum() or is_missing(cell, missing) for cell in cells)
 
 
 def read_cells(
-    name: str, kind: str, texts: Sequence[str], hint: Spelling, row_of: Callable[[int], int]
-) -> tuple[np.ndarray, Spelling]:
+    name: str, kind: str, texts: Sequence[str], hint: Spelling, row_of: Callable[[int], SupportsInt]
+) -> Reading:
     """Read distinct `texts` as float64 (NaN if missing), in the one spelling that suits them all.
 
-    Also returns that spelling, if it mattered. `row_of(i)` is the first row that holds `texts[i]`.
+    Also returns that spelling, if it mattered. Dates are UTC seconds, unless its zone is LOCAL.
+    `row_of(i)` is the first row that holds `texts[i]`.
     """
     places = [i for i, text in enumerate(texts) if not is_missing(text.strip(), hint.missing)]
     cells = [texts[i].strip() for i in places]
-    cells, unit = _without_unit(cells, hint.unit) if kind == NUMBER else (cells, "")
     read, styles, two_ways = _READERS[kind]
-    matters = bool(two_ways.search("\n".join(cells)))
+    cells, units = without_units(cells, hint.unit) if kind == NUMBER else (cells, set())
+    advice = f"{option('categorical', name)} if the column holds categories"
+    if len(units) > 1:
+        problem = f"column {name!r} has amounts in several units ({', '.join(sorted(units)[:6])})"
+        raise ValueError(f"{problem}; convert them to one, or read the file with {advice}")
+    if kind == NUMBER and None not in map(as_boolean, cells):
+        read = as_boolean
+    matters = bool(two_ways.search(joined := "\n".join(cells)))
     styles = styles if matters else styles[:1]
-    readings = {
-        s: list(takewhile(partial(is_not, None), map(read, cells, repeat(s)))) for s in styles
-    }
+    readings = {s: [*takewhile(_is_read, map(read, cells, repeat(s)))] for s in styles}
     suited = {style: values for style, values in readings.items() if len(values) == len(cells)}
     if not suited:
-        unread = ([i for i, c in enumerate(cells) if read(c, style) is None] for style in styles)
-        row, text = min((row_of(places[i]), texts[places[i]]) for i in min(unread, key=len)[:20])
+        unread = ([places[i] for i, c in enumerate(cells) if read(c, s) is None] for s in styles)
+        row, text = min((int(row_of(i)), texts[i]) for i in min(unread, key=len)[:20])
         text = text.strip()[:60]
+        advice += f", or {option('header_rows', 2)} if that row holds units" * (row == 0)
         raise ValueError(
-            f"column {name!r} holds {kind}s, but row {row} (counting from 0) has {text!r}; "
-            f"correct it, or read the file with {option('missing', text)} if it is missing, or "
-            f"{option('categorical', name)} if the column holds categories"
+            f"column {name!r} holds {kind}s, but row {row} (counting from 0) has {text!r}; correct "
+            f"it, or read the file with {option('missing', text)} if it is missing, or {advice}"
         )
     style = _choose(name, kind, cells, suited, hint)
     values = np.full(len(texts), np.nan)
     values[places] = suited[style]
-    marks = (style, "") if kind == NUMBER else ("", style)
-    return values, Spelling(*marks if matters else ("", ""), hint.missing, unit)
+    zone = LOCAL if kind == DATE else ""
+    if zone and hint.zone != LOCAL and _ZONED.search(joined):
+        offsets = np.array([as_moment(cell, style)[1] for cell in cells])
+        values[places], zone = instants(values[places], offsets, hint.zone)
+    marks = ("", "") if not matters else (style, "") if kind == NUMBER else ("", style)
+    return values, Spelling(*marks, hint.missing, "".join(units), zone)
 
 
 def _choose(name: str, kind: str, cells: list[str], readings: dict, hint: Spelling) -> str:
@@ -185,7 +206,7 @@ def _choose(name: str, kind: str, cells: list[str], readings: dict, hint: Spelli
     raise AmbiguousError(f"column {name!r}: {doubt}; read the file with {' or '.join(choices)}")
 
 
-def option(name: str, value: str | bool) -> str:
+def option(name: str, value: str | int) -> str:
     """An option of `read_table`, as it is written in Python and on the command line."""
     argument = "" if value is True else f" {value!r}"
     return f"{name}={value!r} (--{name.replace('_', '-')}{argument})"

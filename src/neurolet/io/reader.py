@@ -1,4 +1,4 @@
-"""Reading a table from a file as people save it."""
+"""One file as people save it: its format, its columns, and its typed rows."""
 
 import codecs
 import csv
@@ -15,19 +15,29 @@ import polars as pl
 
 from neurolet.files import PathLike
 from neurolet.io.column import MAX_COLUMNS, Column
+from neurolet.io.datasets import dataset_format, read_dataset
 from neurolet.io.dialect import ALIGNED, separator_named
 from neurolet.io.forks import require_polars_threads
-from neurolet.io.heading import find_heading
 from neurolet.io.inference import TypeInference
 from neurolet.io.kinds import DATE_ORDERS, DECIMALS, GAP_WORDS, Spelling, option
-from neurolet.io.names import names_by_position, names_from_header, padded_header, used_width
-from neurolet.io.rows import typed_rows
-from neurolet.io.textfile import Body, TextFile, open_bytes
+from neurolet.io.names import Row, names_by_position, names_from_header, padded_header, used_width
+from neurolet.io.outline import Outline
+from neurolet.io.parquet import scan_parquet
+from neurolet.io.plan import ReadPlan
+from neurolet.io.rows import data_rows
+from neurolet.io.textfile import Body, Content, TextFile, open_bytes
 from neurolet.io.workbook import Sheet
 
+Pairs = Iterable[tuple[str, str]]
+Source = pl.LazyFrame | Sheet | TextFile
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, csv.Error, pl.exceptions.PolarsError)
-_CHOICES = {"decimal": DECIMALS, "date_order": DATE_ORDERS, "header": (True, False)}
+_CHOICES: dict[str, tuple] = {
+    "decimal": DECIMALS,
+    "date_order": DATE_ORDERS,
+    "header": (True, False),
+}
+_CHOICES["header_rows"] = tuple(range(1, 10))
 _NULL_WORDS = frozenset(filter(None, GAP_WORDS))
 
 
@@ -37,78 +47,61 @@ class Options(TypedDict, total=False):
     missing: str | float | Sequence[str | float] | None
     categorical: str | Sequence[str] | None
     header: bool | None
+    header_rows: int | None
     separator: str | None
     encoding: str | None
     sheet: str | int | None
+    every_row: bool
     columns: Sequence[Column]
     names: Sequence[str]
     target: str | None
 
 
-def read_table(path: PathLike, **options: Unpack[Options]) -> pl.DataFrame:
-    """Read CSV, tab-separated or space-aligned text (compressed or not), Parquet or a workbook.
-
-    The format, encoding, separator, header and each column's type are worked out from the
-    contents. What stays ambiguous is a ValueError that names the option which settles it.
-
-    Args:
-        path: The file.
-        decimal: "." or ",", for numbers such as 1,234.
-        date_order: "dmy", "mdy" or "ymd", for dates such as 03/04/2024.
-        missing: Words or numbers that mean a missing value, besides blanks, NA, ? and the like.
-        categorical: Names of columns to take as categories, whatever their cells look like.
-        header: Whether a row names the columns. Without one, they are "0", "1" and so on.
-        separator: A character, "tab", or "space" for aligned columns.
-        encoding: The name of one that Python knows.
-        sheet: A workbook's sheet, by name or by number from 0.
-        columns: A model's columns, to read each with the type and spelling that it learned.
-        names: The columns of that model's training file, for a file without a header.
-        target: The one of `names` that such a file may lack.
-
-    Returns:
-        A polars DataFrame of shape (rows, columns).
-    """
-    return TableFile(path, in_memory=True, **options).read()
-
-
 class TableFile:
     """A file that is examined once, and then read whole or in chunks. See `read_table`.
 
-    `in_memory` unpacks a compressed file once and keeps it, instead of on each pass.
+    `whole` unpacks a compressed file once and keeps it, instead of on each pass. `partition`
+    is the columns that a Parquet file has in its path.
     """
 
-    def __init__(self, path: PathLike, in_memory: bool = False, **options: Unpack[Options]) -> None:
+    def __init__(
+        self, path: PathLike, whole: bool = False, partition: Pairs = (), **options: Unpack[Options]
+    ) -> None:
         _check(options)
         require_polars_threads()
-        self.path = path = Path(path).expanduser()
+        self._options = options
+        self._known = [column.name for column in options.get("columns", ())]
         missing, categorical = (_listed(options.get(name)) for name in ("missing", "categorical"))
         given = Spelling(options.get("decimal") or "", options.get("date_order") or "", missing)
-        self._types = TypeInference(given, options.get("columns", ()), categorical)
-        self.settled = self._types.settled  # the kind and spelling of each column with a value
+        self.types = TypeInference(given, options.get("columns", ()), categorical)
+        self.plan = ReadPlan(str(path), columns=self.types.settled)
         self._unnamed: list[str] = []  # to drop if they are empty
-        known = [column.name for column in options.get("columns", ())]
+        self._index: list[str] = []  # to drop unless they are asked for
         separator = separator_named(options.get("separator"))
+        path = Path(path).expanduser()
         content = path if path.is_file() else path.read_bytes()  # a pipe reads only once
-        with self._naming_the_file(), open_bytes(content) as file:
-            mark = file.read(4)
-            self._source: pl.LazyFrame | Sheet | TextFile
-            if mark == b"PAR1":
-                self._source = pl.scan_parquet(content, glob=False, hive_partitioning=False)
-                self.width = self._source.collect_schema().len()
-                return
-            if mark in _WORKBOOK_MARKS:
-                self._source = Sheet(mark + file.read(), options.get("sheet"))
+        with self._naming_the_file():
+            self._source = source = self._open(content, whole, separator)
+            if isinstance(source, pl.LazyFrame):
+                names = source.collect_schema().names()
+                folders = {k: pl.lit(v, pl.String) for k, v in partition if k not in names}
+                names += folders
+                self.names = names_from_header(names, self._known) if self._known else names
+                renamed = dict(zip(names, self.names, strict=True))
+                self._source = source.with_columns(**folders).rename(renamed)
             else:
-                content = mark + file.read() if in_memory and not hasattr(file, "raw") else content
-                self._source = TextFile(content, options.get("encoding"), separator, known)
-            self._body = self._find_body(self._source.head, self._source.separator, known, options)
-            self.width = len(self._body.schema)
+                self.plan.found |= source.found
+                self._body = self._find_body(source.head, source.separator, source.lines_before)
+                self.names = list(self._body.schema)
 
     def read(self) -> pl.DataFrame:
         if not (frames := list(self.chunks(None))):
-            raise ValueError(f"{self.path}: it has no rows of data")
+            raise ValueError(f"{self.plan.path}: it has no rows of data")
         empty = [name for name in self._unnamed if not frames[0][name].count()]
-        return frames[0].drop(empty) if 0 < len(empty) < self.width else frames[0]
+        if not 0 < len(empty) < len(self.names):
+            return frames[0]
+        self.plan.dropped |= dict.fromkeys(empty, "it has no name and no value")
+        return frames[0].drop(empty)
 
     def chunks(self, size: int | None = 2**24) -> Iterator[pl.DataFrame]:
         """The rows in order, about `size` bytes at a time, or all at once. A workbook comes whole.
@@ -117,42 +110,77 @@ class TableFile:
         later calls. Empty unnamed columns are kept, as only `read` sees them whole.
         """
         source = self._source
+        every_row = self._options.get("every_row", False)
+        self.plan.n_rows = 0
         with self._naming_the_file():
-            if not isinstance(source, pl.LazyFrame):
-                yield from typed_rows(source.blocks(self._body, size), self._types, str(self.path))
-                return
-            rows = source.select(pl.len()).collect().item()
-            step = (size // (8 * self.width) if size else rows) + 1
-            for start in range(0, rows, step):
-                yield self._types.typed(source.slice(start, step).collect(), start)
+            if isinstance(source, pl.LazyFrame):
+                frames = self._stored_chunks(source, size)
+            else:
+                schema = self._body.schema | dict.fromkeys(self.types.verbatim, pl.String)
+                words = {n: w for n, w in self._body.null_words.items() if schema[n] != pl.String}
+                blocks = source.blocks(self._body._replace(schema=schema, null_words=words), size)
+                frames = data_rows(blocks, self.types, self.plan, every_row)
+            for frame in frames:
+                self.plan.n_rows += frame.height
+                yield frame
 
-    def _find_body(
-        self, head: list[list[str]], separator: str | None, known: list[str], options: Options
-    ) -> Body:
+    def _stored_chunks(self, table: pl.LazyFrame, size: int | None) -> Iterator[pl.DataFrame]:
+        index = [name for name in self._index if name not in (*self._known, *self.types.verbatim)]
+        self.plan.dropped = dict.fromkeys(index, "it is the index that pandas stored")
+        rows = table.select(pl.len()).collect().item()
+        step = (size // (8 * len(self.names)) if size else rows) + 1
+        for start in range(0, rows, step):
+            frame = table.slice(start, step).collect()
+            yield self.types.typed(frame, start, self.plan.found["format"] == "Parquet").drop(index)
+
+    def _open(self, content: Content, whole: bool, separator: str | None) -> Source:
+        with open_bytes(content) as file:
+            mark = file.read(4)
+            if mark == b"PAR1":
+                self.plan.found["format"] = "Parquet"
+                table, self._index = scan_parquet(content)
+                return table
+            if mark in _WORKBOOK_MARKS:
+                return Sheet(mark + file.read(), self._options.get("sheet"))
+            content = mark + file.read() if whole and not hasattr(file, "raw") else content
+        text = TextFile(content, self._options.get("encoding"))
+        if separator or not (name := dataset_format(text.start)):
+            text.split(separator, self._known)
+            return text
+        self.plan.found |= {"format": name, "encoding": text.encoding}
+        with text.open() as file:
+            return read_dataset(name, file.read().removeprefix("\ufeff"), self._known).lazy()
+
+    def _find_body(self, head: list[Row], separator: str | None, lines: Sequence[int]) -> Body:
+        """`lines` says how many lines come before each row of the head."""
         if not any(map(any, head)):
             raise ValueError("it is empty, or its first line opens a quote that is never closed")
-        header, start = find_heading(head, options.get("header"), known)
-        rows = [row for row in head[start:] if any(row)]
+        options = self._options
+        outline = Outline(head, options.get("every_row", False))
+        top = outline.header_rows(options.get("header"), options.get("header_rows"), self._known)
+        self.plan.skip(range(1, lines[top.start] + 1), "above the table")
+        rows = [row for row in head[top.stop :] if any(row)]
         width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
-        if max(width, len(header or ())) > MAX_COLUMNS:
+        if max(width, len(head[top.start])) > MAX_COLUMNS:
             raise ValueError(f"it has over {MAX_COLUMNS:,} columns, the limit")
-        if header is None:
+        if top:
+            self.plan.found["header line"] = lines[top.start] + 1
+            self.plan.skip(range(lines[top.start + 1] + 1, lines[top.stop] + 1), "units or labels")
+            header = padded_header(outline.header(top, self._known), rows, width, separator)
+            names = names_from_header(header, self._known)
+        else:
             used = max(map(used_width, rows))
             width = width if separator in ALIGNED else max(map(len, rows))
-            names = names_by_position(
-                width, used, known, options.get("names", ()), options.get("target")
-            )
-            header = [
-                n if j < used or n in self._types.learned else "" for j, n in enumerate(names)
-            ]
-        else:
-            header = padded_header(header, rows, width, separator)
-            names = names_from_header(header, known)
+            trained = options.get("names", ()), options.get("target")
+            names = names_by_position(width, used, self._known, *trained)
+            header = [n if j < used or n in self.types.learned else "" for j, n in enumerate(names)]
         self._unnamed = [name for name, cell in zip(names, header, strict=True) if not cell]
-        schema = self._types.plain_types(names, rows, separator)
+        rows = [row for row in head[top.stop : len(head) - outline.n_notes(head[::-1])] if any(row)]
+        schema = self.types.plain_types(names, rows, separator)
         found = zip(names, map(_NULL_WORDS.intersection, zip_longest(*rows)), strict=False)
-        words = {name: min(words) for name, words in found if words and schema[name] != pl.String}
-        return Body(start, schema, words, used_width(header), self._types.decimal_comma)
+        words = {name: min(words) for name, words in found if words}
+        commas = self.types.decimal_comma
+        return Body(top.stop, schema, words, used_width(header), commas, outline.n_notes)
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:
@@ -160,11 +188,12 @@ class TableFile:
             yield
         except UnicodeError as error:
             advice = f"name the encoding, as in {option('encoding', 'cp1252')}"
-            raise ValueError(f"{self.path}: {error}; {advice}") from None
+            raise ValueError(f"{self.plan.path}: {error}; {advice}") from None
         except ValueError as error:
-            raise ValueError(f"{self.path}: {error}") from None
+            raise ValueError(f"{self.plan.path}: {error}") from None
         except _DAMAGE as error:
-            raise ValueError(f"{self.path}: it is damaged: {error}".partition("\n")[0]) from None
+            problem = str(error).partition("\n")[0]
+            raise ValueError(f"{self.plan.path}: it is damaged: {problem}") from None
 
 
 def _check(options: Options) -> None:

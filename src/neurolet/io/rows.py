@@ -1,4 +1,4 @@
-"""Which of a file's records are rows of data: not empty ones, nor notes and totals below."""
+"""Which of a file's records are rows of data: not empty lines, nor notes and totals below."""
 
 import math
 import re
@@ -7,45 +7,69 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from itertools import chain, pairwise
+from typing import NamedTuple
 
 import polars as pl
 
-from neurolet.io.conversion import narrowed
 from neurolet.io.inference import TypeInference
 from neurolet.io.kinds import DECIMALS
+from neurolet.io.plan import ReadPlan
 from neurolet.io.spellings import as_number
 
-SHORT = "\0short"  # an extra column of a block: true for records that lack their last cells
 _TOTAL = re.compile(r"(?i)(grand |sub-?)?(totals?|sum):?")
 
 
-def typed_rows(
-    blocks: Iterable[pl.DataFrame], types: TypeInference, name: str
+class Block(NamedTuple):
+    """Some of a file's records, untyped."""
+
+    cells: pl.DataFrame
+    short: pl.Series | None = None  # true for those that lack their last cells
+    first_line: int = 0
+    n_notes: int = 0  # lines of notes that follow
+    spans_lines: bool = True  # whether a line break in a cell starts a line of the file
+
+    def lines(self, records: Iterable[int]) -> list[int]:
+        """The line on which each record starts; the one past the last counts too."""
+        texts = [column for column in self.cells if column.dtype == pl.String and self.spans_lines]
+        lengths = pl.repeat(1, self.cells.height, dtype=pl.Int64, eager=True)
+        lengths = sum(
+            (text.str.count_matches("\n", literal=True).fill_null(0) for text in texts), lengths
+        )
+        return (
+            pl.Series([self.first_line]).append(lengths).cum_sum().gather(list(records)).to_list()
+        )
+
+
+def data_rows(
+    blocks: Iterable[Block], types: TypeInference, plan: ReadPlan, every_row: bool
 ) -> Iterator[pl.DataFrame]:
-    """The rows in each block of cells, of the file `name`."""
+    """The rows in each block. `every_row` keeps those whose cells are there, but all empty."""
     n_rows = n_short = first_short = 0
     sums = Counter[str]()
     for block, following in pairwise(chain(blocks, [None])):
         assert block is not None
-        short = block.get_column(SHORT, default=pl.repeat(False, block.height, eager=True))
-        cells = block.drop(SHORT) if short.name == SHORT else block
-        if following is None:
-            cells = cells.head(cells.height - _note_rows(cells.tail(20)))
-        empty = empty_rows(cells)
-        cells = cells.filter(~empty) if empty.any() else cells
-        cells = pl.DataFrame(list(map(narrowed, cells.get_columns())))
+        cells = block.cells
+        short = pl.repeat(False, cells.height, eager=True) if block.short is None else block.short
+        kept = ~(empty_rows(cells) & (short | (not every_row)))
+        if not kept.all():
+            plan.skip(block.lines((~kept).arg_true()), "empty")
+            cells = cells.filter(kept)
         if following is None and n_rows + cells.height > 2 and _ends_in_total(cells, types, sums):
+            plan.skip(block.lines(kept.arg_true().tail(1)), "totals of the rows above")
             cells = cells.head(-1)
-        short = short.head(len(empty)).filter(~empty).head(cells.height).arg_true()
+        if block.n_notes:
+            (end,) = block.lines([block.cells.height])
+            plan.skip(range(end, end + block.n_notes), "notes below the table")
+        short = short.filter(kept).head(cells.height).arg_true()
         first_short = first_short if n_short or short.is_empty() else n_rows + short[0]
         n_short += len(short)
+        n_rows += cells.height
         if following is None and n_short:
-            _report_short(n_short, first_short, n_rows + cells.height, name)
+            _report_short(n_short, first_short, n_rows, plan.path)
         if cells.height:
-            frame = types.typed(cells, n_rows)
+            frame = types.typed(cells, n_rows - cells.height)
             sums.update({} if following is None else _sums(frame))
             yield frame
-        n_rows += cells.height
 
 
 def empty_rows(frame: pl.DataFrame) -> pl.Series:
@@ -62,28 +86,12 @@ def empty_rows(frame: pl.DataFrame) -> pl.Series:
 
 def _report_short(n_short: int, first: int, n_rows: int, name: str) -> None:
     """Some programs leave off the empty cells that end a row, but hardly in the last row alone."""
+    where = f"{first} (counting from 0)"
     if first == n_rows - 1:
-        raise ValueError(
-            f"its last row, {first} (counting from 0), has too few cells, as if the file had been "
-            "cut off; complete that row, or remove it"
-        )
-    warnings.warn(
-        f"{name}: {n_short:,} of {n_rows:,} rows have too few cells, the first being row {first} "
-        "(counting from 0); their last columns are taken as missing",
-        stacklevel=1,
-    )
-
-
-def _note_rows(tail: pl.DataFrame) -> int:
-    """How many of the last rows are notes: lone remarks in the first column, after an empty row."""
-    notes = 0
-    rows = tail.reverse().rows() if tail.width > 2 and tail.to_series().dtype == pl.String else []
-    for count, row in enumerate(rows, 1):
-        first, *others = (str(cell).strip() if cell is not None else "" for cell in row)
-        if any(others) or (first and " " not in first):
-            return count if first == "```" else notes  # the table was copied from Markdown
-        notes = notes if first else count
-    return notes
+        advice = "as if the file had been cut off; complete that row, or remove it"
+        raise ValueError(f"its last row, {where}, has too few cells, {advice}")
+    problem = f"{n_short:,} of {n_rows:,} rows have too few cells, the first being row {where}"
+    warnings.warn(f"{name}: {problem}; their last columns are taken as missing", stacklevel=1)
 
 
 def _ends_in_total(cells: pl.DataFrame, types: TypeInference, earlier: Counter[str]) -> bool:

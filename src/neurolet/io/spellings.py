@@ -1,5 +1,6 @@
 """What one cell of text means as a number, a boolean or a date; None if it is no such thing."""
 
+import math
 import re
 import unicodedata
 from datetime import datetime
@@ -9,7 +10,13 @@ DAY = 86400.0
 EPOCH = datetime(1970, 1, 1)
 
 _PLAIN = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity)", re.I | re.A)
-_DRESSED = re.compile(r"([-+]?)[$€£¥₹]?\s?([-+]?)([\d.,].*?)\s?(%?)[$€£¥₹]?(-?)")
+_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽]|USD|EUR|GBP|JPY|CHF|CNY|INR|CAD|AUD|Rs\.?)"
+_DRESSED = re.compile(rf"([-+]?){_CURRENCY}?\s?([-+]?)([\d.,].*?)\s?(%?)[$€£¥₹₩₽]?(-?)")
+_UNIT = re.compile(
+    rf"[-+−(]?(?:({_CURRENCY})\s?[-+−]?[\d.,][\d.,'’\s]*+"
+    r"|[\d.,][\d.,'’\s]*+(?![eE][-+]?\d|[^\W\d]+-?\d\d)"  # 1e5 and 5Jan24 have no unit
+    r"((?:[^\W\d]|[°%$€£¥₹₩₽])\S{0,9}?(?: [^\W\d]+)?))[-)]?"
+)
 _DIGITS = {
     decimal: re.compile(
         rf"(\d*|[1-9]\d{{0,2}}([{group}'’\s])(?:\d{{2}}\2)*(?:\d{{3}}\2)*\d{{3}})"
@@ -20,17 +27,23 @@ _DIGITS = {
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
-WORD = re.compile(rf"(?!{_WEEKDAY}|{_MONTH})[a-z][a-z]", re.I)  # starts no number and no date
+WORD = re.compile(rf"(?!{_WEEKDAY}|{_MONTH}|{_CURRENCY})[a-z][a-z]", re.I)  # starts no value
+_SIGN = re.compile(f"{_CURRENCY}|%")
+_SCALE = re.compile(r"%|[kKMB]|[bm]n|thousand|[mb]illion|(?i:lakh|crore|cr)")
+_LABEL = re.compile(rf"[A-JLN-Z]|st|nd|rd|th|[ap]m|(?i:{_MONTH})")
 _DAY_AND_TIME = re.compile(
-    rf"(?s)(?:{_WEEKDAY},? )?(.*?)(?:(?:^|t|,? +)(\d\d?:\d\d.*|\d\d\.\d\d\.\d\d))?"
+    rf"(?s)(?:{_WEEKDAY},? )?(.*?)"
+    r"(?:(?:^|t|,? +)(\d\d?:\d\d.*|\d\d\.\d\d\.\d\d|(?<=\dt)\d{4}.*))?"
 )
 _NUMERIC_DAY = re.compile(r"(\d{4}|\d\d?)(?:([-/.]) ?|年)(\d\d?)(?:\2 ?|月)(\d{4}|\d\d?)日?")
+_ISO_DAY = re.compile(r"((?:19|20)\d\d)(?:(\d\d)(\d\d)|[-/m](\d\d))")  # 20110214 or 2011-02
 _WRITTEN_DAY = re.compile(
     rf"(?:\d+(?:st|nd|rd|th)?\W*{_MONTH}|{_MONTH}\W+\d\d?(?:st|nd|rd|th)?\b)\W*\d\d?(?:\d\d)?"
+    rf"|(?:{_MONTH}\W*|[01]\d/)(?:19|20)\d\d"
 )
 _TIME = re.compile(
-    r"(\d{1,2})[:.]([0-5]\d)(?:[:.]([0-5]\d(?:[.,]\d+)?))?\s?(?:([ap])\.?m\.?)?"
-    r" ?(?:z|utc|gmt)?(?:([-+])(\d\d):?(\d\d)?)?"
+    r"(\d\d?)[:.]?([0-5]\d)(?:[:.]?([0-5]\d(?:[.,]\d+)?))?\s?(?:([ap])\.?m\.?)?"
+    r" ?(z|utc|gmt)?(?:([-+])(\d\d):?(\d\d)?)?"
 )
 
 
@@ -40,7 +53,7 @@ def tidy(text: str) -> str:
 
 
 def as_boolean(text: str, _: str = "") -> float | None:
-    return {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}.get(text.lower())
+    return {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0}.get(text.lower())
 
 
 def as_number(text: str, decimal: str) -> float | None:
@@ -60,14 +73,43 @@ def as_number(text: str, decimal: str) -> float | None:
     return float(f"{sign}{whole}.{digits[3] or ''}{exponent}")
 
 
+def without_units(cells: list[str], known: str = "") -> tuple[list[str], set[str]]:
+    """The amounts and their units, if they are units: $ or €, kg or lb, but not seats' A and B."""
+    found = [match[1] or match[2] if match else "" for match in map(_UNIT.fullmatch, cells)]
+    units = {
+        re.sub(r"(?<=\w\w)s$", "", unit) for unit in {*found, known} if unit
+    }  # 1 year, 2 years
+    usual = 2 * found.count("") < len(cells) and len(cells) > (10 if len(units) == 1 else 20)
+    measures = len(units) == 1 or (len(units) <= 6 and not any(map(_LABEL.fullmatch, units)))
+    if not units or not (known or (usual and measures) or all(map(_SIGN.fullmatch, units))):
+        return cells, set()
+    pairs = list(zip(cells, found, strict=True))
+    bare = (as_number(cell, ".") or 0 for cell, unit in pairs if not unit)
+    if any(map(_SCALE.fullmatch, {*found})) and any(abs(number) > 1 for number in bare):
+        units.add("none")  # 12 beside 15% may be 12%, or 1200%
+    return [cell.replace(unit.strip("%"), "").strip() for cell, unit in pairs], units
+
+
 def as_date(text: str, order: str) -> float | None:
-    """UTC seconds. `order` is how to take 03.04.05: "dmy", "mdy", "ymd", or as a time, "hms"."""
+    """Seconds from 1970 to what the text's own clock shows."""
+    return as_moment(text, order)[0]
+
+
+def as_moment(text: str, order: str) -> tuple[float | None, float]:
+    """That, and the offset from UTC or NaN. `order` says how to take 03.04.05: "dmy"... "hms"."""
     day, time = _DAY_AND_TIME.fullmatch(text.lower()).groups()  # type: ignore[union-attr]
-    if not day and time and ":" not in time and order != "hms":
-        return _midnight(time, order)
-    midnight = _midnight(day, order) if day or not time else 0.0
-    seconds = _seconds(time) if time else 0.0
-    return None if midnight is None or seconds is None else midnight + seconds
+    if not time or (not day and ":" not in time and order != "hms"):
+        return _midnight(day or time or "", order), math.nan
+    midnight = _midnight(day, order) if day else 0.0
+    if midnight is None or not (match := _TIME.fullmatch(time)):
+        return None, math.nan
+    hour, minute, second, half, utc, sign, zone_hours, zone_minutes = match.groups("")
+    if int(hour) > (12 if half else 24):
+        return None, math.nan
+    hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
+    clock = midnight + 60 * (60 * hours + int(minute)) + float(second.replace(",", ".") or 0)
+    offset = int(f"{sign}60") * (60 * int(zone_hours or 0) + int(zone_minutes or 0))
+    return clock, offset if utc or sign else math.nan
 
 
 @lru_cache(2**14)
@@ -78,6 +120,8 @@ def _midnight(text: str, order: str) -> float | None:
             order = "ymd" if len(numeric[1]) == 4 else order
             year, month, day = (numeric.group(1, 3, 4)[order.index(part)] for part in "ymd")
             moment = datetime.strptime(f"{year} {month} {day}", f"%{'yY'[len(year) > 2]} %m %d")
+        elif iso := _ISO_DAY.fullmatch(text):
+            moment = datetime(int(iso[1]), int(iso[2] or iso[4]), int(iso[3] or 1))
         elif _WRITTEN_DAY.fullmatch(text):
             from dateutil.parser import parse
 
@@ -89,14 +133,3 @@ def _midnight(text: str, order: str) -> float | None:
     except (ValueError, OverflowError):
         return None
     return (moment - EPOCH).total_seconds()
-
-
-def _seconds(text: str) -> float | None:
-    if not (match := _TIME.fullmatch(text)):
-        return None
-    hour, minute, second, half, sign, zone_hours, zone_minutes = match.groups("")
-    if int(hour) > (12 if half else 24):
-        return None
-    hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
-    zone = int(f"{sign}1") * (60 * int(zone_hours or 0) + int(zone_minutes or 0))
-    return 60.0 * (60 * hours + int(minute) - zone) + float(second.replace(",", ".") or 0)

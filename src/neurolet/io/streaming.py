@@ -1,31 +1,79 @@
-"""One table in many files, or in one too large for memory."""
+"""One table in a file, in many, or in one too large for memory."""
 
 import glob
 import os
+import re
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar, Unpack
+from urllib.parse import unquote
 
 import polars as pl
 
 from neurolet.files import PathLike
 from neurolet.io.column import Column
+from neurolet.io.inference import VERBATIM
+from neurolet.io.parquet import scan_parquet
+from neurolet.io.plan import ReadPlan
 from neurolet.io.reader import Options, TableFile
 
 Paths = PathLike | Iterable[PathLike]
 T = TypeVar("T")
 
 CHUNK_BYTES = 2**24
-_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".dat", ".parquet", ".parq", ".pq", ".xlsx"}
+_TABLE = re.compile(r"(?i)\.([ct]sv|txt|data?|parq(uet)?|pq|xlsx|arff|jsonl|ndjson|(lib)?svm)")
+
+
+def read_table(path: Paths, **options: Unpack[Options]) -> pl.DataFrame:
+    """Read text, Parquet, a workbook, ARFF, JSON records, libsvm or FANN's training data.
+
+    The format, encoding, separator, header and each column's type are worked out from the
+    contents. What stays ambiguous is a ValueError that names the option which settles it.
+
+    Args:
+        path: A file, which may be compressed; or several, a folder or a glob, as one table.
+        decimal: "." or ",", for numbers such as 1,234.
+        date_order: "dmy", "mdy" or "ymd", for dates such as 03/04/2024.
+        missing: Words or numbers that mean a missing value, besides blanks, NA, ? and the like.
+        categorical: Names of columns to take as categories, whatever their cells look like.
+        header: Whether a row names the columns. Without one, they are "0", "1" and so on.
+        header_rows: How many rows the header and its units take.
+        separator: A character, "tab", or "space" for aligned columns.
+        encoding: The name of one that Python knows.
+        sheet: A workbook's sheet, by name or by number from 0.
+        every_row: Keep rows whose cells are all empty, as `neurolet predict` does.
+        columns: A model's columns, to read each with the type and spelling that it learned.
+        names: The columns of that model's training file, for a file without a header.
+        target: The one of `names` that such a file may lack.
+
+    Returns:
+        A polars DataFrame of shape (rows, columns).
+    """
+    return TableFiles(path, **options).read()
+
+
+def read_plan(path: PathLike, **options: Unpack[Options]) -> ReadPlan:
+    """Read a file, and say what was found and which lines were skipped.
+
+    Args:
+        path: The file.
+        options: Those of `read_table`.
+
+    Returns:
+        The plan, which prints as a summary.
+    """
+    (file := TableFile(path, True, **options)).read()
+    return file.plan
 
 
 class Chunk(NamedTuple):
     frame: pl.DataFrame
     path: Path
     first_row: int  # within that file
+    verbatim: pl.DataFrame  # the cells of `TableFiles.verbatim`, as the file has them
 
     @contextmanager
     def in_errors(self) -> Iterator[None]:
@@ -52,14 +100,26 @@ class TableFiles:
         self.options = options
         self.names: list[str] = []  # of the columns, once some rows have been read
         self.settled: dict[str, Column] = {}
+        self.plans: dict[Path, ReadPlan] = {}
+        self.verbatim: list[str] = []  # columns to copy untyped too, even if they are pandas' index
+        self.unused: list[str] = []  # columns that need not be readable
+        self._first: TableFile | None = None  # kept, as a pipe can be read only once
+        # A folder such as region=north is a column if it varies, or if the model has it.
+        folders = {pair for path in self.paths for pair in _folders(path)}
+        known = {column.name for column in options.get("columns", ())}
+        self._keys = known | {key for key, n in Counter(key for key, _ in folders).items() if n > 1}
+
+    def first(self, whole: bool = False) -> TableFile:
+        self._first = self._first or self._open(self.paths[0], whole, {})
+        return self._first
 
     def read(self) -> pl.DataFrame:
-        frames = [chunk.frame for chunk in self._chunks(whole=True)]
+        frames = [chunk.frame for chunk in self.all_chunks(whole=True)]
         return frames[0] if len(frames) == 1 else stacked(frames)
 
     def chunks(self) -> Iterator[Chunk]:
         """The rows in order, in bounded memory. The next chunk is read while this one is used."""
-        return ahead(self._chunks(whole=False))
+        return ahead(self.all_chunks(whole=False))
 
     def map(self, work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
         for chunk in self.chunks():
@@ -73,33 +133,31 @@ class TableFiles:
 
     def __getstate__(self) -> dict[str, object]:
         """For another process, which may have another working folder."""
-        paths = [path.absolute() for path in self.paths]
-        return {name: v for name, v in vars(self).items() if name != "_first"} | {"paths": paths}
+        return vars(self) | {"_first": None, "paths": [path.absolute() for path in self.paths]}
 
-    @cached_property
-    def _first(self) -> TableFile:
-        return TableFile(self.paths[0], **self.options)  # kept, as a pipe can be read only once
-
-    def _chunks(self, whole: bool) -> Iterator[Chunk]:
+    def all_chunks(self, whole: bool) -> Iterator[Chunk]:
         for i, path in enumerate(self.paths):
             learned: Options = {"columns": list(self.settled.values()), "names": self.names}
-            file = TableFile(path, **learned | self.options) if i else self._first
-            first_row = 0
+            file = self._open(path, False, learned) if i else self.first(whole)
+            file.types.verbatim = self.verbatim
+            file.types.unused = self.unused
+            self.plans[path] = file.plan
             small = len(self.paths) == 1 and (whole or _size_in_memory(path) < CHUNK_BYTES)
-            size = CHUNK_BYTES * min(1 + file.width // 512, 16)  # each column has a cost a chunk
+            size = CHUNK_BYTES * min(1 + len(file.names) // 512, 16)  # a column costs in each chunk
             for frame in [file.read()] if small else file.chunks(size):
-                self._check_names(path, frame.columns)
-                self.settled = file.settled | self.settled
-                yield Chunk(frame, path, first_row)
-                first_row += frame.height
+                cells = pl.DataFrame({n: frame.drop_in_place(VERBATIM + n) for n in self.verbatim})
+                self.names = self.names or frame.columns
+                if odd := min({*self.names} ^ {*frame.columns}, default=None):
+                    what = f"adds {odd!r}" if odd in frame else f"lacks the column {odd!r}"
+                    raise ValueError(f"{path} has other columns than earlier files: it {what}")
+                self.settled = file.plan.columns | self.settled
+                yield Chunk(frame, path, file.plan.n_rows - frame.height, cells)
         if not self.names:
             raise ValueError(f"{self.paths[0]}: it has no rows of data")
 
-    def _check_names(self, path: Path, names: list[str]) -> None:
-        self.names = self.names or names
-        if odd := min(set(self.names) ^ set(names), default=None):
-            what = f"adds {odd!r}" if odd in names else f"lacks the column {odd!r}"
-            raise ValueError(f"{path} has other columns than the files before it: it {what}")
+    def _open(self, path: Path, whole: bool, learned: Options) -> TableFile:
+        partition = [pair for pair in _folders(path) if pair[0] in self._keys]
+        return TableFile(path, whole, partition, **learned | self.options)
 
 
 def ahead(items: Iterator[T]) -> Generator[T, None, None]:
@@ -113,10 +171,7 @@ def ahead(items: Iterator[T]) -> Generator[T, None, None]:
 
 def stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
     """One frame from chunks, in some of which a column may be empty and so have no true type."""
-    typed = [
-        frame.with_columns(pl.lit(None).alias(c.name) for c in frame if not c.count())
-        for frame in frames
-    ]
+    typed = (f.with_columns(pl.lit(None).alias(c.name) for c in f if not c.count()) for f in frames)
     return pl.concat(typed, how="diagonal_relaxed")
 
 
@@ -132,17 +187,22 @@ def _expanded(path: Path) -> list[Path]:
     return files
 
 
+def _folders(path: Path) -> list[tuple[str, str]]:
+    pairs = (unquote(part).split("=", 1) for part in path.parent.parts if "=" in part)
+    return [(key, value.replace("__HIVE_DEFAULT_PARTITION__", "")) for key, value in pairs]
+
+
 def _is_table(path: Path) -> bool:
     """Spark and others leave hidden files and markers such as _SUCCESS beside the data."""
     hidden = any(part.startswith((".", "_", "~$")) for part in path.parts)
-    return not hidden and any(suffix.lower() in _SUFFIXES for suffix in path.suffixes[-2:])
+    return not hidden and any(map(_TABLE.fullmatch, path.suffixes[-2:]))
 
 
 def _size_in_memory(path: Path) -> int:
     if not path.is_file():  # a pipe, which must not be opened before its time
         return 0
     with suppress(pl.exceptions.PolarsError, OSError):  # it is not Parquet
-        stored = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        stored = scan_parquet(path)[0]
         return 8 * stored.collect_schema().len() * stored.select(pl.len()).collect().item()
     packed = path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip", ".zst")
     return path.stat().st_size * (8 if packed else 2)

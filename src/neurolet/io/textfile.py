@@ -6,9 +6,10 @@ import gzip
 import io
 import lzma
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -18,10 +19,12 @@ import polars as pl
 from neurolet.io.dialect import ALIGNED, dialect_of
 from neurolet.io.inference import Schema
 from neurolet.io.kinds import option
-from neurolet.io.rows import SHORT, empty_rows
+from neurolet.io.rows import Block, empty_rows
 
 Content = Path | bytes
 HEAD_ROWS = 500
+TAIL_ROWS = 200  # the most lines of notes
+_TAIL_SIZE = 2**14
 _HEAD_SIZE = 2**17
 _DECOMPRESSORS = {b"\x1f\x8b\x08": gzip, b"BZh": bz2, b"\xfd7z": lzma}
 # Unicode and the Windows code pages; the earlier wins where the text suits two equally.
@@ -51,53 +54,73 @@ class Body(NamedTuple):
     null_words: dict[str, str]  # the word for a missing value, in columns of plain numbers
     needed: int  # a record with fewer cells is short; any further columns seem unused
     decimal_comma: bool
+    n_notes: Callable[[Iterable[list[str]]], int]  # given the rows from the last upwards
 
 
 class TextFile:
-    """`head` is the first rows, stripped. `known` are a model's column names."""
+    """`start` is the first lines. After `split`, `head` is the first rows, stripped."""
 
-    def __init__(
-        self, content: Content, encoding: str | None, separator: str | None, known: list[str]
-    ) -> None:
+    def __init__(self, content: Content, encoding: str | None) -> None:
         self._content = content
         self.encoding = encoding or encoding_of(content)
-        with io.TextIOWrapper(open_bytes(content), self.encoding) as file:
+        with self.open() as file:
             lines = file.readlines(_HEAD_SIZE)
             lines += [file.readline() for _ in range(20 - len(lines))]
-            unpacked = isinstance(file.buffer, io.BufferedReader | io.BytesIO)
-            self._is_direct = (
-                unpacked and self.encoding == "utf_8" and file.newlines in ("\n", "\r\n")
+            as_polars_reads = self.encoding == "utf_8" and file.newlines in ("\n", "\r\n")
+            self._is_direct = as_polars_reads and isinstance(
+                file.buffer, io.BufferedReader | io.BytesIO
             )
-        head = "".join(lines).removeprefix("\ufeff")
-        self.dialect = dialect = dialect_of(head, separator, known)
+        self.start = "".join(lines).removeprefix("\ufeff")
+
+    def open(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(open_bytes(self._content), self.encoding)
+
+    def split(self, separator: str | None, known: list[str]) -> None:
+        """`known` are a model's column names."""
+        self.dialect = dialect = dialect_of(self.start, separator, known)
         self.separator = dialect.separator
-        records = dialect.head(head, HEAD_ROWS)
+        self.found = {"format": "text", "encoding": self.encoding, "separator": self.separator}
+        records = dialect.head(self.start, HEAD_ROWS)
         self.lines_before = [0] + [line for line, _ in records]
         self.head = [cells for _, cells in records]
-        spaced_quotes = f"{self.separator} {dialect.quote}" in head
+        spaced_quotes = f"{self.separator} {dialect.quote}" in self.start
         self._suits_polars = not (self.separator in ALIGNED or dialect.escape or spaced_quotes)
 
-    def blocks(self, body: Body, size: int | None) -> Iterator[pl.DataFrame]:
+    def blocks(self, body: Body, size: int | None) -> Iterator[Block]:
         """About `size` characters at a time, or all. The last block has all the closing lines."""
         line = self.lines_before[body.start]
-        whole = self._by_polars(self._content, line, body) if self._is_direct and not size else None
-        if whole is not None:
-            yield whole
-            return
+        if self._is_direct and not size:
+            with open_bytes(self._content) as file:
+                file.seek(max(0, file.seek(0, io.SEEK_END) - _TAIL_SIZE))
+                notes = self._n_notes(file.read().decode(errors="replace"), body)
+            if not notes and (whole := self._by_polars(self._content, line, body)):
+                yield whole._replace(first_line=line + 1)
+                return
         more = ""
-        margin = min(size or 1, 2**14)
-        with io.TextIOWrapper(open_bytes(self._content), self.encoding) as file:
+        margin = min(size or 1, _TAIL_SIZE)
+        with self.open() as file:
             for _ in range(line):
                 file.readline()
-            while block := more + file.read(size - len(more) if size else -1):
-                block = self._completed(block + file.readline(), file)
+            while text := more + file.read(size - len(more) if size else -1):
+                text = self._completed(text + file.readline(), file)
+                notes = 0
                 if len(more := file.read(margin)) < margin:
-                    block += more
+                    text = (text + more).removesuffix("\x1a").removesuffix("\n") + "\n"
+                    notes = self._n_notes(text[-_TAIL_SIZE:], body)
+                    text = text.rsplit("\n", notes + 1)[0] + "\n" if notes else text
                     more = ""
-                block = block.removeprefix("\ufeff").removesuffix("\x1a")
-                frame = self._by_polars(block.encode(), 0, body)
-                yield self._by_csv(block, line, body) if frame is None else frame
-                line += block.count("\n")
+                text = text.removeprefix("\ufeff")
+                block = self._by_polars(text.encode(), 0, body) or self._by_csv(text, line, body)
+                yield block._replace(first_line=line + 1, n_notes=notes)
+                line += text.count("\n")
+
+    def _n_notes(self, end: str, body: Body) -> int:
+        lines = end.removesuffix("\n").split("\n")[1:][-TAIL_ROWS:]
+        rows = (next(iter(self.dialect.head(line, 1)), (0, [line]))[1] for line in reversed(lines))
+        n = body.n_notes(rows)
+        notes = "\n".join(lines[len(lines) - n :])
+        closes_a_cell = self.dialect.quotes_in(notes) % 2 and self.dialect.quote + " " not in notes
+        return 0 if closes_a_cell else n
 
     def _completed(self, block: str, file: IO[str]) -> str:
         """`block`, and the rest of any quoted cell that it ends in."""
@@ -108,35 +131,30 @@ class TextFile:
             count += self.dialect.quotes_in(parts[-1])
         return "".join(parts)
 
-    def _by_polars(self, source: Content, skip: int, body: Body) -> pl.DataFrame | None:
+    def _by_polars(self, source: Content, skip: int, body: Body) -> Block | None:
         """The quick way, for well-formed records: with numbers parsed at once, or else as text."""
         read = partial(pl.read_csv, has_header=False, skip_lines=skip, glob=False)
         read = partial(read, separator=self.separator, quote_char=self.dialect.quote)
-        text = Body(0, dict.fromkeys(body.schema, pl.String), {}, 0, False)
-        for _, schema, words, _, commas in (body, text) if self._suits_polars else ():
+        as_text = Body(0, dict.fromkeys(body.schema, pl.String), {}, 0, False, body.n_notes)
+        for _, schema, words, _, commas, _ in (body, as_text) if self._suits_polars else ():
             with suppress(pl.exceptions.PolarsError):
                 frame = read(source, schema=schema, null_values=words or None, decimal_comma=commas)
-                # A row of NA must not pass for an empty line, nor 1.234 for a fraction.
-                if (words and empty_rows(frame).any()) or (
-                    commas and _lost_points(frame, source, skip)
-                ):
+                if words and empty_rows(frame).any():  # a row of NA is no empty line
+                    continue
+                if commas and _lost_points(frame, source, skip):  # it takes 1.234 for a fraction
                     continue
                 if body.needed < 2 or not frame.to_series(body.needed - 1).has_nulls():
-                    return frame
+                    return Block(frame)
                 # Polars pads short records, so add a cell to every line and see where it lands.
-                ending = f"{self.separator}x\n".encode()
                 lines = _bytes(source).replace(b"\r\n", b"\n").removesuffix(b"\n") + b"\n"
-                places = [str(j) for j in range(len(schema) + 1)]
-                read = partial(read, schema=dict.fromkeys(places, pl.String))
-                marks = read(
-                    lines.replace(b"\n", ending), columns=list(range(body.needed, len(places)))
-                )
-                return frame.hstack(
-                    marks.select(pl.all_horizontal(pl.all().is_null()).alias(SHORT))
-                )
+                lines = lines.replace(b"\n", f"{self.separator}x\n".encode())
+                places = list(range(len(schema) + 1))
+                schema = dict.fromkeys(map(str, places), pl.String)
+                marks = read(lines, schema=schema, columns=places[body.needed :])
+                return Block(frame, marks.select(pl.all_horizontal(pl.all().is_null())).to_series())
         return None
 
-    def _by_csv(self, text: str, lines_before: int, body: Body) -> pl.DataFrame:
+    def _by_csv(self, text: str, lines_before: int, body: Body) -> Block:
         """The tolerant way, which also says on which line a record is malformed."""
         rows = []
         width = len(body.schema)
@@ -150,14 +168,13 @@ class TextFile:
                         f"{width} columns; correct it, or name the separator, as in "
                         f"{option('separator', ';')}"
                     )
-                rows.append(
-                    [*cells[:width], *[""] * (width - len(cells)), len(cells) < body.needed]
-                )
+                rows.append(cells[:width])
         except csv.Error as error:
             where = f"line {lines_before + line + 1}"
             raise ValueError(f"{where} is malformed, most likely in its quotes: {error}") from None
-        schema: Schema = {**dict.fromkeys(body.schema, pl.String), SHORT: pl.Boolean}
-        return pl.DataFrame(dict(zip(schema, zip(*rows, strict=True), strict=False)), schema)
+        columns = [pl.Series(c[0], c[1:], pl.String) for c in zip_longest(body.schema, *rows)]
+        short = pl.Series([max(len(row), 1) < body.needed for row in rows], dtype=pl.Boolean)
+        return Block(pl.DataFrame(columns), short)
 
 
 def encoding_of(content: Content) -> str:
