@@ -12,7 +12,7 @@ from neurolet.explain.contributions import contributions
 from neurolet.explain.ranges import out_of_range
 from neurolet.heads.head import Head
 from neurolet.io.cells import level_of
-from neurolet.io.roles import find_columns
+from neurolet.io.streaming import Chunk
 from neurolet.model.fitted import FittedModel
 
 Columns = Iterator[tuple[str, np.ndarray | pl.Series | list]]
@@ -22,7 +22,6 @@ class Answers(NamedTuple):
     """What to write. `deciding` has another threshold, and `positive` is the class to explain."""
 
     model: FittedModel
-    keep: list[str]
     interval: float | None
     contributions: bool
     reasons: int
@@ -30,24 +29,26 @@ class Answers(NamedTuple):
     deciding: Head | None
     positive: object
 
-    def for_rows(self, frame: pl.DataFrame) -> pl.DataFrame:
-        columns = dict(self._columns(self.model.encoder.parse(frame)))
-        kept = find_columns(frame.columns, self.keep, "keep")
-        if clash := set(kept).intersection(columns):
+    def for_chunk(self, chunk: Chunk) -> pl.DataFrame:
+        with chunk.in_errors():
+            columns = dict(self._columns(self.model.encoder.parse(chunk.frame)))
+        if clash := set(chunk.verbatim.columns).intersection(columns):
             raise ValueError(f"cannot keep {clash.pop()!r}: the output has a column of that name")
-        return pl.DataFrame({name: frame[name] for name in kept} | columns)
+        return pl.DataFrame(chunk.verbatim.to_dict() | columns)
 
     def _columns(self, parsed: Parsed) -> Columns:
         model = self.model
         head = model.head
         logits = model.logits(parsed)
-        yield from self._by_target("prediction", head.decode(logits))
+        yield from self._by_target("prediction", self._as_in_training(head.decode(logits)))
         if head.task == "classification":
-            names = [f"_{level_of(label)}" for label in head.classes] or self._suffixes()
+            names = [f"_{_spelled(model, label)}" for label in head.classes] or self._suffixes()
             chances = head.values(logits).astype(model.ensemble.dtype)
             yield from zip((f"probability{name}" for name in names), chances.T, strict=True)
         if self.deciding:
-            yield from self._by_target("decision", self.deciding.decode(logits))
+            yield from self._by_target(
+                "decision", self._as_in_training(self.deciding.decode(logits))
+            )
             yield "threshold", np.full(len(logits), vars(self.deciding)["threshold"])
         if self.interval is not None:
             bounds = predict_interval(model, parsed, self.interval)
@@ -61,6 +62,14 @@ class Answers(NamedTuple):
         if self.contributions or self.reasons:
             for j, suffix in enumerate(self._suffixes()):
                 yield from self._reasons(parsed, j if suffix else self.positive, suffix)
+
+    def _as_in_training(self, labels: np.ndarray) -> np.ndarray:
+        """Classes that were read as numbers or booleans, as their file spelled them."""
+        spellings = self.model.schema.labels
+        if not spellings or (labels.dtype != bool and [*spellings] == [*spellings.values()]):
+            return labels
+        distinct, index = np.unique(labels, return_inverse=True)
+        return np.array([_spelled(self.model, label) for label in distinct], object)[index]
 
     def _suffixes(self) -> list[str]:
         """The end of each target's columns' names."""
@@ -88,7 +97,7 @@ class Answers(NamedTuple):
         values = values if isinstance(values, np.ndarray) else values.toarray()
         used = np.flatnonzero([column.used for column in self.model.encoder.columns])
         if self.model.head.classes:
-            yield "explained", explained.tolist()
+            yield "explained", self._as_in_training(explained).tolist()
         yield f"baseline{suffix}", baseline
         if self.contributions:
             yield from ((f"contribution{suffix}_{names[j]}", values[:, j]) for j in used)
@@ -98,9 +107,14 @@ class Answers(NamedTuple):
             yield f"reason{suffix}_{place}_contribution", values[np.arange(len(top)), top]
 
 
+def _spelled(model: FittedModel, label: object) -> str:
+    return model.schema.labels.get(level_of(label), level_of(label))
+
+
 def label_of(model: FittedModel, text: str | None) -> object:
     """The class that --positive names."""
-    labels = {level_of(label): label for label in model.head.classes}
+    labels = {_spelled(model, label): label for label in model.head.classes}
+    labels |= {level_of(label): label for label in model.head.classes}
     if text is not None and text not in labels:
         raise ValueError(f"--positive must be one of the classes {list(labels)[:20]}, not {text!r}")
     return None if text is None else labels[text]

@@ -95,6 +95,9 @@ def fit(
     if output:
         save(replace(model, parameters=model.parameters | {"verbose": False}), output)
     skipped = f"; skipped {count(fitted.skipped, 'row')} with no target" * bool(fitted.skipped)
+    for plan in files.plans.values():
+        if plan.skipped or plan.dropped or plan.path == str(files.paths[0]):
+            say(*f"Read {plan}".splitlines())
     say(f"Learned from {count(fitted.n_rows, 'row')}{', streamed' * fitted.streamed}{skipped}")
     say_model(model, inferred=not task)
     if model.held_out and (outcomes := model.diagnostics.outcomes):

@@ -39,6 +39,7 @@ _READING = {
     "missing": (list[str], "WORD", "A cell that means a missing value. Repeatable."),
     "categorical": (list[str], "COLUMN", "A column of codes. Repeatable."),
     "header": (bool, None, "Whether a row names the columns."),
+    "header_rows": (int, "N", "How many rows the header and its units take."),
     "separator": (str, None, "A character, 'tab', or 'space' for aligned columns."),
     "encoding": (str, None, "The text's encoding, such as cp1252."),
     "sheet": (str, None, "A workbook's sheet, by name or by number from 0."),

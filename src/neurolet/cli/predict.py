@@ -13,6 +13,7 @@ from neurolet.cli.options import (
     reads_tables,
 )
 from neurolet.cli.review import MissCost, Positive, Recall
+from neurolet.cli.terminal import tell
 
 
 @reads_tables
@@ -49,6 +50,7 @@ def predict(
     from neurolet.cli.datafiles import files_for
     from neurolet.cli.writing import write_frames
     from neurolet.explain.assessment import choose_threshold
+    from neurolet.io.roles import find_columns
 
     fitted = load_model(model, jobs)
     if interval is not None and fitted.head.task == "classification":
@@ -57,10 +59,12 @@ def predict(
     deciding = None
     if recall is not None or miss_cost is not None:
         deciding = choose_threshold(fitted, recall, miss_cost, positive=label).head
-    answers = Answers(
-        fitted, keep or [], interval, contributions, reasons, out_of_range, deciding, label
-    )
-    files = files_for(fitted, data, reading)
+    answers = Answers(fitted, interval, contributions, reasons, out_of_range, deciding, label)
+    files = files_for(fitted, data, reading | {"every_row": True})
     if output:
         check_output(output, [model, *files.paths])
-    write_frames(files.map(answers.for_rows), output)
+    files.requests.verbatim = find_columns(files.first().names, keep or [], "keep")
+    write_frames(map(answers.for_chunk, files.chunks()), output)
+    for plan in files.plans.values():
+        if set(plan.skipped.values()) - {"empty"}:
+            tell(f"read {plan}")

@@ -11,8 +11,9 @@ import polars as pl
 from neurolet.cli.terminal import printable
 from neurolet.files import replacing
 
-_FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r]"
-_NUMBER = r"^[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?%?$"
+# A sign alone, such as a grade of "-" or "++", is not run; nor is a signed amount.
+_FORMULA = r"(?s)^\s*([=＝].|[+\-@＋－＠].*[\w(])|^[\t\r]"
+_NUMBER = r"^\s*[-+][$€£¥₹]?[0-9.,'’ ]*[0-9][.,]?([eE][-+]?[0-9]+)?( ?[%$€£¥₹]| \p{L}+)?\s*$"
 
 
 def write_frames(frames: Iterable[pl.DataFrame], path: Path | None) -> None:
@@ -42,6 +43,8 @@ def _write_text(frames: Iterable[pl.DataFrame], file: BinaryIO, separator: str) 
 
 def _inert(column: pl.Series) -> pl.Series:
     """An apostrophe before any text that a spreadsheet would run as a formula."""
+    if column.dtype == pl.Binary:
+        return column.bin.encode("hex")
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return column
     text = column.cast(pl.String)

@@ -24,6 +24,7 @@ def column_from_data(levels: Any, spelling: Any, **entry: Any) -> Column:
     spelling = Spelling(**{**spelling, "missing": tuple(missing)})
     column = Column(levels=tuple(levels), spelling=spelling, **entry)
     texts = [column.name, spelling.decimal, spelling.date_order, spelling.unit, *missing, *levels]
+    texts.append(spelling.zone)
     bounds = [bound for bound in (column.low, column.high) if bound is not None]
     require(
         isinstance(levels, list)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neurolet.io.kinds import CATEGORY
+from neurolet.io.kinds import CATEGORY, DATE
 
 
 def migrate(meta: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
@@ -32,4 +32,8 @@ def migrate(meta: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> dict[s
     blocks["Curve"]["knots"] = arrays["knots"]
     gains, bends = arrays["sparse_scaling"]
     blocks["SparseBag"] = {"columns": np.arange(len(gains)), "gains": gains, "bends": bends}
-    return {"named": meta["named"], "columns": meta["columns"], "blocks": blocks}
+    in_utc = [  # version 1 counted every time on that clock
+        c | {"spelling": c["spelling"] | {"zone": "UTC"}} if c["kind"] == DATE else c
+        for c in meta["columns"]
+    ]
+    return {"named": meta["named"], "columns": in_utc, "blocks": blocks}

@@ -94,10 +94,8 @@ class Classification(Head):
     def encode_columns(self, columns: "pl.DataFrame") -> np.ndarray:
         """Labels are matched as a category's levels are. Any other is UNKNOWN."""
         texts, index = cells_of("y", columns.to_series()).indexed()
-        if self.labels.dtype.kind == "b":
-            texts = [{"0": "False", "1": "True"}.get(text, text.title()) for text in texts]
         known = Column("y", CATEGORY, levels=tuple(map(level_of, self.labels)))
-        return np.array([known.code_of_number(t) - 1 for t in texts], np.float32)[index, None]
+        return np.array([known.code_of(t) - 1 for t in texts], np.float32)[index, None]
 
     def strata(self, targets: np.ndarray) -> np.ndarray | None:
         return targets[:, 0].astype(int)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from functools import reduce
 from itertools import chain, islice, zip_longest
 
@@ -15,6 +16,7 @@ from neurolet.io.spellings import as_number
 Schema = dict[str, type[pl.DataType]]
 VERBATIM = "\0"
 _IN_DOUBT = "?"  # neither mark: where semicolons separate the cells, 1.234 is not safely a decimal
+_MOST_LABELS = 1000
 _UNKNOWN = Column("", EMPTY)
 _SWAPPED = str.maketrans(",.", ".,")
 _INTEGERS = re.compile(r"(?:[-+]?(?:0|[1-9][0-9]{0,17})\n)++")
@@ -22,16 +24,32 @@ _REALS = re.compile(r"(?:[-+]?(?!0[0-9])(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-
 _GROUPED = re.compile(r"-?(\d{1,3}|[1-9]\d{0,2}[.,]\d{3})")
 
 
+@dataclass
+class Requests:
+    """What the reader's caller needs of some columns. It is set once their names are known."""
+
+    verbatim: Collection[str] = ()  # copied untyped too, even if they are pandas' index
+    unused: Collection[str] = ()  # may stay text if they cannot be read
+    target: str | None = None  # a verbatim column that may hold classes
+    has_classes: bool = False  # then it stays text if it has fractions: 2.1 and 2.10 are two
+    labels: dict[str, str] = field(default_factory=dict)  # how it spelled its first few values
+
+
 class TypeInference:
     """`given` is what the user said and `learned` a model's columns; reading fills `settled`."""
 
-    def __init__(self, given: Spelling, learned: Sequence[Column], categorical: Sequence[str]):
+    def __init__(
+        self,
+        given: Spelling,
+        learned: Sequence[Column],
+        categorical: Sequence[str],
+        requests: Requests,
+    ):
         self.given = given
         self.categorical = frozenset(categorical)
         self.learned = {column.name: column for column in learned if column.used}
         self.settled: dict[str, Column] = {}
-        self.unused: Collection[str] = ()  # columns that may stay text if they cannot be read
-        self.verbatim: Collection[str] = ()  # columns to copy, untyped, under VERBATIM + name
+        self.requests = requests
         self.decimal_comma = False  # of the numbers in `plain_types`
         self._shown = Spelling()  # by the file as a whole
         self._doubted: set[str] = set()  # columns in which its mark seems to separate thousands
@@ -78,7 +96,9 @@ class TypeInference:
             self._shown = Spelling(mark, order).otherwise(self._shown)
         for j in waiting:
             columns[j] = self._typed(columns[j], first_row, last_try=True)
-        return pl.DataFrame(columns + [frame[n].alias(VERBATIM + n) for n in self.verbatim])
+        return pl.DataFrame(
+            columns + [frame[n].alias(VERBATIM + n) for n in self.requests.verbatim]
+        )
 
     def _known_kind(self, name: str) -> str | None:
         column = self.learned.get(name) or self.settled.get(name)
@@ -106,20 +126,25 @@ class TypeInference:
         if kind == CATEGORY:
             return self._levels(column, hint)
         try:
-            column, found = as_values(column, kind, hint, first_row)
+            values, found = as_values(column, kind, hint, first_row)
         except ValueError as error:
-            unused = name in self.unused or (self.learned and not self._known_kind(name))
+            unused = name in self.requests.unused or (self.learned and not self._known_kind(name))
             if unused and (last_try or not isinstance(error, AmbiguousError)):
                 return column  # no reason to refuse the file
             if self._known_kind(name) or kind_of_text(column, hint.missing, True) != CATEGORY:
                 raise
             return self._levels(column, hint)
+        if name == self.requests.target and self.requests.has_classes and values.dtype.is_float():
+            return self._levels(column, hint)
+        if name == self.requests.target and len(self.requests.labels) < _MOST_LABELS:
+            firsts = ((str(values[i]), column[i]) for i in values.arg_unique().head(_MOST_LABELS))
+            self.requests.labels = {v: t.strip() for v, t in firsts if t} | self.requests.labels
         order = before.spelling.date_order if before and first_row else ""
         if order and found.date_order not in ("", order):
             change = f"from {order} to {found.date_order} dates after row {first_row}"
             raise ValueError(f"column {name!r} changes {change}")
         self._settle(name, kind, found.otherwise(hint))
-        return _without_markers(column, hint.missing)
+        return _without_markers(values, hint.missing)
 
     def _levels(self, text: pl.Series, hint: Spelling) -> pl.Series:
         known = self.learned.get(text.name) or self.settled.get(text.name)

@@ -65,7 +65,7 @@ class Outline:
         """A name that spans several columns is joined with each of the names below it."""
         if len(rows) == 1 or not self._needs(rows[0], 1, known):
             return self._uncommented(rows[0])
-        upper: Row = list(accumulate(self.rows[rows[0]], lambda left, cell: cell or left))
+        upper = [*accumulate(self.rows[rows[0]], lambda left, cell: str(cell or left))]
         spans = Counter(upper)
         pairs = zip(upper, self.rows[rows[1]], strict=True)
         return [f"{a}: {b}" if a and b and spans[a] > 1 else a or b for a, b in pairs]

@@ -18,7 +18,7 @@ from neurolet.io.column import MAX_COLUMNS, Column
 from neurolet.io.datasets import dataset_format, read_dataset
 from neurolet.io.dialect import ALIGNED, separator_named
 from neurolet.io.forks import require_polars_threads
-from neurolet.io.inference import TypeInference
+from neurolet.io.inference import Requests, TypeInference
 from neurolet.io.kinds import DATE_ORDERS, DECIMALS, GAP_WORDS, Spelling, option
 from neurolet.io.names import Row, names_by_position, names_from_header, padded_header, used_width
 from neurolet.io.outline import Outline
@@ -55,6 +55,7 @@ class Options(TypedDict, total=False):
     columns: Sequence[Column]
     names: Sequence[str]
     target: str | None
+    requests: Requests
 
 
 class TableFile:
@@ -73,8 +74,9 @@ class TableFile:
         self._known = [column.name for column in options.get("columns", ())]
         missing, categorical = (_listed(options.get(name)) for name in ("missing", "categorical"))
         given = Spelling(options.get("decimal") or "", options.get("date_order") or "", missing)
-        self.types = TypeInference(given, options.get("columns", ()), categorical)
-        self.plan = ReadPlan(str(path), columns=self.types.settled)
+        self.requests = options.get("requests") or Requests()
+        self._types = TypeInference(given, options.get("columns", ()), categorical, self.requests)
+        self.plan = ReadPlan(str(path), columns=self._types.settled)
         self._unnamed: list[str] = []  # to drop if they are empty
         self._index: list[str] = []  # to drop unless they are asked for
         separator = separator_named(options.get("separator"))
@@ -116,22 +118,26 @@ class TableFile:
             if isinstance(source, pl.LazyFrame):
                 frames = self._stored_chunks(source, size)
             else:
-                schema = self._body.schema | dict.fromkeys(self.types.verbatim, pl.String)
+                schema = self._body.schema | dict.fromkeys(self.requests.verbatim, pl.String)
                 words = {n: w for n, w in self._body.null_words.items() if schema[n] != pl.String}
                 blocks = source.blocks(self._body._replace(schema=schema, null_words=words), size)
-                frames = data_rows(blocks, self.types, self.plan, every_row)
+                frames = data_rows(blocks, self._types, self.plan, every_row)
             for frame in frames:
                 self.plan.n_rows += frame.height
                 yield frame
 
     def _stored_chunks(self, table: pl.LazyFrame, size: int | None) -> Iterator[pl.DataFrame]:
-        index = [name for name in self._index if name not in (*self._known, *self.types.verbatim)]
+        index = [
+            name for name in self._index if name not in (*self._known, *self.requests.verbatim)
+        ]
         self.plan.dropped = dict.fromkeys(index, "it is the index that pandas stored")
         rows = table.select(pl.len()).collect().item()
         step = (size // (8 * len(self.names)) if size else rows) + 1
         for start in range(0, rows, step):
             frame = table.slice(start, step).collect()
-            yield self.types.typed(frame, start, self.plan.found["format"] == "Parquet").drop(index)
+            yield self._types.typed(frame, start, self.plan.found["format"] == "Parquet").drop(
+                index
+            )
 
     def _open(self, content: Content, whole: bool, separator: str | None) -> Source:
         with open_bytes(content) as file:
@@ -173,13 +179,15 @@ class TableFile:
             width = width if separator in ALIGNED else max(map(len, rows))
             trained = options.get("names", ()), options.get("target")
             names = names_by_position(width, used, self._known, *trained)
-            header = [n if j < used or n in self.types.learned else "" for j, n in enumerate(names)]
+            header = [
+                n if j < used or n in self._types.learned else "" for j, n in enumerate(names)
+            ]
         self._unnamed = [name for name, cell in zip(names, header, strict=True) if not cell]
         rows = [row for row in head[top.stop : len(head) - outline.n_notes(head[::-1])] if any(row)]
-        schema = self.types.plain_types(names, rows, separator)
+        schema = self._types.plain_types(names, rows, separator)
         found = zip(names, map(_NULL_WORDS.intersection, zip_longest(*rows)), strict=False)
         words = {name: min(words) for name, words in found if words}
-        commas = self.types.decimal_comma
+        commas = self._types.decimal_comma
         return Body(top.stop, schema, words, used_width(header), commas, outline.n_notes)
 
     @contextmanager

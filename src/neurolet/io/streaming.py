@@ -15,7 +15,7 @@ import polars as pl
 
 from neurolet.files import PathLike
 from neurolet.io.column import Column
-from neurolet.io.inference import VERBATIM
+from neurolet.io.inference import VERBATIM, Requests
 from neurolet.io.parquet import scan_parquet
 from neurolet.io.plan import ReadPlan
 from neurolet.io.reader import Options, TableFile
@@ -73,7 +73,7 @@ class Chunk(NamedTuple):
     frame: pl.DataFrame
     path: Path
     first_row: int  # within that file
-    verbatim: pl.DataFrame  # the cells of `TableFiles.verbatim`, as the file has them
+    verbatim: pl.DataFrame  # the cells of `Requests.verbatim`, as the file has them
 
     @contextmanager
     def in_errors(self) -> Iterator[None]:
@@ -101,8 +101,7 @@ class TableFiles:
         self.names: list[str] = []  # of the columns, once some rows have been read
         self.settled: dict[str, Column] = {}
         self.plans: dict[Path, ReadPlan] = {}
-        self.verbatim: list[str] = []  # columns to copy untyped too, even if they are pandas' index
-        self.unused: list[str] = []  # columns that need not be readable
+        self.requests = Requests()
         self._first: TableFile | None = None  # kept, as a pipe can be read only once
         # A folder such as region=north is a column if it varies, or if the model has it.
         folders = {pair for path in self.paths for pair in _folders(path)}
@@ -139,13 +138,12 @@ class TableFiles:
         for i, path in enumerate(self.paths):
             learned: Options = {"columns": list(self.settled.values()), "names": self.names}
             file = self._open(path, False, learned) if i else self.first(whole)
-            file.types.verbatim = self.verbatim
-            file.types.unused = self.unused
             self.plans[path] = file.plan
             small = len(self.paths) == 1 and (whole or _size_in_memory(path) < CHUNK_BYTES)
             size = CHUNK_BYTES * min(1 + len(file.names) // 512, 16)  # a column costs in each chunk
             for frame in [file.read()] if small else file.chunks(size):
-                cells = pl.DataFrame({n: frame.drop_in_place(VERBATIM + n) for n in self.verbatim})
+                copied = self.requests.verbatim
+                cells = pl.DataFrame({n: frame.drop_in_place(VERBATIM + n) for n in copied})
                 self.names = self.names or frame.columns
                 if odd := min({*self.names} ^ {*frame.columns}, default=None):
                     what = f"adds {odd!r}" if odd in frame else f"lacks the column {odd!r}"
@@ -157,7 +155,9 @@ class TableFiles:
 
     def _open(self, path: Path, whole: bool, learned: Options) -> TableFile:
         partition = [pair for pair in _folders(path) if pair[0] in self._keys]
-        return TableFile(path, whole, partition, **learned | self.options)
+        return TableFile(
+            path, whole, partition, **learned | self.options | {"requests": self.requests}
+        )
 
 
 def ahead(items: Iterator[T]) -> Generator[T, None, None]:

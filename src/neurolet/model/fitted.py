@@ -28,15 +28,22 @@ class Schema(NamedTuple):
     columns: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
     spellings: dict[str, Spelling] = {}  # of the targets
+    labels: dict[str, str] = {}  # how the file spelled a class that is a number or a boolean
+    reading: Data = {}  # what lasts of the first file's `ReadPlan`
 
     @classmethod
-    def from_data(cls, columns: list[str], targets: list[str], spellings: Data) -> "Schema":
+    def from_data(
+        cls, columns: list[str], targets: list[str], spellings: Data, **notes: Data
+    ) -> "Schema":
         read = {name: Spelling(*spelling) for name, spelling in spellings.items()}
         read = {name: s._replace(missing=tuple(s.missing)) for name, s in read.items()}
         words = [word for spelling in read.values() for word in spelling.missing]
-        if not all(isinstance(name, str) for name in [*columns, *targets, *words]):
+        if not all(
+            isinstance(name, str)
+            for name in [*columns, *targets, *words, *notes.get("labels", {}).values()]
+        ):
             raise ValueError("the notes on the training file are not lists of names")
-        return cls(tuple(columns), tuple(targets), read)
+        return cls(tuple(columns), tuple(targets), read, **notes)
 
 
 @dataclass(frozen=True, eq=False)
