@@ -11,6 +11,7 @@ from neurolet.kernels.layout import PIECE
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
 from neurolet.network.inputs import take
+from neurolet.network.monotonic import bounds
 from neurolet.network.network import Network
 from neurolet.training.gauss_newton import GaussNewton
 
@@ -212,10 +213,12 @@ class UnitSurgery:
         """The network with the removed units cut off, and the rest making up for them."""
         net = self.net
         masks = net.views("weights", net.mask)
+        lower, upper = (net.views("weights", bound) for bound in bounds(net))
         for layer, surgeon in self._surgeons.items():
             first = 0
             for i, part in self._readers(layer):
                 weights = surgeon.values[:, first : first + net.sizes[i + 1]] * masks[i][part]
+                weights = weights.clip(lower[i][part], upper[i][part])
                 net.biases[i][...] += self._means[layer] @ (net.weights[i][part] - weights)
                 net.weights[i][part] = weights
                 first += net.sizes[i + 1]

@@ -102,6 +102,7 @@ def _with_units(net: Network, keep: np.ndarray) -> Network:
     small.metadata = net.metadata
     if net._names:
         small.names = list(compress(net.names, keep))
+    small.directions = None if net.directions is None else net.directions[keep]
     groups = (group for group in old.groups if group.layer in layers)
     for before, after in zip(groups, small.structure.groups, strict=True):
         for source, target in ((net.parameters, small.parameters), (net.mask, small.mask)):

@@ -14,7 +14,10 @@ MOST_COLUMNS = 40  # a wider table's other columns are only counted
 def say_model(model: FittedModel, inferred: bool) -> None:
     task = f"{model.head.name} of {listed(model.schema.targets)}"
     task += f" into {listed(model.head.classes)}" * bool(model.head.classes)
-    say(f"Task: {task}" + " (inferred; --task overrides)" * inferred, "", "Columns")
+    say(f"Task: {task}" + " (inferred; --task overrides)" * inferred)
+    if model.head.output == "exp":
+        say(f"Link: log, so no prediction is negative; the loss is {model.head.loss.name}")
+    say("", "Columns")
     columns = model.encoder.columns
     say_table([[column.name[:60], _described(column)] for column in columns[:MOST_COLUMNS]])
     if rest := Counter(c.kind if c.used else "left out" for c in columns[MOST_COLUMNS:]):

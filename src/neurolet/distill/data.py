@@ -7,10 +7,12 @@ from scipy import sparse
 
 from neurolet.distill.encoders import student_encoder
 from neurolet.encoding.encoder import Parsed
+from neurolet.fitting.constraints import learned_directions, ordered_by
 from neurolet.fitting.table import training_weights
 from neurolet.model.ensemble import Ensemble
 from neurolet.model.fitted import FittedModel
 from neurolet.model.rows import Rows, take
+from neurolet.network.losses import Loss
 
 FEWEST_ROWS = 10
 MOST_ROWS = 400_000  # real or synthetic, in one set of distillation data
@@ -26,6 +28,7 @@ class DistillationData(NamedTuple):
 
     rows: Rows
     n_real: int
+    loss: Loss | None  # None for the output's own likelihood
 
     def draw(self, count: int, random: np.random.Generator) -> np.ndarray:
         order = random.integers(len(self.rows.targets), size=count)
@@ -34,11 +37,15 @@ class DistillationData(NamedTuple):
 
 
 class RealRows:
-    """The `n_rows` of X, and then any validation rows. `weights` include the class weights."""
+    """The `n_rows` of X, and then any validation rows: as `given`, and as rates.
+
+    `weights` include the class weights.
+    """
 
     def __init__(self, model: FittedModel, rows: Rows, n_rows: int) -> None:
         self.model = model
-        self.rows = rows
+        self.given = rows
+        self.rows = rows = rows.as_rates(model.encoder)
         self.n_rows = n_rows
         weights = training_weights(model.head, rows, model.parameters.get("class_weight"))
         self.weights = rows.row_weights if weights is None else weights / weights.max()
@@ -49,6 +56,8 @@ class RealRows:
         if n_rows < len(self.weights) and not len(self.validation):
             raise ValueError("validation has no row that counts")
         self.encoder = student_encoder(model.encoder, take(rows.parsed, self.training))
+        self.directions = learned_directions(model.ensemble)
+        self.encoder = ordered_by(self.encoder, self.directions)
 
     def labelled_by(
         self,
@@ -75,7 +84,8 @@ class RealRows:
             parsed = parsed._replace(sparse=sparse.vstack([real.sparse, synthetic], "csr"))
         labels = head.mean(teacher.logits(parsed, self.model.n_jobs)).astype(np.float32)
         weights = self.weights[which[origins]] if np.ptp(self.weights[which]) else None
-        return DistillationData(Rows(parsed, labels, weights), n_real)
+        loss = head.loss if head.output == "exp" else None
+        return DistillationData(Rows(parsed, labels, weights), n_real, loss)
 
 
 def _perturb(

@@ -7,6 +7,7 @@ import numpy as np
 
 from neurolet.encoding.blocks import Options, Seen
 from neurolet.encoding.encoder import Encoder, Parsed, plan_blocks
+from neurolet.encoding.exposure import Exposure
 
 FEWEST_BINS = 6
 MOST_BINS = 128
@@ -20,11 +21,11 @@ def student_encoder(encoder: Encoder, rows: Parsed) -> Encoder:
     n_rows, n_numbers = rows.numbers.shape
     bins = min(n_rows // ROWS_IN_A_BIN, ALL_BINS // max(n_numbers, 1), MOST_BINS)
     options = Options(max(bins, FEWEST_BINS), ONE_HOT_LIMIT, squash=True)
-    blocks = plan_blocks(_seen(encoder, rows), options)
+    blocks = plan_blocks(_seen(encoder, rows), options)  # of rates, so the exposure gets none
     blocks += [block for block in encoder.blocks if block.writes == "sparse"]
     if not any(blocks):
         raise ValueError("no column that the model uses varies in X, so there is nothing to learn")
-    return Encoder(encoder.listed, encoder.named, blocks)
+    return Encoder(encoder.listed, encoder.named, [*blocks, encoder.block(Exposure)])
 
 
 def _seen(encoder: Encoder, rows: Parsed) -> Iterator[Seen]:

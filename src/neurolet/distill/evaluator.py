@@ -67,7 +67,7 @@ class Evaluator:
         rows = real.training
         members = real.model.members
         fold = max(members, key=lambda member: (member.fold is not None, member.weight)).fold
-        folds = training_folds(real.model, real.rows.parsed, real.rows.targets)
+        folds = training_folds(real.model, real.given.parsed, real.given.targets)
         if folds is not None and 0 < (held := folds[rows] == fold).sum() < len(rows):
             self.basis = FOLD
             self.teacher = _part(self.teacher, [member.fold == fold for member in members])

@@ -59,5 +59,7 @@ def _on_narrower_stage(net: Network, kept_rows: list[np.ndarray]) -> tuple[Netwo
         return np.concatenate([part.ravel() for part in parts])
 
     flat = {"parameters": narrowed(net.parameters), "mask": narrowed(net.mask)}
+    if net.directions is not None:
+        flat["directions"] = np.delete(net.directions, np.flatnonzero(~used))
     kept = np.append(used[:dense], [read.any() for *_, read in tables]).astype(bool)
     return Network.from_data(net.to_data() | flat | {"stage": vars(stage)}), kept

@@ -13,6 +13,7 @@ from neurolet.distill.encoders import without_unread_columns
 from neurolet.distill.evaluator import Evaluator
 from neurolet.distill.stages import Stages
 from neurolet.distill.student import ACTIVATION, Student
+from neurolet.fitting.table import keep_totals, totals_of
 from neurolet.heads.regression import Regression
 from neurolet.model.diagnostics import Diagnostics
 from neurolet.model.digest import Digest
@@ -24,7 +25,7 @@ from neurolet.training.blas import one_blas_thread
 from neurolet.training.history import History
 
 DEFAULT_TOLERANCE = 0.05
-INHERITED = ("class_weight", "loss", "categorical_features", "random_state", "n_jobs")
+INHERITED = "class_weight loss exposure monotonic_cst categorical_features random_state n_jobs"
 
 
 def shrink(
@@ -118,7 +119,7 @@ def _read(
 def _standardised(model: FittedModel, rows: Rows) -> FittedModel:
     """The same model with logits of a size that a student can learn; an imported one has any."""
     old = model.head
-    if not isinstance(old, Regression) or old.centre.any() or (old.scale != 1).any():
+    if model.digest or not isinstance(old, Regression) or old.centre.any() or any(old.scale != 1):
         return model
     head = replace(Regression.fit(rows.targets, old.loss, rows.weights), flat=old.flat)
     is_log = head.output == "exp"
@@ -136,21 +137,29 @@ def _as_model(
 ) -> FittedModel:
     model = real.model
     net = student.net
-    parameters = {name: model.parameters[name] for name in INHERITED if name in model.parameters}
+    parameters = {
+        name: model.parameters[name] for name in INHERITED.split() if name in model.parameters
+    }
     parameters["hidden_layer_sizes"] = net.sizes[1:-1]
     parameters["activation"] = net.activations[0] if net.n_hidden else ACTIVATION
     parameters["n_networks"] = 1
-    encoder, parsed = without_unread_columns(student.encoder, real.rows.parsed)
+    encoder, parsed = without_unread_columns(student.encoder, real.given.parsed)
     ensemble = Ensemble(encoder, [Member(net, history=History(list(student.losses)))])
-    _, targets, weights = take(real.rows, evaluator.held_out)
-    held_out = HeldOut(evaluator.held_out, unspoiled.logits(evaluator.parsed), targets, weights)
+    held, targets, weights = take(real.given, evaluator.held_out)
+    logits = unspoiled.logits(held) + model.encoder.offsets(held.numbers)
+    training = take(real.given._replace(parsed=parsed), slice(real.n_rows))
+    if model.head.output == "exp" and model.head.estimates_mean:
+        taught = take(real.given, slice(real.n_rows))
+        taught = taught._replace(targets=model.head.mean(model.logits(taught.parsed)))
+        logits += keep_totals(ensemble, model.head, training, totals_of(taught, model.encoder), 1)
+    held_out = HeldOut(evaluator.held_out, logits, targets, weights)
     return FittedModel(
         ensemble,
         model.head,
         parameters,
         schema=model.schema,
         diagnostics=Diagnostics.of(ensemble, model.head, parsed, held_out),
-        digest=Digest().add(take(parsed, slice(real.n_rows)), real.rows.targets[: real.n_rows]),
+        digest=Digest().add(training.parsed, training.targets),
         metadata=copy.deepcopy(model.metadata),
         held_out=held_out,
     )

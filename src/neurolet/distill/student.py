@@ -9,16 +9,19 @@ from neurolet.distill.data import DistillationData, RealRows
 from neurolet.distill.pruning import pruned
 from neurolet.distill.table_rows import LONG_TABLE
 from neurolet.encoding.encoder import Encoder, Parsed
+from neurolet.fitting.constraints import constrain
 from neurolet.model.rows import Rows, take
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
 from neurolet.network.inputs import Inputs, InputStage
+from neurolet.network.losses import Loss
 from neurolet.network.network import Network
 from neurolet.network.structure import Group
 from neurolet.training.descent import Adam, Descent
 from neurolet.training.schedules import WARM_UP
 
 ACTIVATION = "silu"
+MONOTONIC_ACTIVATION = "gained_silu"
 EMBEDDING_WIDTH = 3
 SECOND_LAYER = 0.7  # of the first's width
 RATE_FOR_NUMBERS = 0.1
@@ -53,9 +56,11 @@ class Student:
         ends = stage.width + (1 + SECOND_LAYER) * n_outputs
         width = int(np.clip(np.roots([SECOND_LAYER, ends, -size]).max(), 12, 512))
         sizes = [stage, width, int(SECOND_LAYER * width), n_outputs]
-        net = Network(sizes, ACTIVATION, head.output, shortcuts=[0, 1, 1], random_state=random)
+        activation = MONOTONIC_ACTIVATION if real.directions.any() else ACTIVATION
+        net = Network(sizes, activation, head.output, shortcuts=[0, 1, 1], random_state=random)
         for table in net.tables:
             table[...] = 0  # so a level that the data lack adds nothing
+        constrain(net, encoder, real.directions, random)
         net.weights[0][...] *= 0.5
         net.weights[-1][...] *= 0.1
         net.biases[-1][...] = head.prior(real.rows.targets[real.training], None)
@@ -86,23 +91,23 @@ class Student:
             descent = Descent(
                 engine, adam, state, BATCH_SIZE, schedule=_schedule, rate_multipliers=_multipliers
             )
-            loss = descent.sweep(self._examples(data.rows), data.draw(n_rows, random))
+            loss = descent.sweep(self._examples(data.rows, data.loss), data.draw(n_rows, random))
         if not (np.isfinite(loss) and np.isfinite(net.parameters).all()):
             return self  # an exponential output overflowed; what there was is evaluated instead
         return replace(self, net=net, losses=(*self.losses, loss))
 
     def pruned(self, size: int, data: DistillationData, random: np.random.Generator) -> Self:
         n_rows = min(max(data.n_real, FEWEST_TO_PRICE), MOST_TO_PRICE)
-        sample = self._examples(take(data.rows, data.draw(n_rows, random)))
+        sample = self._examples(take(data.rows, data.draw(n_rows, random)), data.loss)
         encoder, net = pruned(self.encoder, self.net, sample, size, random)
         return replace(self, encoder=encoder, net=net)
 
     def logits(self, rows: Parsed) -> np.ndarray:
         return self.net.predict(self.encoder.encode(rows), raw=True, n_jobs=1).astype(float)
 
-    def _examples(self, rows: Rows) -> Examples:
+    def _examples(self, rows: Rows, loss: Loss | None) -> Examples:
         inputs = Inputs(*self.encoder.encode(rows.parsed))
-        return Examples(self.net, inputs, rows.targets, None, rows.weights)
+        return Examples(self.net, inputs, rows.targets, loss, rows.weights)
 
 
 def _schedule(progress: np.ndarray) -> np.ndarray:

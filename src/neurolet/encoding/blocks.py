@@ -125,6 +125,11 @@ class FeatureBlock:
         """A mask of the outputs that an intercept and the other outputs already cover."""
         return np.zeros(len(self), bool)
 
+    def depends_on(self, columns: ArrayLike) -> np.ndarray:
+        """A mask of the outputs that read any of these columns. A pair's second is in `others`."""
+        others = getattr(self, "others", self.columns)
+        return np.isin(self.columns, columns) | np.isin(others, columns)
+
     def narrowed(self, kept: np.ndarray) -> Self:
         """Only the outputs that the mask `kept` marks."""
         return type(self)(**{name: array[kept] for name, array in vars(self).items()})

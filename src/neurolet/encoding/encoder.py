@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 from neurolet.encoding import kernel
 from neurolet.encoding.blocks import INTERCEPT, Encoded, FeatureBlock, Layout, Options, Seen, Term
 from neurolet.encoding.categories import Embedding, OneHot
+from neurolet.encoding.exposure import Exposure
 from neurolet.encoding.lagged import Lagged
 from neurolet.encoding.numbers import Curve, MissingFlag, Periodic, Product, Scaled
 from neurolet.encoding.parsing import Parsed, Parser, positions_in
@@ -34,6 +35,7 @@ BLOCKS: list[type[FeatureBlock]] = [
     Curve,
     Embedding,
     SparseBag,
+    Exposure,
 ]
 
 
@@ -58,6 +60,7 @@ class Encoder(Layout):
         self.n_knots = tuple(self.block(Curve).counts.tolist())
         self.n_levels = tuple(self.block(Embedding).counts.tolist())  # with code 0
         self.n_sparse = len(self.sparse_columns)
+        self.has_exposure = bool(self.block(Exposure))
 
     @classmethod
     def from_summary(
@@ -135,7 +138,9 @@ class Encoder(Layout):
     @cached_property
     def uncompiled(self) -> list[FeatureBlock]:
         """The blocks that `table` leaves out."""
-        return [block for block in self.blocks if not block.lowered(self)]
+        return [
+            block for block in self.blocks if block.writes != "offset" and not block.lowered(self)
+        ]
 
     def with_spellings(self, spellings: Mapping[str, Spelling]) -> "Encoder":
         """A copy that remembers how the training file wrote each column's numbers or dates."""
@@ -180,6 +185,17 @@ class Encoder(Layout):
 
             bags = [sparse.hstack(bags, "csr")]
         return encoded._replace(sparse=bags[0]) if bags else encoded
+
+    def exposures(self, numbers: np.ndarray) -> np.ndarray:
+        """(rows, 1): the exposure among a `Parsed`'s numbers, or ones if there is none."""
+        if not self.has_exposure:
+            return np.ones((len(numbers), 1))
+        return self.block(Exposure).values(self, numbers)
+
+    def offsets(self, numbers: np.ndarray) -> np.ndarray:
+        """(rows, 1): what the exposure adds to the networks' logits."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.exposures(numbers))
 
     def allocate(self, rows: int, dtype: DTypeLike) -> Encoded:
         """Zeros with the shapes and types that `encode` gives, but for a sparse part."""
@@ -265,6 +281,8 @@ class Encoder(Layout):
         for block in self.blocks:
             if isinstance(block, Curve):
                 blocks.append(block.narrowed(masks["positions"], kept_knots))
+            elif isinstance(block, Exposure):
+                blocks.append(block)
             elif block.writes != "sparse":
                 blocks.append(block.narrowed(masks[block.writes][self.slots(block)]))
             elif masks["sparse"].all():

@@ -23,11 +23,14 @@ class NetRegressor(MultiOutputMixin, RegressorMixin, NetEstimator):
 
     Args:
         {shared}
-        loss: "squared_error", "absolute_error", "huber", "poisson", or a `Loss` such as
-            `Loss("quantile", quantile=0.9)`.
+        loss: "squared_error", "absolute_error", "huber", "poisson", "tweedie", "gamma",
+            "squared_log_error", or a `Loss` such as `Loss("quantile", quantile=0.9)`. "auto" is
+            a deviance for a target that piles up near zero, and else the squared error.
+        exposure: The name or position of a column to which the prediction is proportional.
     """
 
-    loss: str | Loss = "squared_error"
+    loss: str | Loss = "auto"
+    exposure: str | int | None = None
 
     _head_type = Regression
 

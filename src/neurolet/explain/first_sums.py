@@ -19,7 +19,7 @@ def is_worthwhile(ensemble: Ensemble) -> bool:
     encoder = ensemble.encoder
     return (
         len(encoder.number_columns) + len(encoder.code_columns) >= WIDE
-        and not (encoder.n_sparse or len(encoder.block(Product)))
+        and not (encoder.n_sparse or encoder.has_exposure or len(encoder.block(Product)))
         and sum(net.sizes[0] - 2 * net.sizes[1] for net in ensemble.networks) > 0
         and not any(net.structure.has_shortcuts for net in ensemble.networks)
     )

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from neurolet.encoding.exposure import Exposure
 from neurolet.heads.regression import Regression
 from neurolet.model.fitted import FittedModel
 from neurolet.model.rows import take
@@ -27,4 +28,8 @@ def jacobian(model: FittedModel, X: object) -> np.ndarray:
         by_logit = head.values(model.logits(part)) if head.output == "exp" else head.scale
         by_column = model.encoder.column_slopes(part, np.asarray(by_input))
         np.multiply(by_column, by_logit[..., None], out=result[rows])
+        for j in (exposure := model.encoder.block(Exposure)).columns:
+            numbers = part.numbers.copy()
+            numbers[:, model.encoder.sources(exposure)] = 1
+            result[rows, :, j] = head.values(model.logits(part._replace(numbers=numbers)))
     return result[:, 0] if head.flat else result

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from neurolet import checks
 from neurolet.encoding.encoder import Encoder, Summary
-from neurolet.fitting.table import Table, TrainingData, checksum_of
+from neurolet.fitting.parameters import loss_for
+from neurolet.fitting.table import Table, TrainingData, checksum_of, totals_of
 from neurolet.fitting.validation import Validation
 from neurolet.heads.head import Head
 from neurolet.model.config import Config
@@ -46,6 +47,7 @@ class TableDataset(Dataset):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         validation: object = None,
+        incremental: bool = False,
     ) -> None:
         if groups is not None and validation is not None:
             raise ValueError("give only one of validation, groups and time_ordered")
@@ -61,7 +63,7 @@ class TableDataset(Dataset):
             weights = (
                 None if sample_weight is None else checks.sample_weights(sample_weight, n_rows)
             )
-            head = head.fit(y, parameters.get("loss"), weights)
+            head = head.fit(y, loss_for(parameters, head, incremental), weights)
         self.head = head
 
     @cached_property
@@ -87,6 +89,7 @@ class InMemory(TrainingData):
         self.table = table
         self.seed = int(random.integers(2**53))
         self.digest = Digest().add(*take(rows, slice(n_rows))[:2])
+        self.totals = totals_of(take(rows, slice(n_rows)), table.encoder)
         self.checksum = checksum_of(rows, table.folds, self.digest.order)
 
     def __getstate__(self) -> Data:

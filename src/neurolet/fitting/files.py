@@ -11,7 +11,7 @@ from neurolet.files import PathLike
 from neurolet.fitting.dataset import Dataset, TableDataset
 from neurolet.fitting.first_pass import FirstPass, marked_inputs
 from neurolet.fitting.fit import fit
-from neurolet.fitting.parameters import check_parameters, is_classical, resolve
+from neurolet.fitting.parameters import check_parameters, is_classical, loss_for, resolve
 from neurolet.fitting.stream import FileDataset
 from neurolet.heads.classification import Classification
 from neurolet.heads.head import Head
@@ -77,7 +77,7 @@ def _streamed(
 ) -> tuple[Dataset, Roles, int]:
     first = FirstPass(files, columns, parameters.get("categorical_features"))
     kind = kind or _suggested(first.distinct_targets, first.n_rows, parameters)
-    head = first.fit_head(kind, parameters.get("loss"))
+    head = first.fit_head(kind, loss_for(parameters, kind))
     return FileDataset(first, head), first.roles, first.skipped
 
 
@@ -100,4 +100,5 @@ def _in_memory(
 
 
 def _suggested(y: pl.DataFrame, n_rows: int, parameters: Data) -> type[Head]:
-    return Regression if "loss" in parameters else TASKS[infer_task(y, n_rows)]
+    is_amount = "loss" in parameters or "exposure" in parameters
+    return Regression if is_amount else TASKS[infer_task(y, n_rows)]

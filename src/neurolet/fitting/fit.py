@@ -7,7 +7,7 @@ import numpy as np
 
 from neurolet.encoding.encoder import Encoder, Summary
 from neurolet.files import PathLike
-from neurolet.fitting import defaults
+from neurolet.fitting import constraints, defaults
 from neurolet.fitting.checkpoint import Checkpoint, Run
 from neurolet.fitting.classical import train_classical
 from neurolet.fitting.dataset import Dataset
@@ -16,13 +16,14 @@ from neurolet.fitting.forward import fit_in_time
 from neurolet.fitting.incremental import train_on_batch
 from neurolet.fitting.leaks import leaking_columns
 from neurolet.fitting.progress import progress_bar
-from neurolet.fitting.table import Table, TrainingData
+from neurolet.fitting.table import Table, TrainingData, keep_totals
 from neurolet.fitting.unseen import answer_as_commonest
 from neurolet.model.config import Config
 from neurolet.model.diagnostics import Diagnostics
 from neurolet.model.ensemble import Ensemble, Member
 from neurolet.model.fitted import FittedModel, left_out
-from neurolet.model.rows import DataWarning, HeldOut, Rows
+from neurolet.model.rows import DataWarning, HeldOut, Rows, take
+from neurolet.network.monotonic import project
 from neurolet.parallel import count_threads
 from neurolet.training.divergence import DivergenceError
 
@@ -48,7 +49,12 @@ def fit(
     """Fit a model afresh or, if `config.incremental`, go on from `start` without changing it."""
     checkpoint = Checkpoint(checkpoint_path, config, dataset.head.loss)
     config = checkpoint.config
-    encoder = start.encoder if start else _fit_encoder(dataset.summary, config)
+    if start:
+        constraints.refuse_changes(start.ensemble, config)
+        encoder = start.encoder
+    else:
+        encoder = _fit_encoder(dataset.summary, config)
+        dataset.head = constraints.head_for_rates(dataset.head, encoder, dataset.summary)
     with dataset.prepare(encoder, config) as data, progress_bar("training", config.verbose) as bar:
         checkpoint.match("the data", data.checksum)
         if (data.table.folds == 0).all():
@@ -82,6 +88,7 @@ def _fit_encoder(summary: Summary, config: Config) -> Encoder:
         squash=not config.classical,
         quadratic=config.quadratic,
     )
+    encoder = constraints.constrained_encoder(encoder, config)
     check_columns(encoder, summary.n_rows, config.incremental)
     return encoder
 
@@ -89,7 +96,7 @@ def _fit_encoder(summary: Summary, config: Config) -> Encoder:
 def check_columns(encoder: Encoder, n_rows: int, incremental: bool = False) -> None:
     """Refuse a table with nothing to learn from, and warn of columns that go unused."""
     reasons = left_out(encoder)
-    if len(reasons) == encoder.n_columns:
+    if len(reasons) + encoder.has_exposure == encoder.n_columns:
         why = ", ".join(sorted(set(reasons.values())))
         raise ValueError(f"no column of X can be learned from ({why}), with n_samples={n_rows}")
     idle = [name for name, why in reasons.items() if why in UNVARYING]
@@ -117,14 +124,19 @@ def _warn(message: str) -> None:
 def _finish(data: TrainingData, members: list[Member], config: Config) -> FittedModel:
     table = data.table
     rows = data.rows
+    for member in members:
+        project(member.network)  # averaged weights keep their constraints only up to rounding
     held_out = table.held_out(members, config.n_jobs)
     if not config.classical:
         held_out = _calibrate(table, members, held_out)
-    held_out = held_out._replace(
-        weights=None if rows.weights is None else rows.weights[held_out.rows]
-    )
     ensemble = Ensemble(table.encoder, members)
     _refuse_if_worse_than_constant(table, ensemble)
+    parsed, targets, weights = take(rows, held_out.rows)
+    logits = held_out.logits + table.encoder.offsets(parsed.numbers)
+    if table.head.output == "exp" and table.head.estimates_mean and not config.classical:
+        training = take(rows, slice(data.digest.n_rows))
+        logits += keep_totals(ensemble, table.head, training, data.totals, config.n_jobs)
+    held_out = HeldOut(held_out.rows, logits, targets, weights)
     return FittedModel(
         ensemble,
         table.head,

@@ -3,10 +3,12 @@
 import numpy as np
 
 from neurolet.encoding.encoder import Encoder
+from neurolet.fitting.constraints import column_directions, constrain
 from neurolet.fitting.table import Table
 from neurolet.model.config import Config
 from neurolet.model.rows import take
 from neurolet.network.inputs import InputStage
+from neurolet.network.monotonic import bounds
 from neurolet.network.network import Network
 from neurolet.network.structure import Group
 
@@ -19,7 +21,7 @@ WIDE_SPARSE = 256  # more sparse columns go through a table, whose cost follows 
 def input_stage(encoder: Encoder, config: Config) -> InputStage:
     sparse = None
     if encoder.n_sparse > WIDE_SPARSE:
-        sparse = (encoder.n_sparse, config.hidden_layer_sizes[0])
+        sparse = (encoder.n_sparse, (*config.hidden_layer_sizes, 1)[0])
     curve_width = _share(CURVE_UNITS, len(encoder.n_knots))
     embedding_width = _share(EMBEDDING_UNITS, len(encoder.n_levels))
     return InputStage(
@@ -48,9 +50,12 @@ def new_network(
         lookup[0] = 0  # training may never meet the code for an unseen level
     for lookup in net.views("curve"):
         lookup[...] = _wave(len(lookup), lookup.shape[1], random)
+    constrain(net, table.encoder, column_directions(table.encoder, config), random)
     sample = take(table.inputs, random.choice(rows, SAMPLE_ROWS))
+    lower, upper = (net.views("weights", bound) for bound in bounds(net))
     for i, (weights, biases) in enumerate(zip(net.weights[:-1], net.biases[:-1], strict=True)):
         layer = Network(weights.shape, bias=False, dtype=net.dtype, random_state=random)
+        layer.weights[0] = layer.weights[0].clip(lower[i], upper[i])
         sums = layer.predict(net.units(sample, n_jobs=1)[:, net.structure.reads(i)], n_jobs=1)
         spread = sums.std(axis=0)
         # Among few distinct rows a unit's sum may hardly vary by chance; that must not be blown up.

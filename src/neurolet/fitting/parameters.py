@@ -9,8 +9,11 @@ import numpy as np
 
 from neurolet import checks
 from neurolet.fitting import defaults
+from neurolet.fitting.constraints import check_directions, refuse_unsupported
 from neurolet.heads.head import Head
+from neurolet.heads.losses import LINKS
 from neurolet.model.config import Config
+from neurolet.network.losses import Loss
 from neurolet.network.network import Network
 from neurolet.parallel import count_threads
 from neurolet.plain_data import Data
@@ -49,6 +52,8 @@ CHECKS: dict[str, Callable[..., object]] = {
     "time_ordered": checks.flag,
     "time_column": lambda _, value: value,  # checked against the table's columns
     "class_weight": lambda _, value: value,  # the head checks it, knowing the classes
+    "exposure": lambda _, value: value,  # checked against the columns
+    "monotonic_cst": check_directions,
     "dtype": checks.precision,
     "n_jobs": _accepted_by(count_threads),
     "verbose": lambda _, value: bool(value),
@@ -65,7 +70,18 @@ def check_parameters(parameters: Data) -> Data:
 
 
 def is_classical(chosen: Data) -> bool:
-    return chosen.get("solver", "adam") != "adam" or chosen.get("hidden_layer_sizes") == ()
+    """An additive model, with curves and no hidden layer, needs the recipe's regularisation."""
+    is_linear = chosen.get("hidden_layer_sizes") == () and not chosen.get("curves")
+    return is_linear or chosen.get("solver", "adam") != "adam"
+
+
+def loss_for(parameters: Data, kind: type[Head], incremental: bool = False) -> str | Loss | None:
+    """The loss to fit a head with. Only the default recipe, on a whole table, goes by the data."""
+    if kind.task != "regression" or parameters.get("loss") not in ("auto", None):
+        return parameters.get("loss")
+    if parameters.get("exposure") is not None:
+        return "deviance"
+    return None if incremental or is_classical(check_parameters(parameters)) else "auto"
 
 
 def resolve(
@@ -85,6 +101,7 @@ def resolve(
     if split and in_time:
         raise ValueError("give only one of validation, groups and time_ordered or time_column")
     fixed: Data = {"given": tuple(chosen), "split": "time" if in_time else split}
+    fixed |= {"loss": head.loss.name, "link": LINKS[head.output]}
     if "random_state" not in chosen:
         random = checks.generator(parameters.get("random_state"))
         fixed["random_state"] = int(random.integers(2**53))
@@ -107,4 +124,5 @@ def resolve(
             streamed=streamed,
         )
     assert config is not None
+    refuse_unsupported(config, head)
     return config

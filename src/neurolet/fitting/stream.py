@@ -11,7 +11,7 @@ from neurolet.encoding.encoder import Encoder
 from neurolet.fitting.dataset import Dataset
 from neurolet.fitting.first_pass import FirstPass, chunk_weights
 from neurolet.fitting.spool import Spool
-from neurolet.fitting.table import Table, TrainingData, checksum_of
+from neurolet.fitting.table import Table, TrainingData, checksum_of, totals_of
 from neurolet.fitting.validation import Validation
 from neurolet.heads.head import Head
 from neurolet.io.roles import Roles
@@ -61,6 +61,7 @@ class Stream(TrainingData):
         self.seed = self.config.random_state
         self.digest = Digest()
         self.checksum = 0
+        self.totals = np.zeros(1)
         self._spool = Spool()
         random = np.random.default_rng([self.seed, 0, 2])
         samples = []
@@ -109,6 +110,7 @@ class Stream(TrainingData):
                 if self.counts is not None and (targets < 0).any():
                     raise ValueError("it has a class that is new since the files were first read")
                 rows = Rows(self.encoder.parse(given.X), targets, chunk_weights(given))
+                self.totals = self.totals + totals_of(rows, self.encoder)
                 sampled = np.flatnonzero(validation.random.random(n) * self.n_rows < n_sampled)
                 folds = validation.assign(targets, given.groups, sampled)
             yield rows, folds, sampled

@@ -13,7 +13,7 @@ from neurolet.encoding.encoder import Encoder
 from neurolet.heads.head import Head
 from neurolet.model.config import Config
 from neurolet.model.digest import Digest
-from neurolet.model.ensemble import Member
+from neurolet.model.ensemble import Ensemble, Member
 from neurolet.model.rows import HeldOut, Rows, take
 from neurolet.network.examples import Examples
 from neurolet.network.inputs import Inputs
@@ -22,7 +22,7 @@ from neurolet.network.network import Network
 
 @dataclass
 class Table:
-    """Encoded rows. `weights` include any class weights; `folds` gives each row's, or NEVER."""
+    """Encoded rows, as rates. `weights` include class weights; `folds` has each row's, or NEVER."""
 
     encoder: Encoder
     head: Head
@@ -41,6 +41,7 @@ class Table:
         config: Config,
         counts: np.ndarray | None = None,
     ) -> Self:
+        rows = rows.as_rates(encoder)
         inputs = Inputs(*encoder.encode(rows.parsed, config.dtype))
         weights = training_weights(head, rows, config.class_weight, counts)
         return cls(encoder, head, inputs, rows.targets, weights, folds)
@@ -90,6 +91,7 @@ class TrainingData(ABC):
             initialised and validated on these.
         n_windows: how many windows make an epoch.
         digest, checksum: of all the rows; the second covers their weights and folds too.
+        totals: `totals_of` all the training rows.
     """
 
     rows: Rows
@@ -98,6 +100,7 @@ class TrainingData(ABC):
     seed: int
     digest: Digest
     checksum: int
+    totals: np.ndarray
 
     def __enter__(self) -> Self:
         return self
@@ -118,6 +121,28 @@ def training_weights(
         return rows.weights
     weights = head.row_weights(rows.targets, class_weight, counts) * rows.row_weights
     return weights if counts is not None else checks.sample_weights(weights, len(weights))
+
+
+def totals_of(rows: Rows, encoder: Encoder) -> np.ndarray:
+    """The weighted sum of each target, and then of the exposure."""
+    rates = rows.as_rates(encoder)
+    return np.append(rates.row_weights @ rates.targets, rates.row_weights.sum())
+
+
+def keep_totals(
+    ensemble: Ensemble, head: Head, rows: Rows, totals: np.ndarray, n_jobs: int | None
+) -> np.ndarray:
+    """Shift logarithms so that predictions add up to `totals`, and return the shift.
+
+    `rows` are those that were totalled, or a sample. Early stopping, any deviance but Poisson's
+    and averaging logarithms all leave the sum too low.
+    """
+    rates = rows.as_rates(ensemble.encoder)
+    predicted = np.average(head.mean(ensemble.logits(rates.parsed, n_jobs)), 0, rates.row_weights)
+    shift = np.log(totals[:-1] / totals[-1] / predicted, where=totals[:-1] > 0, out=0 * predicted)
+    for net in ensemble.networks:
+        net.biases[-1][...] += shift / ensemble.mixing.sum()
+    return shift
 
 
 def checksum_of(rows: Rows, folds: np.ndarray, earlier: int = 0) -> int:

@@ -1,13 +1,14 @@
 """A target of one number a row, or several."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from neurolet import checks
+from neurolet.heads.amounts import deviance_for, piles_up
 from neurolet.heads.head import Head
 from neurolet.heads.losses import REGRESSION_LOSSES
 from neurolet.heads.metrics import Scores, Statistics
@@ -41,18 +42,29 @@ class Regression(Head):
         weights: np.ndarray | None = None,
         place: Callable[[int], object] = int,
     ) -> Self:
-        loss = Loss.choose(loss, "linear")
+        """`loss` may be "deviance" for the one that suits y, or "auto" to see if any does."""
         values = as_numbers(y)
         if weights is None or len(weights) != len(values):  # a mismatch is reported later
             weights = np.ones(len(values))
         counted = np.flatnonzero(weights)
+        is_auto = loss == "auto"
+        if loss == "deviance" or (is_auto and values.min() >= 0 and piles_up(values[counted])):
+            loss = deviance_for(values[counted])
+        elif is_auto:
+            loss = None
+        loss = Loss.choose(loss, "linear")
         values = values[counted]
         kind = REGRESSION_LOSSES[checks.one_of("loss", loss.name, REGRESSION_LOSSES)]
-        if kind.output == "exp":
+        if is_auto or loss.name == "squared_error":
+            refuse_wild_values(values, lambda row: place(counted[row]))
+        if loss.name == "squared_log_error":  # one `delta` serves all outputs, so one scale must
+            centre = np.zeros(values.shape[1])
+            scale = centre + (np.exp(np.log(abs(values) + loss.delta).mean()) - loss.delta or 1)
+            loss = replace(loss, delta=loss.delta / scale[0])
+        elif kind.output == "exp":
             centre = np.zeros(values.shape[1])
             scale = abs(values).mean(axis=0)
         elif kind.estimates_mean:
-            refuse_wild_values(values, lambda row: place(counted[row]))
             centre = values.mean(axis=0)
             scale = values.std(axis=0)
         else:  # the robust losses need a scale that outliers cannot set
@@ -62,6 +74,11 @@ class Regression(Head):
             scale = np.where(scale > 0, scale, distances.mean(axis=0))
         checks.finite("the spread of y", scale, float)
         return cls(centre, np.where(scale > 0, scale, 1.0), loss, as_array(y).ndim == 1)
+
+    def per(self, exposure: float) -> Self:
+        """The head for rates, where rows have about this exposure."""
+        loss = replace(self.loss, delta=self.loss.delta * exposure)
+        return replace(self, scale=self.scale / exposure, loss=loss)
 
     @property
     def n_outputs(self) -> int:
@@ -87,10 +104,15 @@ class Regression(Head):
         values = as_numbers(y)
         if values.shape[1] != self.n_outputs:
             raise ValueError(f"y has {values.shape[1]} columns, but the model has {self.n_outputs}")
-        if self.output == "exp" and (values < 0).any():
-            row = np.argwhere(values < 0)[0, 0]
-            name = self.loss.name.title()
-            raise ValueError(f"the {name} loss needs y ≥ 0, but row {row} is negative")
+        bad = values <= 0 if self.loss.needs_positive else values < 0
+        if self.output == "exp" and bad.any():
+            row, column = np.argwhere(bad)[0]
+            found = "negative" if values[row, column] else "0"
+            raise ValueError(
+                f"the {self.loss.name.title()} loss needs y {'≥>'[self.loss.needs_positive]} 0, "
+                f"but row {row} is {found}: correct it, or fit with "
+                f"loss={'squared_error' if values[row, column] else 'tweedie'!r}"
+            )
         return (values - self.centre) / self.scale
 
     def encode_columns(self, columns: "pl.DataFrame") -> np.ndarray:
@@ -102,7 +124,9 @@ class Regression(Head):
         if self.loss.name == "quantile":
             return np.quantile(targets, self.loss.quantile, axis=0)
         if not self.estimates_mean:
-            return np.zeros(self.n_outputs)  # the centre is the median
+            return np.zeros(
+                self.n_outputs
+            )  # the centre is the median, or the scale a geometric mean
         mean = np.average(targets, axis=0, weights=weights)
         return np.log(abs(mean) + 1e-9) if self.output == "exp" else mean
 
@@ -124,8 +148,9 @@ class Regression(Head):
         return cells.mean(axis=1)
 
     def error(self, mean_loss: float) -> float:
+        kind = REGRESSION_LOSSES[self.loss.name]
         unit = float(self.scale[0]) if self.n_outputs == 1 else 1.0
-        return unit * super().error(mean_loss) ** (1 / REGRESSION_LOSSES[self.loss.name].degree)
+        return unit ** kind.degree(self.loss) * super().error(mean_loss) ** (1 / kind.root)
 
     def statistics(
         self, logits: np.ndarray, targets: np.ndarray, weights: np.ndarray

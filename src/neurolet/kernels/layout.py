@@ -39,7 +39,8 @@ LEAK = 0.01
 LOOKUP = _record(np.int64, "kind source table n_rows width first_unit")
 CURVE, CATEGORY, SPARSE = range(3)
 
-SQUARED, ABSOLUTE, HUBER, QUANTILE, BINARY, MULTICLASS, POISSON, GIVEN_DELTAS = range(8)
+SQUARED, ABSOLUTE, HUBER, QUANTILE, BINARY, MULTICLASS, POISSON, TWEEDIE, SQUARED_LOG = range(9)
+GIVEN_DELTAS = 9
 LOSS_ONLY, GRADIENT_ONLY, SGD, NESTEROV, ADAM = range(5)
 
 
@@ -85,6 +86,8 @@ class Rule(NamedTuple):
     multipliers: ndarray  # of rate and decay: each layer's weights, biases, gains; each look-up
     movable: ndarray  # 1 or 0 for each parameter
     penalties: ndarray  # a penalty's gradient over the weight, for each parameter
+    lower: ndarray  # the least that each parameter may be; for a curve, each rise
+    upper: ndarray
 
 
 class Plan(NamedTuple):

@@ -143,11 +143,17 @@ def _update_rises(
     _gradient_by_rises(scratch, gradient, width, size)
     moves = gradient
     clear(moves, size)
+    kept = 1 - step.decay * rule.multipliers[2 * group + 1]
+    if len(rule.lower):  # bounds are on the rises, so the curve is rebuilt from them
+        kept = 0
+        for j in range(width):
+            moves[j] = (table[j] + table[size - width + j]) / 2
+        for i in range(width, size):
+            moves[i] = table[i] - table[i - width]
     unmasked = Step(step.rate, step.decay, step.epsilon, step.starts, step.updates, False)
     _update_and_clear(rule, unmasked, group, moves, scratch, lookup.table, size)
     _values_from_rises(scratch, moves, width, size)
     clear(moves, size)
-    kept = 1 - step.decay * rule.multipliers[2 * group + 1]
     for i in range(0, size, lanes(table)):
         moved = load(table, i) * kept + load(scratch, i)
         if len(rule.movable):

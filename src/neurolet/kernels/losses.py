@@ -5,7 +5,7 @@ from numpy import ndarray
 from neurolet.kernels import layout
 from neurolet.kernels.activations import softmax
 from neurolet.kernels.compiler import inlined
-from neurolet.kernels.functions import clip, exp, log
+from neurolet.kernels.functions import clip, exp, log, maximum
 from neurolet.kernels.inputs import ROWS_AHEAD
 from neurolet.kernels.layout import Goal, Scratch
 from neurolet.kernels.tiles import prefetch
@@ -21,6 +21,10 @@ from neurolet.kernels.vectors import (
     total,
     where,
 )
+
+# A deviance goes on as a straight line once a mean is off by this logarithm, so that one wild row
+# cannot overflow the gradient.
+FURTHEST_LOG = 12.0
 
 
 @inlined
@@ -58,10 +62,37 @@ def _compare(loss: int, y: Vector, target: Vector, parameter: float) -> tuple[Ve
     if loss == layout.QUANTILE:
         slope = (error > 0) * (1 - parameter) - (error < 0) * parameter
         return slope * error, slope
-    if loss == layout.POISSON:  # half the deviance, so that a perfect fit scores zero
+    if loss == layout.POISSON or loss == layout.TWEEDIE:
+        return _half_deviance(y, target, parameter)
+    if loss == layout.SQUARED_LOG:
         mean = exp(y)
-        return mean - target + target * (log(where(target > 0, target, 1)) - y), mean - target
+        error = log(mean + parameter) - log(target + parameter)
+        return error * error, (error + error) * (mean / (mean + parameter))
     return error * 0, target
+
+
+@inlined
+def _half_deviance(y: Vector, target: Vector, power: float) -> tuple[Vector, Vector]:
+    """Tweedie's, from Poisson's at power 1 to the gamma's at 2, of the mean exp(y)."""
+    log_target = log(where(target > 0, target, 1))
+    highest = maximum(log_target, y * 0) + FURTHEST_LOG
+    lowest = where(target > 0, log_target - FURTHEST_LOG, y)
+    near = where(y > highest, highest, y)
+    if power == 1:
+        slope = exp(near) - target
+        loss = slope + target * (log_target - near)
+    else:
+        near = maximum(near, lowest)
+        ratio = target * exp(near * (1 - power))
+        if power == 2:
+            slope = 1 - ratio
+            loss = near - log_target - slope
+        else:
+            mean = exp(near * (2 - power))
+            best = where(target > 0, exp(log_target * (2 - power)), 0)
+            slope = mean - ratio
+            loss = (mean - best) * (1 / (2 - power)) + (best - ratio) * (1 / (1 - power))
+    return loss + slope * (y - near), slope
 
 
 @inlined

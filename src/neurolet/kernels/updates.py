@@ -6,8 +6,9 @@ from numpy import ndarray
 
 from neurolet.kernels import layout
 from neurolet.kernels.compiler import inlined
+from neurolet.kernels.functions import maximum
 from neurolet.kernels.layout import Rule
-from neurolet.kernels.vectors import after, lanes, load, over_root, store_first
+from neurolet.kernels.vectors import after, lanes, load, over_root, store_first, where
 
 
 class Step(NamedTuple):
@@ -26,7 +27,8 @@ def update(
     rule: Rule, step: Step, group: int, values: ndarray, gradient: ndarray, start: int, count: int
 ) -> None:
     """Move `values[:count]`, which are the parameters from `start` on, against their gradient."""
-    if len(rule.penalties) or len(rule.movable) or (rule.kind != layout.ADAM and rule.beta_1 > 0):
+    has_momentum = rule.kind != layout.ADAM and rule.beta_1 > 0
+    if len(rule.penalties) or len(rule.movable) or len(rule.lower) or has_momentum:
         _update(rule.kind, True, rule, step, group, values, gradient, start, count)
     elif rule.kind == layout.ADAM:  # the two common cases get loops with no tests in them
         _update(layout.ADAM, False, rule, step, group, values, gradient, start, count)
@@ -69,4 +71,8 @@ def _update(
         change = direction * rate + w * decay
         if extras and step.masks and len(rule.movable):
             change *= load(rule.movable, start + i)
-        store_first(values, i, w - change, left)
+        w -= change
+        if extras and len(rule.lower):
+            upper = load(rule.upper, start + i)
+            w = maximum(where(w > upper, upper, w), load(rule.lower, start + i))
+        store_first(values, i, w, left)

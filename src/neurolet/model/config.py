@@ -14,6 +14,7 @@ class Config:
     The first group of fields are the parameters of the same names.
 
     Attributes:
+        link: "identity", "log", "logit" or "softmax": the scale on which the networks work.
         classical: whether plain networks are trained by `solver`, in place of the default recipe.
             A `batch_size` or `learning_rate_init` of 0 then stands for the solver's own.
         incremental: whether this is one pass over one batch, as in `partial_fit`.
@@ -47,11 +48,15 @@ class Config:
     time_ordered: bool = False
     time_column: str | int | None = None
     class_weight: object = None
+    loss: str = ""
+    exposure: str | int | None = None
+    monotonic_cst: dict | tuple | None = None
     dtype: str = "float32"
     random_state: int = 0
     n_jobs: int | None = None
     verbose: bool = False
 
+    link: str = ""
     classical: bool = False
     incremental: bool = False
     streamed: bool = False

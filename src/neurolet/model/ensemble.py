@@ -73,7 +73,9 @@ class Ensemble:
         else:
             parsed = self.parse(X)
             if self.encoder.uncompiled:
-                return self._unbuffered_logits(parsed, n_jobs)
+                return self._unbuffered_logits(parsed, n_jobs) + self.encoder.offsets(
+                    parsed.numbers
+                )
             numbers = parsed.numbers
             codes = parsed.codes
         logits = np.empty((len(numbers), self.n_outputs))
@@ -89,7 +91,7 @@ class Ensemble:
         if not finite:
             self.parse(X)  # names an infinite value, if that is the cause
             raise ValueError("X has values so far from the training data that the model overflows")
-        return logits
+        return logits + self.encoder.offsets(numbers) if self.encoder.has_exposure else logits
 
     def _new_buffers(self, n_rows: int) -> Buffers:
         return Buffers(self.encoder, list(self.networks), self.mixing, n_rows)

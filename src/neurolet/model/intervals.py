@@ -81,7 +81,7 @@ class Intervals:
 
         # A residual comes from one member, and averaging takes that member's own noise out of it.
         few = slice(SPREAD_ROWS)
-        together, members = _predictions(ensemble, head, ensemble.encode(take(sample, few)))
+        together, members = _predictions(ensemble, head, take(sample, few))[1:]
         noise = np.minimum(
             np.quantile(abs(members - together) / scales[few], 0.9, axis=(0, 1)),
             np.quantile(abs(predicted[few] - together) / scales[few], 0.9, axis=0),
@@ -137,8 +137,7 @@ class Intervals:
         bounds = np.empty((2, len(parsed.numbers), head.n_outputs))
         for rows in slices(bounds.shape[1], 16 + 8 * head.n_outputs):  # to stay in the cache
             part = take(parsed, rows)
-            encoded = ensemble.encode(part)
-            predicted, members = _predictions(ensemble, head, encoded, n_jobs)
+            encoded, predicted, members = _predictions(ensemble, head, part, n_jobs)
             # No member can be expected to be nearer the truth than it is to the others.
             scales = self._scales(ensemble, part, encoded, predicted)
             np.maximum(scales, members.std(axis=0) / deviation, out=scales)
@@ -146,6 +145,7 @@ class Intervals:
                 source, rate, power = self.ageing
                 ages = part.numbers[:, [source]] - training_range(ensemble.encoder)[1, source]
                 scales *= 1 + rate * np.fmax(ages, 0) ** power
+            scales *= ensemble.encoder.exposures(part.numbers) > 0
             bounds[:, rows] = [head.in_units(predicted + scales * offset) for offset in offsets]
         return bounds.transpose(1, 2, 0)
 
@@ -215,12 +215,14 @@ def _within(parsed: Parsed, ends: np.ndarray) -> Parsed:
 
 
 def _predictions(
-    ensemble: Ensemble, head: Head, inputs: Encoded, n_jobs: int | None = 1
-) -> tuple[np.ndarray, np.ndarray]:
-    """The standardised prediction (rows, outputs), and each member's (members, rows, outputs)."""
+    ensemble: Ensemble, head: Head, parsed: Parsed, n_jobs: int | None = 1
+) -> tuple[Encoded, np.ndarray, np.ndarray]:
+    """The inputs, the standardised prediction (rows, outputs), and each member's."""
+    inputs = ensemble.encode(parsed)
+    offsets = ensemble.encoder.offsets(parsed.numbers)
     each = ensemble.member_logits(inputs, n_jobs)
     together = np.einsum("m,mro->ro", ensemble.mixing, each)
-    return head.mean(together), head.mean(each * ensemble.mixing.sum())
+    return inputs, head.mean(together + offsets), head.mean(each * ensemble.mixing.sum() + offsets)
 
 
 def _blurred(values: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from neurolet import checks
 from neurolet.encoding.encoder import Encoder, Parsed
+from neurolet.encoding.exposure import Exposure
 from neurolet.heads.head import Head
 from neurolet.network.inputs import is_sparse
 
@@ -42,6 +43,22 @@ class Rows(NamedTuple):
     @property
     def row_weights(self) -> np.ndarray:
         return np.ones(len(self.targets)) if self.weights is None else self.weights
+
+    def as_rates(self, encoder: Encoder) -> "Rows":
+        """The same rows at an exposure of 1, each weighted by the exposure that it had."""
+        if not encoder.has_exposure:
+            return self
+        exposures = encoder.exposures(self.parsed.numbers)
+        weights = self.row_weights * exposures[:, 0]
+        if (bad := (weights == 0) & (self.row_weights > 0) & self.targets.any(axis=1)).any():
+            raise ValueError(
+                f"the exposure is 0 in row {bad.argmax()} (counting from 0), but y is not: "
+                "correct it, or drop the row"
+            )
+        numbers = self.parsed.numbers.copy()
+        numbers[:, encoder.sources(encoder.block(Exposure))] = 1
+        rates = self.targets / np.where(exposures > 0, exposures, 1)
+        return Rows(self.parsed._replace(numbers=numbers), rates, weights)
 
     def with_validation(self, encoder: Encoder, head: Head, validation: object) -> "Rows":
         """These rows, and then the user's validation rows."""

@@ -33,6 +33,7 @@ class BaseNetwork:
         storage = allocate(structure.size, checks.precision("dtype", dtype))
         self.compiled = Net(storage, structure.layer_records, structure.lookup_records)
         self.mask = np.ones(structure.size, bool)
+        self.directions: np.ndarray | None = None  # see monotonic.py
         self._names: tuple[str, ...] | None = None
 
     @property

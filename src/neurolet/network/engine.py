@@ -127,7 +127,7 @@ class Engine(Threaded):
     ) -> float:
         order = np.arange(examples.n_rows) if order is None else order
         none = self._nothing
-        rule = Rule(kind, 0.0, 0.0, 0.0, none, none, np.empty(0), none, none)
+        rule = Rule(kind, 0.0, 0.0, 0.0, none, none, np.empty(0), none, none, none, none)
         small = kind == layout.LOSS_ONLY and self._piece < PIECE
         batch_size = -(-self._piece // BLOCK) * BLOCK if small else len(order)
         plan = Plan(order, batch_size, np.zeros((1, 3)), 0.0, 0, new_clock())

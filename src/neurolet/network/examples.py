@@ -38,6 +38,9 @@ class Examples:
             raise ValueError("X has no rows")
         targets = checks.finite("y", y, net.dtype)
         self.targets = _check_targets(targets, self.n_rows, net.sizes[-1], code)
+        if self.loss.needs_positive and not self.targets.all():
+            row = np.argwhere(self.targets == 0)[0, 0]
+            raise ValueError(f"this loss needs targets above 0, but y has 0 in row {row}")
         self.weights = np.empty(0, net.dtype)
         if sample_weight is not None:
             weights = checks.sample_weights(sample_weight, self.n_rows)
@@ -83,7 +86,7 @@ def _check_targets(y: np.ndarray, n_rows: int, n_outputs: int, loss: int) -> np.
     elif loss == layout.BINARY:
         bad = (y < 0) | (y > 1)
         wanted = "targets from 0 to 1"
-    elif loss == layout.POISSON:
+    elif loss in (layout.POISSON, layout.TWEEDIE, layout.SQUARED_LOG):
         bad = y < 0
         wanted = "targets of at least 0"
     else:

@@ -18,8 +18,12 @@ LIKELIHOODS = {
     ("cross_entropy", "sigmoid"): layout.BINARY,
     ("cross_entropy", "softmax"): layout.MULTICLASS,
     ("poisson", "exp"): layout.POISSON,
+    ("tweedie", "exp"): layout.TWEEDIE,
+    ("gamma", "exp"): layout.TWEEDIE,
+    ("squared_log_error", "exp"): layout.SQUARED_LOG,
 }
-NAMES = (*ON_OUTPUTS, "cross_entropy", "poisson")
+NAMES = (*ON_OUTPUTS, *dict(LIKELIHOODS.keys()))
+POWERS = {"poisson": 1.0, "gamma": 2.0}  # the ends of Tweedie's family
 SYNONYMS = {"log_loss": "cross_entropy", "absolute": "absolute_error"}
 
 
@@ -28,19 +32,26 @@ class Loss:
     """A loss with its setting: the mean over rows and, but for softmax, over outputs.
 
     Args:
-        name: "squared_error", "absolute_error", "huber", "quantile", "cross_entropy" or "poisson".
-        delta: Where Huber's loss turns from square to straight.
+        name: "squared_error", "absolute_error", "huber", "quantile", "cross_entropy" or, for an
+            "exp" output, "poisson", "tweedie", "gamma" or "squared_log_error".
+        delta: Where Huber's loss turns from square to straight, and what the squared log error
+            adds before it takes logarithms.
         quantile: The one that the quantile loss aims at.
+        power: Tweedie's, from 1 (Poisson) to 2 (gamma): the variance grows as the mean to it.
     """
 
     name: str
     delta: float = 1.0
     quantile: float = 0.5
+    power: float = 1.5
 
     def __post_init__(self) -> None:
         vars(self)["name"] = checks.one_of("loss", SYNONYMS.get(self.name, self.name), NAMES)
         checks.number("delta", self.delta, positive=True)
         checks.number("quantile", self.quantile, below=1, positive=True)
+        vars(self)["power"] = POWERS.get(self.name, self.power)
+        if not 1 <= checks.number("power", self.power) <= 2:
+            raise ValueError(f"power must be from 1 to 2, not {self.power!r}")
 
     @classmethod
     def choose(cls, loss: "LossLike", output: str) -> "Loss":
@@ -53,7 +64,14 @@ class Loss:
 
     @property
     def parameter(self) -> float:
-        return float(self.delta if self.name == "huber" else self.quantile)
+        if self.name in ("tweedie", *POWERS):
+            return float(self.power)
+        return float(self.quantile if self.name == "quantile" else self.delta)
+
+    @property
+    def needs_positive(self) -> bool:
+        """Whether a target of 0 has no finite loss."""
+        return self.name in ("gamma", "tweedie") and self.power == 2
 
     def code(self, output: str) -> int:
         if self.name in ON_OUTPUTS and output != "softmax":

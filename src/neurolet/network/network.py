@@ -35,6 +35,7 @@ class Network(BaseNetwork):
 
     Attributes:
         mask: False where a parameter has been cut, (parameters,).
+        directions: None, or -1, 0 or 1 for each unit of a network that training keeps monotonic.
         metadata: A dict of your own, saved with the network.
         training_state: What `train(resume=True)` goes on from; also saved.
         recording: The snapshots that `record=True` kept, or None. They are not saved or copied.
@@ -150,6 +151,7 @@ class Network(BaseNetwork):
             "parameters": self.parameters,
             "mask": None if self.mask.all() else self.mask,
             **({"names": list(self._names)} if self._names else {}),
+            "directions": self.directions,
             "metadata": self.metadata,
             "training_state": self.training_state,
         }
@@ -183,6 +185,10 @@ class Network(BaseNetwork):
         self.mask[:] = True if mask is None else mask
         if "names" in data:
             self.names = data["names"]
+        if (directions := data.get("directions")) is not None:
+            if np.shape(directions) != (structure.n_units,):
+                raise ValueError(f"the layers need {structure.n_units} directions")
+            self.directions = np.sign(directions).astype(np.int8)
         self.metadata = copy.deepcopy(dict(data["metadata"]))
         self.training_state = copy.deepcopy(dict(data["training_state"]))
 

@@ -14,6 +14,7 @@ from neurolet.network.base import BaseNetwork
 from neurolet.network.engine import Engine, new_clock
 from neurolet.network.examples import Examples
 from neurolet.network.memory import allocate, with_slack
+from neurolet.network.monotonic import bounds
 from neurolet.network.structure import LOOKUPS, Group
 from neurolet.training.penalties import Penalty
 from neurolet.training.run import Optimizer, State, TrainingRun, require_slopes
@@ -155,6 +156,9 @@ class Descent:
         self._clock = state["clock"] = np.array(state.get("clock", new_clock()), float).reshape(4)
         movable = net.mask if movable is None else movable
         none = np.empty(0, net.dtype)
+        lower = upper = none
+        if net.directions is not None:
+            lower, upper = (with_slack(bound, net.dtype) for bound in bounds(net))
         kind, beta_1, beta_2, epsilon = optimizer.settings()
         self._rule = Rule(
             kind,
@@ -166,6 +170,8 @@ class Descent:
             multipliers=_multipliers(net, rate_multipliers, movable),
             movable=none if movable.all() else with_slack(movable, net.dtype),
             penalties=with_slack(np.zeros(len(movable)), net.dtype) if penalty else none,
+            lower=lower,
+            upper=upper,
         )
 
     def _moments(self, name: str) -> np.ndarray:

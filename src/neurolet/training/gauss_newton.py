@@ -15,7 +15,7 @@ from neurolet.parallel import Team, Threaded, count_threads
 from neurolet.training.blas import one_blas_thread
 
 MAX_PARAMETERS = 5_000
-LOSSES = (layout.SQUARED, layout.BINARY, layout.MULTICLASS, layout.POISSON)
+LOSSES = (layout.SQUARED, layout.BINARY, layout.MULTICLASS, layout.POISSON, layout.TWEEDIE)
 WORK_TO_SHARE = 20_000_000  # multiplications in a block that make another thread pay
 MEMORY_FOR_THREADS = 1 << 29  # bytes; each thread has a matrix of its own
 
@@ -40,7 +40,7 @@ class GaussNewton(Threaded):
         if examples.goal.loss not in LOSSES:
             raise ValueError(
                 f"{rule} cannot take loss={examples.loss.name!r}: use 'squared_error', "
-                "'cross_entropy' or 'poisson', or train by 'lbfgs', 'rprop' or 'adam'"
+                "'cross_entropy' or a deviance, or train by 'lbfgs', 'rprop' or 'adam'"
             )
         if size > MAX_PARAMETERS:
             raise ValueError(
@@ -94,6 +94,8 @@ class GaussNewton(Threaded):
                 curvatures = 2 * output_slopes(net, examples.X) ** 2
             elif loss == layout.BINARY:
                 curvatures = outputs * (1 - outputs)
+            elif loss == layout.TWEEDIE:
+                curvatures = outputs ** (2 - examples.loss.power)
         softmax = loss == layout.MULTICLASS
         roots = np.sqrt(curvatures * shares / (1 if softmax else n_outputs))
         for k, unit in enumerate(np.eye(n_outputs)):

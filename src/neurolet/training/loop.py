@@ -14,6 +14,7 @@ from neurolet.network.losses import CustomLoss, LossLike
 from neurolet.network.network import Network
 from neurolet.network.recording import Recording
 from neurolet.training.convergence import MIN_EPOCHS, Convergence
+from neurolet.training.descent import BatchRule
 from neurolet.training.divergence import check_progress, check_reach
 from neurolet.training.history import History
 from neurolet.training.optimizers import choose_optimizer
@@ -89,6 +90,8 @@ def train(
     anneals = schedule is not None or getattr(optimizer, "temperature", 0) > 0
     open_ended = epochs is None and not anneals
     epochs = checks.whole("epochs", MIN_EPOCHS if epochs is None else epochs, 0)
+    if net.directions is not None and not isinstance(optimizer, BatchRule):
+        raise ValueError("only 'adam' and 'sgd' can keep a network monotonic")
     examples = Examples(net, X, y, loss, sample_weight)
     if not isinstance(examples.loss, CustomLoss):
         check_reach(net, examples)
