@@ -12,6 +12,7 @@ import typer
 
 import neurolet
 from neurolet.cli import alvinn, gammon, nettalk
+from neurolet.cli.detect import detect
 from neurolet.cli.evaluate import evaluate
 from neurolet.cli.export import export
 from neurolet.cli.fit import fit
@@ -23,7 +24,7 @@ from neurolet.cli.shrink import shrink
 from neurolet.cli.terminal import tell
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
-for command in (fit, predict, evaluate, report, importance, threshold, shrink, export):
+for command in (fit, detect, predict, evaluate, report, importance, threshold, shrink, export):
     app.command()(command)
 
 classics = typer.Typer(help="Famous networks, rebuilt.", no_args_is_help=True)

@@ -37,6 +37,10 @@ def report(
     fitted = load_model(model, jobs)
     labelled = LabelledFiles(fitted, data, reading, target)
     check_output(output, [model, *labelled.files.paths])
+    if fitted.head.task == "detection":
+        write_report(fitted, labelled.files.read(), None, output, title=model.name)
+        say(f"Wrote {output}")
+        return
     share = MOST_BYTES / max(labelled.files.size_in_memory(), MOST_BYTES)
     X, y, _ = labelled.sample(share) if share < 1 else labelled.read()
     if share < 1 and labelled.is_training_data():  # which the sample alone could not show

@@ -9,7 +9,7 @@ from neurolet.encoding.blocks import FeatureBlock, Indices, Layout, Reals
 from neurolet.encoding.numbers import Scaled
 from neurolet.encoding.parsing import Parsed
 
-MOST_LAGS = 2
+MOST_LAGS = 8
 
 
 @dataclass(frozen=True, eq=False)

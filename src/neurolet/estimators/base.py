@@ -10,16 +10,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
 
-from neurolet import checks, cluster
-from neurolet.encoding.encoder import Encoder
-from neurolet.explain import assessment, contributions, drift, importance, ranges
+from neurolet import checks
+from neurolet.estimators.holder import ModelHolder
+from neurolet.explain import assessment, contributions, importance, ranges
 from neurolet.explain.coefficients import coefficients
 from neurolet.explain.contributions import Contributions
-from neurolet.explain.drift import Drift
 from neurolet.explain.importance import Effect
 from neurolet.files import PathLike
 from neurolet.fitting.classical import named_rule
@@ -30,11 +26,8 @@ from neurolet.heads.head import Head
 from neurolet.model.config import Config
 from neurolet.model.diagnostics import Diagnostics
 from neurolet.model.ensemble import Ensemble
-from neurolet.model.fitted import FittedModel
 from neurolet.model.rows import HeldOut
 from neurolet.model.shrinkage import Shrinkage
-from neurolet.network.network import Network
-from neurolet.plain_data import Data
 from neurolet.training.history import History
 from neurolet.training.perceptron import Perceptron
 from neurolet.training.run import Optimizer
@@ -73,8 +66,8 @@ SHARED_ARGS = """\
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class NetEstimator(BaseEstimator):
-    """The parameters, and a `FittedModel` that each fit replaces in one step."""
+class NetEstimator(ModelHolder):
+    """The parameters and methods of learning from a target."""
 
     hidden_layer_sizes: int | Sequence[int] | None = None
     activation: str | None = None
@@ -105,14 +98,6 @@ class NetEstimator(BaseEstimator):
         super().__init_subclass__()
         if cls.__doc__:  # from Python 3.13 it has lost its indentation
             cls.__doc__ = cleandoc(cls.__doc__).replace("    {shared}\n", SHARED_ARGS)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
-        return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_model" in vars(self)
 
     def fit(
         self,
@@ -206,31 +191,6 @@ class NetEstimator(BaseEstimator):
         )
         return self
 
-    def predict(self, X: object) -> np.ndarray:
-        """Answer each row.
-
-        Args:
-            X: A table as in `fit`, a dict of values for a single row, or a Dask DataFrame.
-
-        Returns:
-            (rows,), or (rows, targets) if y was 2-D; lazily, for a Dask DataFrame.
-        """
-        if cluster.is_dask_frame(X):
-            return cluster.over_partitions(X, self.model_, "predict")
-        logits = self._logits(X)
-        return self._model.head.decode(logits)
-
-    def _logits(self, X: object) -> np.ndarray:
-        try:
-            return self._fitted.ensemble.logits(X, self.n_jobs)
-        except ValueError as error:
-            raise self._naming_me(error) from None
-
-    def _naming_me(self, error: ValueError) -> ValueError:
-        """scikit-learn's conventions have an error about X name the estimator."""
-        error.args = (str(error).replace("the model is", f"{type(self).__name__} is"),)
-        return error
-
     def assess(self, X: object, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Base intervals, thresholds and held-out scores on rows that are new to the model.
 
@@ -304,66 +264,6 @@ class NetEstimator(BaseEstimator):
         """
         return ranges.typical_row(self.model_)
 
-    def out_of_range(self, X: object, *, by_column: bool = False) -> np.ndarray:
-        """Flag a number beyond its training range, an unseen level, or a first missing value.
-
-        Args:
-            X: (rows, columns).
-            by_column: Whether to flag cells instead of rows.
-
-        Returns:
-            Booleans, (rows,) or (rows, columns).
-        """
-        return ranges.out_of_range(self.model_, X, by_column)
-
-    def drift(self, X: object) -> dict[str, Drift]:
-        """Compare a batch with the training rows, column by column and in its predictions.
-
-        Args:
-            X: (rows, columns).
-
-        Returns:
-            A `Drift(distance, drifted)` for each used column and "(prediction)", largest first.
-        """
-        return drift.drift(self.model_, X)
-
-    def to_data(self) -> Data:
-        """Describe the fitted model.
-
-        Returns:
-            Dicts, lists, numbers, text and arrays: what `save` writes.
-        """
-        return self.model_.to_data()
-
-    @classmethod
-    def from_data(cls, data: Data) -> Self:
-        """The inverse of `to_data`.
-
-        Args:
-            data: What `to_data` returned.
-
-        Returns:
-            A fitted estimator.
-        """
-        return cls._around(FittedModel.from_data(data))
-
-    @classmethod
-    def _around(cls, model: FittedModel) -> Self:
-        estimator = cls(**model.parameters)
-        estimator._model = model
-        return estimator
-
-    @property
-    def _fitted(self) -> FittedModel:
-        if "_model" not in self.__dict__:
-            raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")
-        return self._model
-
-    @property
-    def model_(self) -> FittedModel:
-        """All that was learned, with today's parameters. It needs no scikit-learn."""
-        return replace(self._fitted, parameters=self.get_params(deep=False))
-
     @property
     def config_(self) -> Config:
         """The parameters as the fit resolved them, with every `None` filled in."""
@@ -379,28 +279,9 @@ class NetEstimator(BaseEstimator):
         return self._fitted.shrinkage
 
     @property
-    def metadata_(self) -> Data:
-        """A dict of your own, which is saved with the model."""
-        return self._fitted.metadata
-
-    @metadata_.setter
-    def metadata_(self, metadata: Data) -> None:
-        self._model = replace(self._fitted, metadata=dict(metadata))
-
-    @property
-    def networks_(self) -> tuple[Network, ...]:
-        """The members. Their weights may be edited in place, but they cannot be replaced."""
-        return self._fitted.ensemble.networks
-
-    @property
     def mixing_(self) -> np.ndarray:
         """(networks,): the weight of each one's logits in the sum."""
         return self._fitted.ensemble.mixing
-
-    @property
-    def encoder_(self) -> Encoder:
-        """Each column's type, and how it becomes the networks' inputs."""
-        return self._fitted.encoder
 
     @property
     def target_(self) -> Head:
@@ -426,28 +307,6 @@ class NetEstimator(BaseEstimator):
     def held_out_(self) -> HeldOut | None:
         """The logits for the rows that were held out. None after `load`."""
         return self._fitted.held_out
-
-    @property
-    def n_parameters_(self) -> int:
-        """Every learned number, embedding tables included."""
-        return self._fitted.n_parameters
-
-    @property
-    def n_features_in_(self) -> int:
-        """The number of columns."""
-        return self.encoder_.n_columns
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        """(columns,): their names, if they had any."""
-        if not self.encoder_.named:
-            raise AttributeError("the model was fitted on an array, whose columns have no names")
-        return np.array([column.name for column in self.encoder_.columns], object)
-
-    @property
-    def left_out_(self) -> dict[str, str]:
-        """Why each unused column is unused."""
-        return self._fitted.left_out
 
     @property
     def feature_importances_(self) -> np.ndarray:

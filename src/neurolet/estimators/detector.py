@@ -20,8 +20,8 @@ class NetDetector(OutlierMixin, ModelHolder):
 
     Args:
         false_alarm_rate: The share of new normal rows to flag.
-        time_ordered: Whether rows are consecutive readings. Each is then scored together with the
-            one or two before it in the same call, so that a jump or a stall counts too.
+        time_ordered: Whether rows are consecutive readings. Each is then scored together with up
+            to eight before it in the same call, so that a jump or a small lasting shift counts.
         categorical_features: Names, positions or a mask of the number columns that hold codes.
         random_state: A seed.
         n_jobs: Threads for scoring; by default every core allowed.

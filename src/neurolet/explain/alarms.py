@@ -16,9 +16,8 @@ def score_contributions(model: FittedModel, X: object) -> Contributions:
     (net,) = model.ensemble.networks
     width = net.sizes[0]
     whitenings = np.hsplit(net.weights[0], net.sizes[-1])
-    means = -np.linalg.solve(
-        np.transpose(whitenings, (0, 2, 1)), net.biases[0].reshape(-1, width, 1)
-    )
+    biases = np.split(net.biases[0], net.sizes[-1])
+    means = [np.linalg.lstsq(w.T, -b)[0] for w, b in zip(whitenings, biases, strict=True)]
     origins = _unit_origins(model)
     parsed = model.ensemble.parse(X)
     values = np.zeros((len(parsed.numbers), encoder.n_columns))
@@ -31,7 +30,7 @@ def score_contributions(model: FittedModel, X: object) -> Contributions:
         nearest = clusters[start : start + step] = units[:, -net.sizes[-1] :].argmax(axis=1)
         for cluster in np.unique(nearest):
             rows = np.flatnonzero(nearest == cluster)
-            distances = units[rows, :width] - means[cluster].T
+            distances = units[rows, :width] - means[cluster]
             shares = -0.5 * distances * (distances @ whitenings[cluster] @ whitenings[cluster].T)
             np.add.at(values, (start + rows[:, None], origins), shares)
     names = [column.name for column in encoder.columns]

@@ -5,6 +5,7 @@ cluster's mean. Its output adds up their squares, which gives the log density.
 """
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -30,11 +31,13 @@ from neurolet.plain_data import Data
 MOST_INPUTS = 4000  # a cluster's weights are their square
 MOST_WEIGHTS = 2_000_000  # in more than one cluster
 MOST_CELLS = 2**23  # rows × inputs to learn from
-CLUSTER_COUNTS = (1, 4, 16)
+MOST_CLUSTERS = 16
+ROWS_FOR_AN_INPUT = 5  # in each cluster
 ROWS_FOR_A_CLUSTER = 25
 FEWEST_IN_A_CLUSTER = 10  # a smaller one's mean would come near to giving a row away
-PRIOR_ROWS = 10  # of the pooled covariance, and again of its diagonal, added to a cluster's own
-VARIANCE_FLOOR = 1e-3
+PRIOR_ROWS = 20  # of the pooled covariance, added to a cluster's own
+LEAST_VARIANCE = 1e-6
+FLAG_VARIANCE = 0.01  # added for an input of two values, lest a rare level outweigh all else
 N_FOLDS = 5
 BLOCKS_IN_A_FOLD = 4  # neighbouring rows are often alike, so they are held out together
 COMMON_LEVELS = 32  # that get an input each; the others differ only by their rank
@@ -58,13 +61,14 @@ def fit_detector(X: object, parameters: Data) -> FittedModel:
     reader = _network(encoder, 1, 1)
     step = summary.n_rows * reader.sizes[0] // MOST_CELLS + 1
     inputs = take(encoder.encode(parsed, np.float64), slice(None, None, step))
-    points = reader.units(inputs)[:, : reader.sizes[0]]
-    n_clusters, scores = _cross_validate(points, random)
+    pooling = _pooling(encoder, reader.sizes[0])
+    points = reader.units(inputs)[:, : reader.sizes[0]] @ pooling
+    scores = np.concatenate([*_held_out_scores(points, random)])
     # A new row is as likely to fall in any of the n + 1 gaps around n held-out scores.
     offset = float(np.quantile(scores, rate, method="weibull"))
-    clusters = _mixture(points, n_clusters, random)
+    clusters = _mixture(points, random)
     net = _network(encoder, len(clusters) * points.shape[1], len(clusters))
-    net.weights[0][...] = np.hstack([cluster.whitening for cluster in clusters])
+    net.weights[0][...] = pooling @ np.hstack([cluster.whitening for cluster in clusters])
     net.biases[0][...] = np.hstack([-cluster.mean @ cluster.whitening for cluster in clusters])
     net.weights[1][...] = -0.5 * np.eye(len(clusters)).repeat(points.shape[1], axis=0)
     net.biases[1][...] = [cluster.peak for cluster in clusters]
@@ -97,8 +101,8 @@ def _encoder(summary: Summary, time_ordered: bool) -> Encoder:
     scaled = scaled.narrowed(np.array([c.kind != DATE for c in encoder.described(scaled)], bool))
     blocks = [scaled if isinstance(block, Scaled) else block for block in encoder.blocks]
     if time_ordered:
-        affordable = summary.n_rows // (3 * len(scaled) + 1) - 1
-        blocks.append(Lagged.of_scaled(scaled, min(max(affordable, 1), MOST_LAGS)))
+        affordable = MOST_LAGS * len(scaled) < min(summary.n_rows, MOST_INPUTS / 2)
+        blocks.append(Lagged.of_scaled(scaled, MOST_LAGS if affordable else 1))
     encoder = Encoder(encoder.listed, encoder.named, blocks)
     check_columns(encoder, summary.n_rows)
     return encoder
@@ -129,28 +133,33 @@ def _network(encoder: Encoder, n_hidden: int, n_outputs: int) -> Network:
     return net
 
 
-def _cross_validate(points: np.ndarray, random: np.random.Generator) -> tuple[int, np.ndarray]:
-    """The number of clusters that held-out rows find likeliest, and those rows' scores."""
-    n_rows, width = points.shape
-    n_blocks = min(N_FOLDS * BLOCKS_IN_A_FOLD, n_rows)
-    folds = np.arange(n_rows) * n_blocks // n_rows % N_FOLDS
-    most = max(1, min(n_rows // ROWS_FOR_A_CLUSTER, MOST_WEIGHTS // width**2))
+def _pooling(encoder: Encoder, width: int) -> scipy.sparse.csr_array:
+    """(inputs, fewer): lags from 2 on are added up, which shows a small shift that lasts."""
+    lagged = encoder.block(Lagged)
+    pools = np.arange(width)
+    pools[encoder.slots(lagged)] -= (lagged.lags - 2).clip(0)
+    return scipy.sparse.csr_array(
+        (np.ones(width), (np.arange(width), np.unique(pools, return_inverse=True)[1]))
+    )
 
-    def scores(n_clusters: int, fold: int) -> np.ndarray:
+
+def _held_out_scores(points: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
+    n_blocks = min(N_FOLDS * BLOCKS_IN_A_FOLD, len(points))
+    folds = np.arange(len(points)) * n_blocks // len(points) % N_FOLDS
+    for fold in range(N_FOLDS):
         held_out = points[folds == fold]
         densities = [
             peak - 0.5 * np.square((held_out - mean) @ whitening).sum(axis=1)
-            for mean, whitening, peak in _mixture(points[folds != fold], n_clusters, random)
+            for mean, whitening, peak in _mixture(points[folds != fold], random)
         ]
-        return np.max(densities, axis=0)
-
-    counts = sorted({min(count, most) for count in CLUSTER_COUNTS})
-    best = max(counts, key=lambda count: np.median(scores(count, 0))) if most > 1 else 1
-    return best, np.concatenate([scores(best, fold) for fold in range(N_FOLDS)])
+        yield np.max(densities, axis=0)
 
 
-def _mixture(points: np.ndarray, n_clusters: int, random: np.random.Generator) -> list[Cluster]:
+def _mixture(points: np.ndarray, random: np.random.Generator) -> list[Cluster]:
     """Clusters by k-means, each with a covariance that is shrunk towards the pooled one."""
+    n_rows, width = points.shape
+    rows_each = max(ROWS_FOR_A_CLUSTER, ROWS_FOR_AN_INPUT * width)
+    n_clusters = min(MOST_CLUSTERS, n_rows // rows_each, MOST_WEIGHTS // width**2)
     groups = [points]
     if n_clusters > 1:
         with warnings.catch_warnings(action="ignore"):  # of empty clusters, which are dropped
@@ -158,12 +167,16 @@ def _mixture(points: np.ndarray, n_clusters: int, random: np.random.Generator) -
         large = np.flatnonzero(np.bincount(labels) >= FEWEST_IN_A_CLUSTER)
         groups = [points[labels == label] for label in large] or groups
     scatters = [np.atleast_2d(np.cov(group.T, ddof=0)) * len(group) for group in groups]
-    pooled = sum(scatters) / len(points)
-    prior = PRIOR_ROWS * (pooled + np.diag(np.diag(pooled)))
-    floor = VARIANCE_FLOOR * np.eye(len(prior))
+    pooled = sum(scatters) / n_rows
+    # Exact relations between columns are the best alarms, so only a wide table's are blurred.
+    doubt = 0.5 * min(width / n_rows, 1) ** 6
+    is_flag = ((points == points.min(axis=0)) | (points == points.max(axis=0))).all(axis=0)
+    ridge = np.diag(doubt * np.diag(pooled) + np.where(is_flag, FLAG_VARIANCE, LEAST_VARIANCE))
     clusters = []
     for group, scatter in zip(groups, scatters, strict=True):
-        root = np.linalg.cholesky((scatter + prior) / (len(group) + 2 * PRIOR_ROWS) + floor)
+        root = np.linalg.cholesky(
+            (scatter + PRIOR_ROWS * pooled) / (len(group) + PRIOR_ROWS) + ridge
+        )
         peak = np.log(len(group) / len(points)) - np.log(np.diag(root) * np.sqrt(2 * np.pi)).sum()
         clusters.append(Cluster(group.mean(axis=0), np.linalg.inv(root).T, peak))
     return clusters

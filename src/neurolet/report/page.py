@@ -19,6 +19,7 @@ from neurolet.model.fitted import FittedModel, fitted_model
 from neurolet.model.outcomes import Outcomes
 from neurolet.model.rows import Rows, refuse_other_order, take
 from neurolet.report import quality, reasons
+from neurolet.report.alarms import alarm_sections
 from neurolet.report.markup import figures, section, shown, tag
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"  # no scripts, and nothing fetched
@@ -39,7 +40,7 @@ class Evidence(NamedTuple):
 def write_report(
     model: object,
     X: object,
-    y: ArrayLike,
+    y: ArrayLike | None,
     path: PathLike,
     *,
     sample_weight: ArrayLike | None = None,
@@ -50,7 +51,7 @@ def write_report(
     Args:
         model: a fitted estimator.
         X: (rows, columns), in any form that `predict` takes.
-        y: (rows,) or (rows, targets): the true answers.
+        y: (rows,) or (rows, targets): the true answers; None for a detector.
         path: the page to write.
         sample_weight: (rows,): how much each row counts in the scores.
         title: the page's heading.
@@ -60,6 +61,11 @@ def write_report(
         held out in training. Otherwise 0.0, since the model cannot recognise single rows.
     """
     model = fitted_model(model, "write_report")
+    if model.head.task == "detection":
+        _write(path, title, alarm_sections(model, model.ensemble.parse(X)))
+        return 0.0
+    if y is None:
+        raise ValueError("the report needs y, the true answers")
     rows, about_unknown = _of_known_classes(model, X, y, sample_weight)
     seen = model.is_training_data(rows.parsed, rows.targets)
     held_out = model.diagnostics.outcomes if seen else None
@@ -67,10 +73,7 @@ def write_report(
     # On training rows, the true answers would reward a column for helping to memorise them.
     rises = shuffle_losses(model, rows.parsed, None if seen else rows.targets)
     importance = ranked(model.encoder, rises)
-    title = shown(title, 200)
-    body = tag(
-        "main",
-        tag("h1", title),
+    sections = [
         tag("p", _overview(model, rows)),
         tag(
             "p",
@@ -83,11 +86,18 @@ def write_report(
         reasons.importance_section(model, importance, seen),
         reasons.effects_section(model, rows.parsed, importance),
         section("The model", figures(quality.loss_figure(model), reasons.network_figure(model))),
-        tag("footer", f"Written by neurolet {neurolet.__version__}"),
-    )
-    with replacing(path) as draft:
-        draft.write_text(_document(title, body), "utf-8")
+    ]
+    _write(path, title, sections)
     return float(seen)
+
+
+def _write(path: PathLike, title: str, sections: list[Element]) -> None:
+    title = shown(title, 200)
+    footer = tag("footer", f"Written by neurolet {neurolet.__version__}")
+    with replacing(path) as draft:
+        draft.write_text(
+            _document(title, tag("main", tag("h1", title), *sections, footer)), "utf-8"
+        )
 
 
 def _of_known_classes(
