@@ -1,21 +1,19 @@
 """`neurolet detect`."""
 
-from pathlib import Path
-
-from neurolet.cli.options import Data, Reading, check_output, option, reads_tables
-from neurolet.cli.terminal import count, say
+from neurolet.cli.options import Data, NewModel, Reading, Seed, check_output, option, reads_tables
+from neurolet.cli.terminal import say
 
 
 @reads_tables
 def detect(
     data: Data,
-    output: Path = option("The model file to write.", "--output", "-o", default=...),
+    output: NewModel,
     false_alarm_rate: float = option("The share of new normal rows to flag.", default=0.01),
     time_ordered: bool = option(
         "Score each row with the rows before it.", "--time-ordered", default=False
     ),
     drop: list[str] | None = option("A column to leave out. Repeatable.", metavar="COLUMN"),
-    seed: int = option("Seeds the fit.", default=0),
+    seed: Seed = 0,
     *,
     reading: Reading,
 ) -> None:
@@ -27,6 +25,7 @@ def detect(
     from neurolet.io.roles import find_columns
     from neurolet.io.streaming import TableFiles
     from neurolet.model.file import save
+    from neurolet.report.words import count
 
     files = TableFiles(data, **reading)
     check_output(output, files.paths)
@@ -43,8 +42,4 @@ def detect(
     say(f"Learned from {count(len(table), 'normal row')}")
     say_columns(model)
     offset = vars(model.head)["offset"]
-    say(
-        "",
-        f"A score below {offset:.4g} is flagged, as {false_alarm_rate:.2%} of held-out rows were",
-    )
-    say(f"Saved {output}")
+    say("", f"A score below {offset:.4g} is an alarm", f"Saved {output}")

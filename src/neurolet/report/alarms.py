@@ -51,7 +51,5 @@ def _chart(margins: np.ndarray) -> Element:
     heights = np.arcsinh(-np.minimum.reduceat(margins, starts))
     chart = Chart(starts, np.append(heights, 0), "row", "strangeness")
     chart.line(starts, heights).guide([0, starts[-1]], [0, 0])
-    caption = (
-        "How far each score is below the threshold, on a logarithmic scale. Above 0 is an alarm."
-    )
+    caption = "The distance below the threshold, on a logarithmic scale. Above 0 is an alarm."
     return figure("Row by row", chart.svg, caption)
