@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 
 from neurolet.encoding.encoder import Parsed
+from neurolet.encoding.lagged import MOST_LAGS, Lagged
+from neurolet.explain.alarms import score_contributions
 from neurolet.explain.assessment import predict_interval
 from neurolet.explain.contributions import contributions
 from neurolet.explain.ranges import out_of_range
@@ -14,6 +16,7 @@ from neurolet.heads.head import Head
 from neurolet.io.cells import level_of
 from neurolet.io.streaming import Chunk
 from neurolet.model.fitted import FittedModel
+from neurolet.model.rows import concatenate, take
 
 Columns = Iterator[tuple[str, np.ndarray | pl.Series | list]]
 
@@ -29,12 +32,21 @@ class Answers(NamedTuple):
     deciding: Head | None
     positive: object
 
-    def for_chunk(self, chunk: Chunk) -> pl.DataFrame:
-        with chunk.in_errors():
-            columns = dict(self._columns(self.model.encoder.parse(chunk.frame)))
-        if clash := set(chunk.verbatim.columns).intersection(columns):
-            raise ValueError(f"cannot keep {clash.pop()!r}: the output has a column of that name")
-        return pl.DataFrame(chunk.verbatim.to_dict() | columns)
+    def for_chunks(self, chunks: Iterator[Chunk]) -> Iterator[pl.DataFrame]:
+        encoder = self.model.encoder
+        earlier: list[Parsed] = []  # the last chunk's end, for a model that reads the rows before
+        for chunk in chunks:
+            with chunk.in_errors():
+                parsed = encoder.parse(chunk.frame)
+                if encoder.block(Lagged):
+                    parsed = concatenate([*earlier, parsed])
+                    earlier = [take(parsed, slice(-MOST_LAGS, None))]
+                answers = pl.DataFrame(dict(self._columns(parsed))).tail(len(chunk.frame))
+            if clash := set(chunk.verbatim.columns).intersection(answers.columns):
+                raise ValueError(
+                    f"cannot keep {clash.pop()!r}: the output has a column of that name"
+                )
+            yield pl.DataFrame(chunk.verbatim.to_dict() | answers.to_dict())
 
     def _columns(self, parsed: Parsed) -> Columns:
         model = self.model
@@ -45,6 +57,8 @@ class Answers(NamedTuple):
             names = [f"_{_spelled(model, label)}" for label in head.classes] or self._suffixes()
             chances = head.values(logits).astype(model.ensemble.dtype)
             yield from zip((f"probability{name}" for name in names), chances.T, strict=True)
+        if head.task == "detection":
+            yield "score", head.values(logits)[:, 0]
         if self.deciding:
             yield from self._by_target(
                 "decision", self._as_in_training(self.deciding.decode(logits))
@@ -74,7 +88,7 @@ class Answers(NamedTuple):
     def _suffixes(self) -> list[str]:
         """The end of each target's columns' names."""
         head = self.model.head
-        if head.classes or head.n_outputs == 1:
+        if head.classes or len(head.labels) == 1:
             return [""]
         return [f"_{name}" for name in self.model.schema.targets or range(head.n_outputs)]
 
@@ -93,7 +107,10 @@ class Answers(NamedTuple):
         )
 
     def _reasons(self, parsed: Parsed, output: object, suffix: str) -> Columns:
-        values, baseline, names, explained = contributions(self.model, parsed, output=output)
+        if self.model.head.task == "detection":
+            values, baseline, names, explained = score_contributions(self.model, parsed)
+        else:
+            values, baseline, names, explained = contributions(self.model, parsed, output=output)
         values = values if isinstance(values, np.ndarray) else values.toarray()
         used = np.flatnonzero([column.used for column in self.model.encoder.columns])
         if self.model.head.classes:

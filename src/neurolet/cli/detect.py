@@ -18,7 +18,7 @@ def detect(
     reading: Reading,
 ) -> None:
     """Learn from normal rows only, so that `predict` flags others."""
-    from neurolet.cli.summary import say_columns
+    from neurolet.cli.summary import say_model
     from neurolet.fitting.detection import fit_detector
     from neurolet.fitting.files import noting_files
     from neurolet.fitting.first_pass import marked_inputs
@@ -40,6 +40,6 @@ def detect(
     model = noting_files(fit_detector(table, parameters), files, [])
     save(model, output)
     say(f"Learned from {count(len(table), 'normal row')}")
-    say_columns(model)
+    say_model(model, inferred=False)
     offset = vars(model.head)["offset"]
     say("", f"A score below {offset:.4g} is an alarm", f"Saved {output}")

@@ -64,7 +64,7 @@ def predict(
     if output:
         check_output(output, [model, *files.paths])
     files.requests.verbatim = find_columns(files.first().names, keep or [], "keep")
-    write_frames(map(answers.for_chunk, files.chunks()), output)
+    write_frames(answers.for_chunks(files.chunks()), output)
     for plan in files.plans.values():
         if set(plan.skipped.values()) - {"empty"}:
             tell(f"read {plan}")

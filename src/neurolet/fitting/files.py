@@ -61,15 +61,18 @@ def fit_table_files(
     n_rows = dataset.summary.n_rows
     config = resolve(parameters, dataset.head, n_rows, dataset.split, streamed=stream)
     model, rows, folds = fit(dataset, config, checkpoint)
-    spellings = {name: column.spelling for name, column in files.settled.items()}
-    of_targets = {name: spellings[name] for name in roles.targets if name in spellings}
-    model = replace(
-        model,
-        ensemble=Ensemble(model.encoder.with_spellings(spellings), model.members),
-        parameters=parameters,
-        schema=Schema(tuple(files.names), tuple(roles.targets), of_targets),
-    )
+    model = noting_files(replace(model, parameters=parameters), files, roles.targets)
     return FileFit(model, rows, folds, n_rows, skipped, stream)
+
+
+def noting_files(model: FittedModel, files: TableFiles, targets: list[str]) -> FittedModel:
+    """With what it needs to read later files as it read these."""
+    spellings = {name: column.spelling for name, column in files.settled.items()}
+    of_targets = {name: spellings[name] for name in targets if name in spellings}
+    ensemble = Ensemble(model.encoder.with_spellings(spellings), model.members)
+    return replace(
+        model, ensemble=ensemble, schema=Schema(tuple(files.names), tuple(targets), of_targets)
+    )
 
 
 def _streamed(
