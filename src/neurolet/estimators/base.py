@@ -37,7 +37,8 @@ if TYPE_CHECKING:
     from neurolet.io.streaming import Paths
 
 SHARED_ARGS = """\
-    hidden_layer_sizes: The units in each hidden layer; `()` is linear or logistic regression.
+    hidden_layer_sizes: The units in each hidden layer; `()` is linear or logistic regression or,
+        with `curves`, an additive model.
     activation: The hidden units, such as "relu" or "tanh"; by default "gained_silu".
     solver: "adam" is the default recipe. Any other rule, by name ("sgd", "rprop", "lbfgs",
         "lm"...) or as an object, trains one plain network on standardised inputs.
@@ -54,6 +55,8 @@ SHARED_ARGS = """\
     dropout: The share of hidden units dropped in each step.
     input_noise: The deviation of the noise added to the encoded inputs.
     categorical_features: Names, positions or a mask of the number columns that hold codes.
+    monotonic_cst: 1 where the prediction (or the second class's probability) must never fall as a
+        column rises, and -1 where it must never rise: a dict by column, or a list with zeros.
     validation_fraction: The share of the rows that each network holds out; 0 for none.
     time_ordered: Whether to validate on the latest rows: by the table's one date column if it has
         one, and otherwise by position. The model still learns from all rows.
@@ -84,6 +87,7 @@ class NetEstimator(ModelHolder):
     dropout: float | None = None
     input_noise: float | None = None
     categorical_features: ArrayLike | None = None
+    monotonic_cst: dict | ArrayLike | None = None
     validation_fraction: float | None = None
     time_ordered: bool = False
     time_column: str | int | None = None
@@ -178,7 +182,7 @@ class NetEstimator(ModelHolder):
         parameters = self.get_params(deep=False)
         start = vars(self).get("_model")
         head_or_type = start.head if start else head or self._head_type
-        dataset = TableDataset(X, y, head_or_type, parameters, sample_weight)
+        dataset = TableDataset(X, y, head_or_type, parameters, sample_weight, incremental=True)
         given = parameters | {"dtype": start.ensemble.dtype} if start else parameters
         try:
             model = fit(
