@@ -32,12 +32,32 @@ def test_class_scores_match_scikit_learn(n_classes):
         "log_loss": metrics.log_loss(y, chances, sample_weight=weights),
     }
     if n_classes == 2:
+        expected["average_precision"] = metrics.average_precision_score(
+            y, chances, sample_weight=weights
+        )
         expected["auc"] = metrics.roc_auc_score(y, chances, sample_weight=weights)
     else:
         expected["balanced_accuracy"] = metrics.balanced_accuracy_score(
             y, said, sample_weight=weights
         )
-    assert in_chunks(head, logits, y, weights) == pytest.approx(expected)
+    found = in_chunks(head, logits, y, weights)
+    assert found.keys() - {"lift"} == expected.keys()
+    assert {key: found[key] for key in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("rare", ["a", "z"])
+def test_a_rare_class_leads_with_average_precision_and_lift(rare):
+    random = np.random.default_rng(0)
+    cases = random.random(2000) < 0.03
+    evidence = random.normal(2.0 * cases)
+    y = np.where(cases, rare, "m")
+    logits = evidence[:, None] * (1 if rare == "z" else -1)
+    scores = in_chunks(Classification.fit(y), logits, y, np.ones(2000))
+    assert list(scores) == ["average_precision", "lift", "auc", "log_loss", "accuracy"]
+    assert scores["average_precision"] == pytest.approx(
+        metrics.average_precision_score(cases, evidence)
+    )
+    assert scores["lift"] == pytest.approx(cases[evidence.argsort()[-200:]].mean() / cases.mean())
 
 
 def test_regression_scores_match_scikit_learn():

@@ -54,3 +54,15 @@ def test_bad_wishes_are_refused(detector, arguments, cause):
 def test_three_classes_have_no_threshold(grader):
     with pytest.raises(ValueError, match="two classes, not 3"):
         grader.choose_threshold(recall=0.9)
+
+
+@pytest.mark.filterwarnings("ignore::neurolet.DataWarning")
+def test_the_stated_recall_holds_on_new_rows(detector, fresh):
+    faulty = fresh.fault == "fault"
+    held = []
+    for start in range(0, 10_000, 250):
+        some = slice(start, start + 250)
+        model = copy.copy(detector).assess(fresh.X[some], fresh.fault[some])
+        low, high = model.choose_threshold(recall=0.8).recall_intervals_["fault"]
+        held.append(low < np.mean(model.predict(fresh.X)[faulty] == "fault") < high < low + 0.5)
+    assert np.mean(held) >= 0.85

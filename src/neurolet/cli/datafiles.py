@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from neurolet import checks
 from neurolet.cli.options import Reading
 from neurolet.heads.classification import UNKNOWN
 from neurolet.heads.metrics import Statistics
@@ -16,7 +17,7 @@ from neurolet.io.roles import Labelled, Roles, as_y, find_column, find_columns
 from neurolet.io.streaming import TableFiles, stacked
 from neurolet.model.digest import Digest
 from neurolet.model.fitted import FittedModel
-from neurolet.model.rows import DataWarning
+from neurolet.model.rows import DataWarning, Rows
 
 
 def files_for(
@@ -83,15 +84,19 @@ class LabelledFiles:
             if head.classes:
                 unknown.append(y.to_series().filter(targets[:, 0] == UNKNOWN).cast(pl.String))
             weights = np.ones(len(X)) if given is None else given.to_numpy()
-            return head.statistics(self._model.logits(X), targets, weights), skipped
+            weights = checks.sample_weights(weights, len(X)) if (weights != 0).any() else weights
+            rows = Rows(self._model.encoder.parse(X), targets, weights)
+            return self._model.statistics(rows), skipped
 
         total = Statistics()
         n_skipped = 0
         for statistics, skipped in self.files.map(of_chunk):
             total += statistics
             n_skipped += skipped
-        if not total.rows:
-            raise ValueError("the target has no value in any row")
+        if not total.weight:
+            raise ValueError(
+                "every row has weight 0" if total.rows else "the target has no value in any row"
+            )
         if unknown and len(labels := pl.concat(unknown)):
             problem = (
                 f"{len(labels):,} of {total.rows:,} rows have a class that the model never met"

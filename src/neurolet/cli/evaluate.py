@@ -8,6 +8,7 @@ from neurolet.cli.options import (
     Model,
     Reading,
     Target,
+    Weight,
     load_model,
     option,
     reads_tables,
@@ -20,6 +21,7 @@ def evaluate(
     model: Model,
     data: Data,
     target: Target = None,
+    weight: Weight = None,
     as_json: bool = option("Print one JSON object.", "--json", default=False),
     jobs: Jobs = None,
     *,
@@ -31,7 +33,7 @@ def evaluate(
     from neurolet.report.words import count
 
     fitted = load_model(model, jobs)
-    statistics, skipped = LabelledFiles(fitted, data, reading, target).statistics()
+    statistics, skipped = LabelledFiles(fitted, data, reading, target, weight).statistics()
     scores = fitted.head.scores(statistics)
     constant = fitted.head.constant_scores(statistics)
     if as_json:
@@ -39,5 +41,6 @@ def evaluate(
         print(json.dumps(counts | scores | {"constant": constant}))
         return
     without = f" ({count(skipped, 'row')} with no target skipped)" * bool(skipped)
-    say(f"Scores on {count(statistics.rows, 'row')}{without}")
-    say_scores({"network": scores, "best constant": constant})
+    weighted = f", weighted by {weight}" * bool(weight)
+    say(f"Scores on {count(statistics.rows, 'row')}{weighted}{without}")
+    say_scores(fitted, {"network": scores, "best constant": constant})

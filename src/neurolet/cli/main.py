@@ -19,12 +19,13 @@ from neurolet.cli.fit import fit
 from neurolet.cli.options import option
 from neurolet.cli.predict import predict
 from neurolet.cli.report import report
-from neurolet.cli.review import importance, threshold
+from neurolet.cli.review import drift, importance, threshold
 from neurolet.cli.shrink import shrink
 from neurolet.cli.terminal import tell
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
-for command in (fit, detect, predict, evaluate, report, importance, threshold, shrink, export):
+COMMANDS = fit, detect, predict, evaluate, report, importance, drift, threshold, shrink, export
+for command in COMMANDS:
     app.command()(command)
 
 classics = typer.Typer(help="Famous networks, rebuilt.", no_args_is_help=True)

@@ -28,6 +28,7 @@ Target = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMN", help="The column of true answers, if not as in training."),
 ]
+Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="A column of row weights.")]
 Jobs = Annotated[
     int | None, typer.Option("--jobs", help="Threads to use.", show_default="every core")
 ]

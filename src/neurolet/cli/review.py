@@ -1,11 +1,11 @@
-"""`neurolet importance` and `neurolet threshold`."""
+"""`neurolet importance`, `neurolet drift` and `neurolet threshold`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from neurolet.cli.options import Jobs, Model, check_output, load_model
+from neurolet.cli.options import Data, Jobs, Model, Reading, check_output, load_model, reads_tables
 from neurolet.cli.terminal import say, say_table
 
 Recall = Annotated[
@@ -32,6 +32,18 @@ def importance(model: Model, jobs: Jobs = None) -> None:
     say_table(rows, numbers=True)
 
 
+@reads_tables
+def drift(model: Model, data: Data, jobs: Jobs = None, *, reading: Reading) -> None:
+    """Compare a batch with the training rows, column by column."""
+    from neurolet.cli.datafiles import files_for
+    from neurolet.explain.drift import drift
+
+    fitted = load_model(model, jobs)
+    found = drift(fitted, files_for(fitted, data, reading).read())
+    rows = [[name, f"{far:.3f}", "drifted" * drifted] for name, (far, drifted) in found.items()]
+    say_table([["", "distance", ""], *rows], numbers=True)
+
+
 def threshold(
     model: Model,
     output: Annotated[
@@ -52,12 +64,13 @@ def threshold(
     save(fitted, output)
     no, yes = fitted.head.classes or ("no", "yes")
     chosen = vars(fitted.head)["threshold"]
-    assert fitted.diagnostics.outcomes
-    counts = fitted.diagnostics.outcomes.decisions(chosen)
+    outcomes = fitted.diagnostics.outcomes
+    assert outcomes
     say(f"The answer is {yes} above a probability of {chosen:.4g}", "", "Held out:")
-    rows = [
-        [f"truly {name}", f"{row[0]:,.0f}", f"{row[1]:,.0f}", f"{row[i] / row.sum():.1%}"]
-        for i, (name, row) in enumerate(zip((no, yes), counts, strict=True))
-    ]
-    say_table([["", f"said {no}", f"said {yes}", "recall"], *rows], numbers=True)
+    rows = [["", f"said {no}", f"said {yes}", "recall", "on new rows (90% sure)"]]
+    for i, counts in enumerate(outcomes.decisions(chosen)):
+        low, high = outcomes.recall_intervals(chosen)[i]
+        recalls = [f"{counts[i] / counts.sum():.1%}", f"{low:.1%} to {high:.1%}"]
+        rows.append([f"truly {(no, yes)[i]}", *(f"{n:,.0f}" for n in counts), *recalls])
+    say_table(rows, numbers=True)
     say("", f"Saved {output}")

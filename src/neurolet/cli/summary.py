@@ -1,12 +1,14 @@
 """What the commands say of a model and its scores."""
 
 from collections import Counter
+from collections.abc import Callable
+from statistics import fmean, stdev
 
 from neurolet.cli.terminal import listed, say, say_table
 from neurolet.heads.metrics import Scores
 from neurolet.io.column import Column
 from neurolet.model.fitted import FittedModel
-from neurolet.report.words import SCORES, count, networks_text, score_text
+from neurolet.report.words import SCORES, about_scores, count, networks_text, score_text
 
 MOST_COLUMNS = 40  # a wider table's other columns are only counted
 
@@ -26,11 +28,29 @@ def say_model(model: FittedModel, inferred: bool) -> None:
     say("", f"Model: {networks_text(model)}")
 
 
-def say_scores(scores: dict[str, Scores]) -> None:
+def say_scores(model: FittedModel, scores: dict[str, Scores]) -> None:
     """A row for each model, a column for each score."""
     keys = list(next(iter(scores.values())))
     rows = [[name, *(score_text(k, values[k]) for k in keys)] for name, values in scores.items()]
     say_table([["", *(SCORES.get(key, [key])[0] for key in keys)], *rows], numbers=True)
+    for note in about_scores(model, next(iter(scores.values()))):
+        say(f"  {note}")
+
+
+def say_folds(model: FittedModel, folds: list[Scores]) -> None:
+    """Each score's mean and spread over the folds that define it."""
+    defined = {key: [s for fold in folds if (s := fold[key]) is not None] for key in folds[0]}
+    summaries: dict[str, Callable] = {
+        "mean": fmean,
+        "deviation": stdev,
+        "lowest": min,
+        "highest": max,
+    }
+    rows = {
+        name: {key: summary(s) if len(s) > 1 else None for key, s in defined.items()}
+        for name, summary in summaries.items()
+    }
+    say_scores(model, rows)
 
 
 def _described(column: Column) -> str:

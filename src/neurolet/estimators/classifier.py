@@ -88,6 +88,7 @@ class NetClassifier(ClassifierMixin, NetEstimator):
         """Set `threshold_` from the held-out predictions, for a recall or for the least cost.
 
         `predict`, the model file and the exports follow it; probabilities do not change.
+        `recall_intervals_` says how uncertain the recall is.
 
         Args:
             recall: The share of new cases to catch.
@@ -113,3 +114,11 @@ class NetClassifier(ClassifierMixin, NetEstimator):
         if "threshold" not in vars(self.target_):
             raise AttributeError("with over two classes there is no threshold: the likeliest wins")
         return vars(self.target_)["threshold"]
+
+    @property
+    def recall_intervals_(self) -> dict[object, tuple[float, float]]:
+        """For each class, 90% bounds on its recall on new rows, at `threshold_`."""
+        if (outcomes := self.model_.diagnostics.outcomes) is None:
+            raise AttributeError("no rows were held out: call assess(X, y) with new ones")
+        bounds = outcomes.recall_intervals(self.threshold_).tolist()
+        return dict(zip(self.target_.classes or (0, 1), map(tuple, bounds), strict=True))

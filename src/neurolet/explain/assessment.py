@@ -1,5 +1,6 @@
 """What rests on held-out predictions: intervals and the threshold."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,11 @@ from numpy.typing import ArrayLike
 from neurolet import checks
 from neurolet.heads.classification import YesOrNo
 from neurolet.model.fitted import FittedModel
-from neurolet.model.rows import HeldOut, Rows
+from neurolet.model.outcomes import CONFIDENCE
+from neurolet.model.rows import DataWarning, HeldOut, Rows
 
 HOW_TO_ASSESS = "call model.assess(X, y) with rows that it has not learned from"
+SHORTFALL = 0.1  # a recall that may be this far below the one asked for gets a warning
 
 
 def assess(
@@ -61,4 +64,12 @@ def choose_threshold(
         raise ValueError(f"recall must be at most 1, not {recall!r}")
     else:
         threshold = outcomes.threshold_for_recall(recall, first)
+        low, high = outcomes.recall_intervals(threshold)[int(not first)]
+        if low < recall - SHORTFALL:
+            n_cases = outcomes.decisions(threshold)[int(not first)].sum()
+            message = (
+                f"only {n_cases:.0f} cases were held out, so the recall on new rows may be "
+                f"anywhere from {low:.2f} to {high:.2f} ({CONFIDENCE:.0%} confidence)"
+            )
+            warnings.warn(message, DataWarning, 3)
     return replace(model, head=replace(head, threshold=threshold))

@@ -30,6 +30,7 @@ def baseline_scores(
 ) -> dict[str, Scores]:
     """Of "linear" and "constant" on the rows `scored`, each predicted from the other folds."""
     head = model.head
+    rows = rows.as_rates(model.encoder)
     weights = rows.row_weights
     n_rows = min(LINEAR_ROWS, LINEAR_CELLS // head.n_outputs)
     is_fair = n_rows >= min(len(weights), ROWS_FOR_AN_OUTPUT * head.n_outputs)
@@ -53,10 +54,8 @@ def baseline_scores(
                 logits = _design(model.encoder, part.parsed) @ linear[1:] + linear[0]
                 totals["linear"] += head.statistics(logits, *truth)
             totals["constant"] += head.statistics(np.tile(prior, (len(part.targets), 1)), *truth)
-    scores = {name: head.scores(statistics) for name, statistics in totals.items()}
-    if scores["constant"].get("auc") is not None:  # the folds' constants differ, but rank nothing
-        scores["constant"]["auc"] = 0.5
-    return scores
+    totals["constant"] = totals["constant"].unranked()  # the folds' constants rank nothing
+    return {name: head.scores(statistics) for name, statistics in totals.items()}
 
 
 def _design(encoder: Encoder, parsed: Parsed) -> "np.ndarray | scipy.sparse.csr_array":

@@ -55,7 +55,11 @@ def ranked(encoder: Encoder, rises: np.ndarray) -> dict[str, float]:
 
 
 def shuffle_losses(
-    model: FittedModel, parsed: Parsed, targets: np.ndarray | None, n_rows: int | None = None
+    model: FittedModel,
+    parsed: Parsed,
+    targets: np.ndarray | None,
+    n_rows: int | None = None,
+    weights: np.ndarray | None = None,
 ) -> np.ndarray:
     """The rise in mean loss when each column is shuffled.
 
@@ -65,6 +69,8 @@ def shuffle_losses(
     random = np.random.default_rng(0)
     n_rows = n_rows or _affordable_rows(row_size(parsed) * (1 + model.head.n_outputs // 256))
     chosen = np.resize(random.permutation(len(parsed.numbers)), n_rows)
+    if weights is not None:
+        chosen = random.choice(len(weights), n_rows, p=weights / weights.sum())
     hosts = take(parsed, chosen)
     donors = take(parsed, random.permutation(chosen))
     logits = model.logits(hosts)

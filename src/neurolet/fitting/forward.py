@@ -62,7 +62,7 @@ def _fit_in_order(
     data: TrainingData, config: Config, run: Run, fit: Fitter
 ) -> tuple[FittedModel, np.ndarray]:
     """The later rows choose the stage and the epochs, and give the curves and held-out figures."""
-    source = _time_source(data.table.encoder, config.time_column)
+    source = time_source(data.table.encoder, config.time_column)
     forward = _validate(data, config, run.part(1 / 2), fit, source)
     if forward is None:
         raise ValueError("no rows are later than the others, so none can be held out by time")
@@ -140,7 +140,7 @@ def column_position(names: list[str], parameter: str, key: object) -> int:
     return names.index(key)
 
 
-def _time_source(encoder: Encoder, key: str | int | None) -> int | None:
+def time_source(encoder: Encoder, key: str | int | None) -> int | None:
     if key is None:
         dates = _dates(encoder)
         return dates[0] if len(dates) == 1 else None

@@ -13,7 +13,7 @@ from neurolet import checks
 from neurolet.heads import calibration
 from neurolet.heads.head import Head
 from neurolet.heads.losses import LARGEST_LOG_LOSS, binary_log_loss, log_probabilities
-from neurolet.heads.metrics import Scores, Statistics, merge_ranks
+from neurolet.heads.metrics import Scores, Statistics, merge_ranks, rare_class
 from neurolet.heads.reading import as_array, as_labels, distinct_labels
 from neurolet.io.cells import cells_of, level_of
 from neurolet.io.column import Column
@@ -261,11 +261,11 @@ class Binary(YesOrNo):
         return replace(super().statistics(logits, targets, weights), ranks=ranks)
 
     def scores(self, statistics: Statistics) -> Scores:
-        return _scores(statistics, auc=statistics.auc())
+        return _rare_first(statistics, _scores(statistics, **statistics.ranking_scores()))
 
     def constant_scores(self, statistics: Statistics) -> Scores:
-        shares = statistics.mean("y")
-        return _constant_scores(shares, auc=0.5 if shares[:2].all() else None)
+        ranking = statistics.unranked().ranking_scores()
+        return _rare_first(statistics, _constant_scores(statistics.mean("y"), **ranking))
 
 
 @dataclass(frozen=True)
@@ -327,6 +327,13 @@ def _counts(targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
 def _scores(statistics: Statistics, **others: float | None) -> Scores:
     accuracy = float(statistics.mean("right").mean())
     return {"accuracy": accuracy, **others, "log_loss": float(statistics.mean("loss"))}
+
+
+def _rare_first(statistics: Statistics, scores: Scores) -> Scores:
+    """Accuracy comes last if a class is so rare that always denying it would score well."""
+    if rare_class(*statistics.mean("y")[:2]) is not None:
+        scores["accuracy"] = scores.pop("accuracy")
+    return scores
 
 
 def _constant_scores(shares: np.ndarray, **others: float | None) -> Scores:

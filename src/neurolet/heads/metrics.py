@@ -1,12 +1,14 @@
 """Scores from sums that are gathered chunk by chunk, in bounded memory."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 Scores = dict[str, float | None]  # None where the rows do not define a score
 
 MOST_RANKS = 2**20  # with more distinct logits than this, very close ones count as tied
+RARE = 0.2  # with a class below this share, accuracy says little
+TOP = 0.1  # the share of the rows in which lift is measured
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,29 @@ class Statistics:
     def mean(self, name: str) -> np.ndarray:
         return self.sums[name] / (self.weight or 1)
 
-    def auc(self) -> float | None:
+    def ranking_scores(self) -> Scores:
+        """Average precision and lift are for yes, unless it is no that is rare."""
         _, no, yes = self.ranks
-        pairs = no.sum() * yes.sum()
-        return float(yes @ (np.cumsum(no) - no / 2) / pairs) if pairs else None
+        if not (no.any() and yes.any()):
+            return dict.fromkeys(["average_precision", "lift", "auc"])
+        others, cases = (yes, no) if rare_class(no.sum(), yes.sum()) == 0 else (no[::-1], yes[::-1])
+        caught = cases.cumsum()
+        flagged = caught + others.cumsum()
+        in_top = np.interp(TOP * flagged[-1], np.r_[0, flagged], np.r_[0, caught])
+        return {
+            "average_precision": float(cases @ (caught / flagged.clip(1e-300)) / caught[-1]),
+            "lift": float(in_top / caught[-1] / TOP),
+            "auc": float(yes @ (no.cumsum() - no / 2) / (no.sum() * yes.sum())),
+        }
+
+    def unranked(self) -> "Statistics":
+        """As if every row had the same logit."""
+        return replace(self, ranks=self.ranks.sum(axis=1, keepdims=True))
+
+
+def rare_class(no: float, yes: float) -> int | None:
+    """Of two classes with these weights, the place of the one that is rare, if either is."""
+    return int(yes < no) if 0 < min(no, yes) < RARE * (no + yes) else None
 
 
 def merge_ranks(ranks: np.ndarray) -> np.ndarray:

@@ -156,16 +156,39 @@ class Regression(Head):
         self, logits: np.ndarray, targets: np.ndarray, weights: np.ndarray
     ) -> Statistics:
         errors = self.mean(logits) - targets
-        return Statistics.of(
-            weights, squared=errors**2, absolute=abs(errors), y=targets, y_squared=targets**2
-        )
+        sums = {
+            "squared": errors**2,
+            "absolute": abs(errors),
+            "y": targets,
+            "y_squared": targets**2,
+        }
+        if self._own_score:
+            sums["loss"] = self.row_losses(logits, targets)
+            sums["loss_at_0"] = self.row_losses(np.zeros_like(logits), targets)
+        return Statistics.of(weights, **sums)
+
+    @property
+    def _own_score(self) -> str | None:
+        """The name of `error` among the scores, unless it is one that every regression has."""
+        name = REGRESSION_LOSSES[self.loss.name].metric.lower()
+        name = "deviance" if name.endswith("deviance") else name.replace(" ", "_")
+        return None if name in ("rmse", "mae") else name
 
     def scores(self, statistics: Statistics) -> Scores:
         scores = self._squared_error_scores(statistics.mean("squared"), _variance(statistics))
-        return scores | {"mae": float(np.mean(statistics.mean("absolute") * self.scale))}
+        scores["mae"] = float(np.mean(statistics.mean("absolute") * self.scale))
+        if name := self._own_score:
+            return {name: self.error(statistics.mean("loss").item())} | scores
+        return scores
 
     def constant_scores(self, statistics: Statistics) -> Scores:
-        return self._squared_error_scores(_variance(statistics), _variance(statistics))
+        scores = self._squared_error_scores(_variance(statistics), _variance(statistics))
+        if not (name := self._own_score):
+            return scores
+        # A deviance about any constant is that about the mean, plus the mean's about the constant.
+        mean = statistics.mean("y")[None]
+        loss = statistics.mean("loss_at_0") - self.row_losses(0 * mean, mean)[0]
+        return {name: self.error(loss) if self.estimates_mean else None} | scores
 
     def _squared_error_scores(self, squared: np.ndarray, variance: np.ndarray) -> Scores:
         return {

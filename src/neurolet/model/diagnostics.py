@@ -11,7 +11,7 @@ from neurolet.model.ensemble import Ensemble
 from neurolet.model.intervals import Intervals
 from neurolet.model.marginals import Marginals
 from neurolet.model.outcomes import POOL, Outcomes
-from neurolet.model.rows import HeldOut, take
+from neurolet.model.rows import HeldOut, Rows, take
 from neurolet.plain_data import Data
 
 
@@ -37,7 +37,10 @@ class Diagnostics:
         if not counted.any():
             return self
         held_out = take(held_out._replace(weights=weights), counted)
-        outcomes = Outcomes.of(head, held_out.logits, held_out.targets, weights[counted], POOL)
+        rows = Rows(take(parsed, held_out.rows), held_out.targets, held_out.weights)
+        rates = rows.as_rates(ensemble.encoder)
+        logits = held_out.logits - ensemble.encoder.offsets(rows.parsed.numbers)
+        outcomes = Outcomes.of(head, logits, rates.targets, rates.row_weights, POOL)
         has_intervals = head.task == "regression"
         intervals = Intervals.fit(ensemble, head, parsed, held_out) if has_intervals else None
         return replace(self, outcomes=outcomes, intervals=intervals)

@@ -10,12 +10,13 @@ from neurolet import checks
 from neurolet.encoding.encoder import Encoder, Parsed
 from neurolet.heads import classification, detection, regression  # noqa: F401 (they add to HEADS)
 from neurolet.heads.head import HEADS, Head
+from neurolet.heads.metrics import Statistics
 from neurolet.io.kinds import Spelling
 from neurolet.model.config import Config
 from neurolet.model.diagnostics import Diagnostics
 from neurolet.model.digest import Digest
 from neurolet.model.ensemble import Ensemble, Member
-from neurolet.model.rows import HeldOut
+from neurolet.model.rows import HeldOut, Rows
 from neurolet.model.shrinkage import Shrinkage
 from neurolet.network.network import Network
 from neurolet.plain_data import Data, from_plain, to_plain
@@ -96,6 +97,11 @@ class FittedModel:
 
     def logits(self, X: object) -> np.ndarray:
         return self.ensemble.logits(X, self.n_jobs)
+
+    def statistics(self, rows: Rows) -> Statistics:
+        """For `head.scores`. With an exposure they are of the rates, weighted by it."""
+        rates = rows.as_rates(self.encoder)
+        return self.head.statistics(self.logits(rates.parsed), rates.targets, rates.row_weights)
 
     def is_training_data(self, parsed: Parsed, targets: np.ndarray) -> bool:
         """True for the whole training table, in any order. Of any other, nothing can be told."""

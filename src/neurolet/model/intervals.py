@@ -33,7 +33,6 @@ AGE_POWERS = np.array([0.25, 0.5, 0.75, 1])
 LEAST_AGEING = 0.02  # at the age of the last rows that were tried
 N_KNOTS = 9
 MOST_CURVES = 8
-SPREAD_ROWS = 256
 LEVELS = (1 - np.cos(np.linspace(0, np.pi, 201))) / 2  # closer together in the tails
 
 
@@ -77,19 +76,7 @@ class Intervals:
             networks, logs = _learn_sizes(ensemble, inputs, abs(residuals) / unit, weights)
         scales = unit * (np.exp(logs) + WIDENING * beyond)
         levels, quantiles = _conformal_quantiles(residuals / scales, weights)
-        intervals = cls(networks, knots, unit, levels, quantiles)
-
-        # A residual comes from one member, and averaging takes that member's own noise out of it.
-        few = slice(SPREAD_ROWS)
-        together, members = _predictions(ensemble, head, take(sample, few))[1:]
-        noise = np.minimum(
-            np.quantile(abs(members - together) / scales[few], 0.9, axis=(0, 1)),
-            np.quantile(abs(predicted[few] - together) / scales[few], 0.9, axis=0),
-        )
-        middle = intervals._at(0.5)
-        reach = (intervals._at(0.95) - intervals._at(0.05)) / 2
-        kept = np.sqrt(np.maximum(1 - (noise / np.maximum(reach, 1e-12)) ** 2, 0.64))
-        return replace(intervals, quantiles=_blurred(middle + kept * (quantiles - middle)))
+        return cls(networks, knots, unit, levels, _blurred(quantiles))
 
     def aged(
         self,

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy
 
 from neurolet import checks
 from neurolet.heads.head import Head
@@ -20,6 +21,7 @@ STEP = 1 / 32  # of log-odds
 FURTHEST = 40
 HIGHEST_CUT = 15.0  # above this, a probability is 1 in float32
 RESIDUAL_BINS = 32
+CONFIDENCE = 0.9
 HEIGHTS = {"odds": 4, "confusion": 3, "deciles": 4, "residuals": 3}
 Tables = dict[str, np.ndarray]
 
@@ -41,6 +43,7 @@ class Outcomes:
     scores: Scores
     constant: Scores
     tables: Tables
+    efficiency: float = 1.0  # the share of the rows that would tell as much at equal weights
 
     @classmethod
     def of(
@@ -55,7 +58,7 @@ class Outcomes:
             {name: value and float(f"{value:.6g}") for name, value in scores.items()}
             for scores in (head.scores(statistics), head.constant_scores(statistics))
         )
-        return cls(len(logits), scores, constant, tables)
+        return cls(len(logits), scores, constant, tables, round(1 / np.mean(weights**2), 3))
 
     def below(self, log_odds: np.ndarray) -> np.ndarray:
         """(2, cuts): the weight of no and of yes at or below each cut.
@@ -74,6 +77,15 @@ class Outcomes:
         with np.errstate(divide="ignore"):
             cut = np.log(threshold) - np.log1p(-threshold)
         return np.diff(self.below(np.array([np.rint(cut / STEP) * STEP, FURTHEST])), prepend=0)
+
+    def recall_intervals(self, threshold: float) -> np.ndarray:
+        """(2, 2): Clopper and Pearson's bounds on the recall of no, and of yes, on new rows."""
+        counts = self.decisions(threshold) * self.efficiency
+        caught = counts.diagonal()
+        missed = counts[:, ::-1].diagonal()
+        tail = (1 - CONFIDENCE) / 2
+        low = scipy.special.betaincinv(caught + 1e-9, missed + 1, tail)
+        return np.column_stack([low, scipy.special.betaincinv(caught + 1, missed + 1e-9, 1 - tail)])
 
     def threshold_for_recall(self, recall: float, of_no: bool = False) -> float:
         """The strictest that should catch this share of new yeses or, with `of_no`, of new noes."""
@@ -117,7 +129,8 @@ class Outcomes:
             {name: None if value is None else float(value) for name, value in data[key].items()}
             for key in ("scores", "constant")
         )
-        return cls(checks.whole("rows", data["rows"]), scores, constant, tables)
+        efficiency = checks.number("efficiency", data.get("efficiency", 1), below=1.001)
+        return cls(checks.whole("rows", data["rows"]), scores, constant, tables, efficiency)
 
 
 def _is_sound(name: str, table: np.ndarray, n_outputs: int) -> bool:

@@ -71,8 +71,9 @@ def write_report(
     held_out = model.diagnostics.outcomes if seen else None
     evidence = _held_out(model, rows, held_out) if held_out else _measured(model, rows)
     # On training rows, the true answers would reward a column for helping to memorise them.
-    rises = shuffle_losses(model, rows.parsed, None if seen else rows.targets)
+    rises = shuffle_losses(model, rows.parsed, None if seen else rows.targets, weights=rows.weights)
     importance = ranked(model.encoder, rises)
+    marginals = model.diagnostics.marginals
     sections = [
         tag("p", _overview(model, rows)),
         tag(
@@ -81,8 +82,10 @@ def write_report(
             evidence.about_rows + about_unknown,
             class_="warning" if seen else "fact",
         ),
-        quality.scores_section(evidence.scores, evidence.about_scores),
+        quality.scores_section(model, evidence.scores, evidence.about_scores),
+        *quality.thresholds_sections(evidence.outcomes, model.head),
         quality.outcomes_section(evidence.outcomes, model.head),
+        *([reasons.drift_section(model, rows.parsed)] if marginals and not seen else []),
         reasons.importance_section(model, importance, seen),
         reasons.effects_section(model, rows.parsed, importance),
         section("The model", figures(quality.loss_figure(model), reasons.network_figure(model))),
@@ -118,13 +121,16 @@ def _of_known_classes(
 
 def _measured(model: FittedModel, rows: Rows) -> Evidence:
     """From predictions for the table's own rows."""
-    logits = model.logits(rows.parsed)
-    outcomes = Outcomes.of(model.head, logits, rows.targets, rows.row_weights, pool=1)
+    rates = rows.as_rates(model.encoder)
+    rates = take(rates, rates.row_weights > 0)
+    logits = model.logits(rates.parsed)
+    outcomes = Outcomes.of(model.head, logits, rates.targets, rates.row_weights, pool=1)
     scores = {"Network": outcomes.scores, **_baselines(model, rows, None)}
     if earlier := model.diagnostics.outcomes:
         scores["Network, held out earlier"] = _stored_scores(model, earlier)
     about_rows = (
-        f"The figures below are measured on all {len(logits):,} rows, "
+        f"The figures below are measured on all {len(logits):,} rows"
+        f"{', with their weights' * (rows.weights is not None)}, "
         "and flatter the model as far as it learned from them."
     )
     return Evidence(outcomes, scores, about_rows, CROSS_VALIDATED + _about_intervals(model, rows))

@@ -7,25 +7,53 @@ import numpy as np
 
 from neurolet.heads.head import Head
 from neurolet.heads.losses import INVERSE_LINKS
-from neurolet.heads.metrics import Scores
+from neurolet.heads.metrics import Scores, rare_class
 from neurolet.model.fitted import FittedModel
-from neurolet.model.outcomes import STEP, Outcomes
+from neurolet.model.outcomes import CONFIDENCE, STEP, Outcomes
 from neurolet.report.charts import Chart, with_legend
 from neurolet.report.markup import Row, figure, figures, note, number, section, shown, table, tag
-from neurolet.report.words import SCORES, score_text
+from neurolet.report.words import SCORES, about_scores, score_text
 
 MOST_CLASSES = 30  # in a confusion matrix
 CALIBRATION_BINS = 10
+RECALLS = (0.1, 0.25, 0.5, 0.7, 0.8, 0.9, 0.95)
 
 
-def scores_section(scores: dict[str, Scores], about: str) -> Element:
+def scores_section(model: FittedModel, scores: dict[str, Scores], about: str) -> Element:
     """A column for each entry of `scores`."""
     rows = []
-    for key in next(iter(scores.values())):
+    first = next(iter(scores.values()))
+    for key in first:
         name, meaning = SCORES.get(key, (key, "lower is better"))
         cells = (score_text(key, column.get(key)) for column in scores.values())
         rows.append([f"{name[0].upper()}{name[1:]}: {meaning}", *cells])
+    about = " ".join([*about_scores(model, first), about])
     return section("Scores", table(["", *scores], rows, "scores"), note(about))
+
+
+def thresholds_sections(outcomes: Outcomes, head: Head) -> list[Element]:
+    """For a rare class, what each recall would cost."""
+    sizes = outcomes.decisions(0.5).sum(axis=1) if len(head.classes) == 2 else np.ones(2)
+    if (rare := rare_class(*sizes)) is None:
+        return []
+    rate = sizes[rare] / sizes.sum()
+    thresholds = {outcomes.threshold_for_recall(r, not rare): f"for {r:.0%}" for r in RECALLS}
+    rows: list[Row] = []
+    for threshold, name in [(vars(head)["threshold"], "the model's"), *thresholds.items()]:
+        said = outcomes.decisions(threshold)[:, rare]
+        low, high = outcomes.recall_intervals(threshold)[rare]
+        recall = [_share(said[rare], sizes[rare]), f"{low:.0%} to {high:.0%}"]
+        lift = f"{said[rare] / said.sum() / rate:.1f}" if said.any() else "-"
+        price = [_share(said.sum(), sizes.sum()), _share(said[rare], said.sum()), lift]
+        rows.append([name, f"{threshold:.4g}", *recall, *price])
+    header = ["", "Threshold", "Recall", "On new rows", "Rows flagged", "Precision", "Lift"]
+    about = (
+        f"The class {shown(str(head.labels[rare]))} is {rate:.2%} of these rows; average precision "
+        f"and lift are for it. A row is flagged if its probability of {shown(str(head.labels[1]))} "
+        f"is {('below', 'above')[rare]} the threshold. Recall on new rows is given with "
+        f"{CONFIDENCE:.0%} confidence. Set a threshold with `neurolet threshold`."
+    )
+    return [section("Thresholds on offer", table(header, rows), note(about))]
 
 
 def outcomes_section(outcomes: Outcomes, head: Head) -> Element:

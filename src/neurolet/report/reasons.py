@@ -5,6 +5,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from neurolet.encoding.encoder import Parsed
+from neurolet.explain.drift import drift
 from neurolet.explain.importance import column_cells, effect
 from neurolet.io.column import Column
 from neurolet.io.kinds import DATE, NUMBER
@@ -71,6 +72,21 @@ def effects_section(model: FittedModel, parsed: Parsed, importance: dict[str, fl
         for j, (values, answers) in zip(top, effects, strict=True)
     )
     return section("Effect of the top columns", figures(*charts), note(about))
+
+
+def drift_section(model: FittedModel, parsed: Parsed) -> Element:
+    found = drift(model, parsed)
+    drifted = [name for name in found if found[name].drifted]
+    rows: list[Row] = [
+        [shown(name), "drifted" * found[name].drifted, f"{found[name].distance:.3f}"]
+        + [bar(found[name].distance)]
+        for name in drifted[:MOST_RANKED] or list(found)[:MOST_EFFECTS]
+    ]
+    about = (
+        f"{len(drifted):,} of {len(found):,} differ from training by more than chance would. "
+        "The distance is the largest difference between the shares of rows below any value."
+    )
+    return section("Drift", table(["Column", "", "Distance", ""], rows, "bars"), note(about))
 
 
 def _output_names(model: FittedModel) -> list:

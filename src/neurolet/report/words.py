@@ -2,10 +2,16 @@
 
 from collections import Counter
 
+from neurolet.heads.metrics import Scores
 from neurolet.model.fitted import FittedModel
 
 # Each score's name, and what it means.
 SCORES = {
+    "average_precision": ("average precision", "the mean precision over all recalls"),
+    "lift": ("lift", "how much commoner the class is in the top tenth"),
+    "deviance": ("deviance", "the model's own loss; lower is better"),
+    "pinball_loss": ("pinball loss", "the model's own loss; lower is better"),
+    "rmsle": ("RMSLE", "the RMSE of log(1 + y)"),
     "accuracy": ("accuracy", "the share of right answers"),
     "balanced_accuracy": ("balanced accuracy", "the classes' mean recall"),
     "auc": ("AUC", "1 ranks perfectly, 0.5 by chance"),
@@ -14,7 +20,7 @@ SCORES = {
     "mae": ("MAE", "mean absolute error"),
     "r2": ("R²", "the share of variance explained"),
 }
-IN_UNITS = ("rmse", "mae")  # of the target, so they can be of any size
+IN_UNITS = ("rmse", "mae", "deviance", "pinball_loss")  # of the target, so they can be of any size
 
 
 def count(n: int, noun: str) -> str:
@@ -25,6 +31,18 @@ def networks_text(model: FittedModel) -> str:
     shapes = Counter("-".join(map(str, net.sizes)) for net in model.ensemble.networks)
     kinds = ", ".join(f"{count(n, 'network')} of {shape} units" for shape, n in shapes.items())
     return f"{kinds}, {count(model.n_parameters, 'parameter')}"
+
+
+def about_scores(model: FittedModel, scores: Scores) -> list[str]:
+    """What the scores' names leave unsaid."""
+    notes = [f"The deviance is the {model.head.metric}."] * ("deviance" in scores)
+    if "lift" in scores:
+        notes.append(
+            "Average precision and lift are for the second class, unless the first is rare."
+        )
+    if model.encoder.has_exposure:
+        notes.append("Scores are of the target per unit of exposure, weighted by the exposure.")
+    return notes
 
 
 def score_text(key: str, value: float | None) -> str:
