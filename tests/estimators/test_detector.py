@@ -52,11 +52,11 @@ def test_a_fault_is_flagged_and_named(detector, column, value):
     assert_allclose(baseline + values.sum(axis=1), detector.score_samples(faulty), rtol=1e-8)
 
 
-def test_the_score_of_gaussian_rows_is_their_log_density():
+def test_the_score_of_gaussian_rows_is_near_their_log_density():
     truth = stats.multivariate_normal(cov=[[1, 0.6], [0.6, 1]], seed=0)
     model = nl.NetDetector(random_state=0).fit(truth.rvs(20_000))
     rows = truth.rvs(200)
-    assert np.corrcoef(model.score_samples(rows), truth.logpdf(rows))[0, 1] > 0.99
+    assert abs(model.score_samples(rows) - truth.logpdf(rows)).mean() < 0.25
 
 
 def test_in_time_order_a_jump_within_the_range_is_flagged(monkeypatch):

@@ -43,9 +43,8 @@ class Answers(NamedTuple):
                     earlier = [take(parsed, slice(-MOST_LAGS, None))]
                 answers = pl.DataFrame(dict(self._columns(parsed))).tail(len(chunk.frame))
             if clash := set(chunk.verbatim.columns).intersection(answers.columns):
-                raise ValueError(
-                    f"cannot keep {clash.pop()!r}: the output has a column of that name"
-                )
+                name = clash.pop()
+                raise ValueError(f"cannot keep {name!r}: the output has a column of that name")
             yield pl.DataFrame(chunk.verbatim.to_dict() | answers.to_dict())
 
     def _columns(self, parsed: Parsed) -> Columns:

@@ -1,6 +1,9 @@
 """The columns behind a detector's score."""
 
+from functools import cache
+
 import numpy as np
+import scipy
 
 from neurolet.encoding.lagged import MOST_LAGS
 from neurolet.explain.contributions import Contributions
@@ -11,16 +14,18 @@ CELLS_AT_ONCE = 2**22
 
 
 def score_contributions(model: FittedModel, X: object) -> Contributions:
-    """Shapley values from the mean of each row's cluster, which are exact for a quadratic form."""
-    encoder = model.encoder
+    """Reconstruction-based contributions, scaled to add up to the score's fall from its peak.
+
+    A column's share is how much of that fall a change to it alone could undo. Unlike a Shapley
+    value, that does not blame the columns that are merely correlated with a faulty one.
+    """
     (net,) = model.ensemble.networks
-    width = net.sizes[0]
+    parsed = model.ensemble.parse(X)
     whitenings = np.hsplit(net.weights[0], net.sizes[-1])
     biases = np.split(net.biases[0], net.sizes[-1])
-    means = [np.linalg.lstsq(w.T, -b)[0] for w, b in zip(whitenings, biases, strict=True)]
     origins = _unit_origins(model)
-    parsed = model.ensemble.parse(X)
-    values = np.zeros((len(parsed.numbers), encoder.n_columns))
+    directions = cache(lambda cluster: _directions(whitenings[cluster], origins))
+    values = np.zeros((len(parsed.numbers), model.encoder.n_columns))
     clusters = np.zeros(len(values), int)
     step = CELLS_AT_ONCE // sum(net.sizes) + 1
     for start in range(0, len(values), step):
@@ -30,11 +35,20 @@ def score_contributions(model: FittedModel, X: object) -> Contributions:
         nearest = clusters[start : start + step] = units[:, -net.sizes[-1] :].argmax(axis=1)
         for cluster in np.unique(nearest):
             rows = np.flatnonzero(nearest == cluster)
-            distances = units[rows, :width] - means[cluster]
-            shares = -0.5 * distances * (distances @ whitenings[cluster] @ whitenings[cluster].T)
-            np.add.at(values, (start + rows[:, None], origins), shares)
-    names = [column.name for column in encoder.columns]
+            z = units[rows, : net.sizes[0]] @ whitenings[cluster] + biases[cluster]
+            basis, columns = directions(cluster)
+            shares = np.square(z @ basis)
+            shares *= (-0.5 * np.square(z).sum(axis=1) / shares.sum(axis=1).clip(1e-300))[:, None]
+            np.add.at(values, (start + rows[:, None], columns), shares)
+    names = [column.name for column in model.encoder.columns]
     return Contributions(values, net.biases[-1][clusters], names, clusters)
+
+
+def _directions(whitening: np.ndarray, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Orthonormal bases of where each column can move a whitened row, and each vector's column."""
+    columns = np.unique(origins)
+    bases = [scipy.linalg.orth(whitening[origins == column].T) for column in columns]
+    return np.hstack(bases), columns.repeat([basis.shape[1] for basis in bases])
 
 
 def _unit_origins(model: FittedModel) -> np.ndarray:

@@ -31,7 +31,7 @@ from neurolet.plain_data import Data
 MOST_INPUTS = 4000  # a cluster's weights are their square
 MOST_WEIGHTS = 2_000_000  # in more than one cluster
 MOST_CELLS = 2**23  # rows × inputs to learn from
-MOST_CLUSTERS = 16
+MOST_CLUSTERS = 15
 ROWS_FOR_AN_INPUT = 5  # in each cluster
 ROWS_FOR_A_CLUSTER = 25
 FEWEST_IN_A_CLUSTER = 10  # a smaller one's mean would come near to giving a row away
@@ -156,7 +156,7 @@ def _held_out_scores(points: np.ndarray, random: np.random.Generator) -> Iterato
 
 
 def _mixture(points: np.ndarray, random: np.random.Generator) -> list[Cluster]:
-    """Clusters by k-means, each with a covariance that is shrunk towards the pooled one."""
+    """All the rows, and then clusters by k-means, with covariances shrunk towards their mean."""
     n_rows, width = points.shape
     rows_each = max(ROWS_FOR_A_CLUSTER, ROWS_FOR_AN_INPUT * width)
     n_clusters = min(MOST_CLUSTERS, n_rows // rows_each, MOST_WEIGHTS // width**2)
@@ -165,9 +165,9 @@ def _mixture(points: np.ndarray, random: np.random.Generator) -> list[Cluster]:
         with warnings.catch_warnings(action="ignore"):  # of empty clusters, which are dropped
             labels = scipy.cluster.vq.kmeans2(points, n_clusters, minit="++", rng=random)[1]
         large = np.flatnonzero(np.bincount(labels) >= FEWEST_IN_A_CLUSTER)
-        groups = [points[labels == label] for label in large] or groups
+        groups += [points[labels == label] for label in large]
     scatters = [np.atleast_2d(np.cov(group.T, ddof=0)) * len(group) for group in groups]
-    pooled = sum(scatters) / n_rows
+    pooled = sum(scatters[1:] or scatters) / n_rows
     # Exact relations between columns are the best alarms, so only a wide table's are blurred.
     doubt = 0.5 * min(width / n_rows, 1) ** 6
     is_flag = ((points == points.min(axis=0)) | (points == points.max(axis=0))).all(axis=0)
