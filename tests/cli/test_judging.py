@@ -54,7 +54,9 @@ def test_counts_are_scored_by_their_deviance_per_exposure(neurolet, policies, lo
     page = Path("report.html").read_text("utf-8")
     assert f"<td>{expected[0]:#.4g}</td>" in page
     cells = re.findall(r"<td>(.*?)</td>", re.search(r">actual</th>(.*?)</tr>", page)[1])
-    assert len(cells) == 10 and np.mean(np.array(cells, float)) == pytest.approx(constant[0], 0.01)
+    *deciles, overall = map(float, cells)
+    assert len(deciles) == 10 and deciles[0] < overall / 2 < deciles[-1] / 3
+    assert overall == pytest.approx(constant[0], 1e-3)
 
 
 @pytest.mark.parametrize("bad, cause", [(-1.0, "negative"), (None, "NaN"), (0.0, "weight 0")])

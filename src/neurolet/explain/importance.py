@@ -61,20 +61,23 @@ def shuffle_losses(
     n_rows: int | None = None,
     weights: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The rise in mean loss when each column is shuffled.
+    """The rise in mean loss when each column is shuffled; with an exposure, in that of the rates.
 
     Without `targets`, the model's own predictions stand for the truth. That gives the rise to be
     expected if the model is right, and is far less noisy.
     """
     random = np.random.default_rng(0)
     n_rows = n_rows or _affordable_rows(row_size(parsed) * (1 + model.head.n_outputs // 256))
-    chosen = np.resize(random.permutation(len(parsed.numbers)), n_rows)
-    if weights is not None:
-        chosen = random.choice(len(weights), n_rows, p=weights / weights.sum())
+    known = np.zeros((len(parsed.numbers), 1)) if targets is None else targets
+    parsed, known, weights = Rows(parsed, known, weights).as_rates(model.encoder)
+    if weights is None:
+        chosen = np.resize(random.permutation(len(known)), n_rows)
+    else:
+        chosen = random.choice(len(known), n_rows, p=weights / weights.sum())
     hosts = take(parsed, chosen)
     donors = take(parsed, random.permutation(chosen))
     logits = model.logits(hosts)
-    truth = model.head.mean(logits) if targets is None else targets[chosen]
+    truth = model.head.mean(logits) if targets is None else known[chosen]
     before = model.head.row_losses(logits, truth)
     rises = np.zeros(model.encoder.n_columns)
     rows, columns = differences(model.encoder, hosts, donors)

@@ -13,7 +13,7 @@ from neurolet.explain.importance import ranked, shuffle_losses
 from neurolet.explain.ranges import out_of_range
 from neurolet.files import PathLike, replacing
 from neurolet.fitting.validation import deal_folds, training_folds
-from neurolet.heads.metrics import Scores
+from neurolet.heads.metrics import RARE, Scores
 from neurolet.heads.reading import as_labels
 from neurolet.model.fitted import FittedModel, fitted_model
 from neurolet.model.outcomes import Outcomes
@@ -71,7 +71,10 @@ def write_report(
     held_out = model.diagnostics.outcomes if seen else None
     evidence = _held_out(model, rows, held_out) if held_out else _measured(model, rows)
     # On training rows, the true answers would reward a column for helping to memorise them.
-    rises = shuffle_losses(model, rows.parsed, None if seen else rows.targets, weights=rows.weights)
+    # Of a rare event, a sample of the rows holds too few cases.
+    by_truth = not seen and float(np.mean(rows.targets == np.median(rows.targets))) < 1 - RARE
+    truth = rows.targets if by_truth else None
+    rises = shuffle_losses(model, rows.parsed, truth, weights=rows.weights)
     importance = ranked(model.encoder, rises)
     marginals = model.diagnostics.marginals
     sections = [
@@ -86,7 +89,7 @@ def write_report(
         *quality.thresholds_sections(evidence.outcomes, model.head),
         quality.outcomes_section(evidence.outcomes, model.head),
         *([reasons.drift_section(model, rows.parsed)] if marginals and not seen else []),
-        reasons.importance_section(model, importance, seen),
+        reasons.importance_section(model, importance, by_truth),
         reasons.effects_section(model, rows.parsed, importance),
         section("The model", figures(quality.loss_figure(model), reasons.network_figure(model))),
     ]

@@ -51,7 +51,7 @@ def thresholds_sections(outcomes: Outcomes, head: Head) -> list[Element]:
         f"The class {shown(str(head.labels[rare]))} is {rate:.2%} of these rows; average precision "
         f"and lift are for it. A row is flagged if its probability of {shown(str(head.labels[1]))} "
         f"is {('below', 'above')[rare]} the threshold. Recall on new rows is given with "
-        f"{CONFIDENCE:.0%} confidence. Set a threshold with `neurolet threshold`."
+        f"{CONFIDENCE:.0%} confidence. The threshold command sets one."
     )
     return [section("Thresholds on offer", table(header, rows), note(about))]
 
@@ -159,21 +159,19 @@ def _of_numbers(outcomes: Outcomes, head: Head) -> list[Element]:
         unit = 1.0
         expected, actual = means
         about += " The targets are standardised and pooled."
-    ratios = [
-        _share(a, e) if expected.min() > 0 else "-" for a, e in zip(actual, expected, strict=True)
-    ]
-    rows = [
-        ["share of weight", *(_share(weight, weights.sum()) for weight in weights)],
+    by_decile = _diagonal(expected, actual, weights, "expected", "actual")
+    expected, actual = (np.r_[m, np.average(m, weights=weights)] for m in (expected, actual))
+    rows: list[Row] = [
+        ["share of weight", *(_share(weight, weights.sum()) for weight in weights), ""],
         ["expected", *map(number, expected)],
         ["actual", *map(number, actual)],
-        ["actual over expected", *ratios],
-        ["residuals' deviation", *map(number, deviations * unit)],
+        ["actual over expected", *map(_share, actual, expected * (expected.min() > 0))],
+        ["residuals' deviation", *map(number, deviations * unit), ""],
     ]
-    header = ["", *map(str, range(1, len(weights) + 1))]
+    header = ["", *map(str, range(1, len(weights) + 1)), "all"]
     density = counts / (highs - lows) * (highs - lows).min()
     spread = Chart(np.r_[lows, highs] * unit, np.r_[density, 0], "residual", "rows")
     spread.columns(lows * unit, highs * unit, density)
-    by_decile = _diagonal(expected, actual, weights, "expected", "actual")
     return [
         figure("Actual against expected, by decile", table(header, rows, "dense"), about),
         figures(

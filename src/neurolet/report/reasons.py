@@ -34,7 +34,7 @@ MOST_UNITS = 10
 MOST_LAYERS = 6
 
 
-def importance_section(model: FittedModel, importance: dict[str, float], seen: bool) -> Element:
+def importance_section(model: FittedModel, importance: dict[str, float], by_truth: bool) -> Element:
     left_out = model.left_out
     ranked = [item for item in importance.items() if item[0] not in left_out]
     top = ranked[:MOST_RANKED]
@@ -42,7 +42,7 @@ def importance_section(model: FittedModel, importance: dict[str, float], seen: b
         [shown(name), f"{rise:z.4f}", bar(rise / (abs(top[0][1]) or 1))] for name, rise in top
     ]
     about = "The rise in the model's mean loss when a column is shuffled among the rows."
-    about += " The model's own predictions stand for the truth, as it knows these rows." * seen
+    about += " The model's own predictions stand for the truth." * (not by_truth)
     if rest := len(ranked) - len(top):
         about += f" {rest:,} less important columns are not shown."
     if unused := [f"{shown(name)} ({shown(why)})" for name, why in left_out.items()]:

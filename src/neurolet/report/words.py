@@ -35,7 +35,8 @@ def networks_text(model: FittedModel) -> str:
 
 def about_scores(model: FittedModel, scores: Scores) -> list[str]:
     """What the scores' names leave unsaid."""
-    notes = [f"The deviance is the {model.head.metric}."] * ("deviance" in scores)
+    power = f", of power {model.head.loss.power:g}" * (model.head.loss.name == "tweedie")
+    notes = [f"The loss is the {model.head.metric}{power}."] * ("deviance" in scores)
     if "lift" in scores:
         notes.append(
             "Average precision and lift are for the second class, unless the first is rare."
