@@ -76,7 +76,7 @@ def dialect_of(head: str, separator: str | None, known: Sequence[str] = ()) -> D
         lines = head.splitlines(keepends=True)
         head = "".join(lines[: max(10, len(lines) * _SCORED_CHARACTERS // len(head))])
     dialects = [Dialect(s, *marks) for s in _SEPARATORS if s in head or s == ONE_COLUMN]
-    best = max(dialects, key=lambda d: _SEPARATORS[d.separator] * _score(d, head))
+    best = max(dialects, key=lambda d: _SEPARATORS[d.separator] * _score(d, head, known))
     if best.separator != ONE_COLUMN or len(known) == 1:
         return best
     spaced = Dialect(SPACES, *marks)
@@ -98,9 +98,11 @@ def _words_in_each_line(spaced: Dialect, head: str) -> int:
     return len(rows[0]) if is_even and not is_value(" ".join(rows[-1])) else 0
 
 
-def _score(dialect: Dialect, head: str) -> float:
-    """From 0 to 1: how even the rows are, times how fully their cells have come apart."""
+def _score(dialect: Dialect, head: str, known: Sequence[str]) -> float:
+    """How even the rows are, times how fully their cells have come apart; 2 for known names."""
     records = dialect.head(head, _SCORED_ROWS)
+    if len(known) > 1 and any({*known} <= {*cells} for _, cells in records[:1]):
+        return 2
     rows = [cells for _, cells in records if any(cells)]
     rows = [cells for cells in rows if not cells[0].startswith("#")] or rows
     width = Counter(map(len, reversed(rows))).most_common(1)[0][0] if rows else 0

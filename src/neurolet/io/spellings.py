@@ -30,7 +30,7 @@ _WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
 WORD = re.compile(rf"(?!{_WEEKDAY}|{_MONTH}|{_CURRENCY})[a-z][a-z]", re.I)  # starts no value
 _SIGN = re.compile(f"{_CURRENCY}|%")
 _SCALE = re.compile(r"%|[kKMB]|[bm]n|thousand|[mb]illion|(?i:lakh|crore|cr)")
-_LABEL = re.compile(rf"[A-JLN-Z]|st|nd|rd|th|[ap]m|(?i:{_MONTH})")
+_LABEL = re.compile(rf"[A-JLN-Z]|[A-Z]\d|st|nd|rd|th|[ap]m|(?i:{_MONTH})")
 _DAY_AND_TIME = re.compile(
     rf"(?s)(?:{_WEEKDAY},? )?(.*?)"
     r"(?:(?:^|t|,? +)(\d\d?:\d\d.*|\d\d\.\d\d\.\d\d|(?<=\dt)\d{4}.*))?"
