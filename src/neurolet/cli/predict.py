@@ -63,7 +63,8 @@ def predict(
     files = files_for(fitted, data, reading | {"every_row": True})
     if output:
         check_output(output, [model, *files.paths])
-    files.requests.verbatim = find_columns(files.first().names, keep or [], "keep")
+    if keep:
+        files.requests.verbatim = find_columns(files.first().names_for(keep), keep, "keep")
     write_frames(answers.for_chunks(files.chunks()), output)
     for plan in files.plans.values():
         if set(plan.skipped.values()) - {"empty"}:

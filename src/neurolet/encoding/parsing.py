@@ -20,7 +20,7 @@ from neurolet.encoding.sources import (
 from neurolet.io.cells import Cells, cells_of, level_of
 from neurolet.io.column import Column
 from neurolet.io.kinds import CATEGORY, DATE, NUMBER, is_missing
-from neurolet.io.spellings import EPOCH, as_number
+from neurolet.io.spellings import EPOCH, PLAIN, as_number
 from neurolet.io.zones import LOCAL
 
 _PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64})
@@ -136,7 +136,7 @@ class Levels:
                     f"column {self.column.name!r}: the float {value:.0f} has lost the digits that "
                     "tell its categories apart; give them as integers or text"
                 )
-        return self.column.code_of(value) or self._code_by_rounding(value)
+        return self.column.code_of(value) or (self._code_by_rounding(value) if self._numbers else 0)
 
     def _code_by_rounding(self, value: object) -> int:
         """0.1 in float32 is 0.10000000149, whether that side is training or this value."""
@@ -205,6 +205,9 @@ def positions_in(
 
 
 def _number(column: Column, value: object) -> float:
+    plain = column.kind == NUMBER and column.spelling.decimal != "," and not column.spelling.missing
+    if plain and isinstance(value, str) and PLAIN.fullmatch(value):
+        return float(value)
     if column.kind == DATE and isinstance(value, datetime) and value == value:
         zone = column.spelling.zone
         moment = (

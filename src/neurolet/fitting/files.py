@@ -16,6 +16,7 @@ from neurolet.fitting.stream import FileDataset
 from neurolet.heads.classification import Classification
 from neurolet.heads.head import Head
 from neurolet.heads.regression import Regression
+from neurolet.io.cells import level_of
 from neurolet.io.roles import Roles, as_y, infer_task
 from neurolet.io.streaming import TableFiles
 from neurolet.model.ensemble import Ensemble
@@ -56,6 +57,7 @@ def fit_table_files(
             "only the default solver, with hidden layers, learns from a stream; "
             "any other needs the whole table in memory"
         )
+    _request_columns(files, columns, kind, parameters, whole=not stream)
     read = _streamed if stream else _in_memory
     dataset, roles, skipped = read(files, columns, kind, parameters)
     n_rows = dataset.summary.n_rows
@@ -70,9 +72,27 @@ def noting_files(model: FittedModel, files: TableFiles, targets: list[str]) -> F
     spellings = {name: column.spelling for name, column in files.settled.items()}
     of_targets = {name: spellings[name] for name in targets if name in spellings}
     ensemble = Ensemble(model.encoder.with_spellings(spellings), model.members)
-    return replace(
-        model, ensemble=ensemble, schema=Schema(tuple(files.names), tuple(targets), of_targets)
-    )
+    seen = files.requests.labels
+    labels = {text: seen[text] for text in map(level_of, model.head.classes) if text in seen}
+    reading = files.plans[files.paths[0]].lasting()
+    schema = Schema(tuple(files.names), tuple(targets), of_targets, labels, reading)
+    return replace(model, ensemble=ensemble, schema=schema)
+
+
+def _request_columns(
+    files: TableFiles, columns: Data, kind: type[Head] | None, parameters: Data, whole: bool
+) -> None:
+    """Tell the reader of the columns that are no plain inputs."""
+    special = [parameters.get("time_column"), parameters.get("exposure")]
+    keys = [key for given in columns.values() for key in np.array(given, object).flat]
+    names = files.first(whole).names_for([*keys, *special])
+    roles = Roles.among(names, **columns)
+    special += [*roles.targets, roles.weight, roles.groups, *roles.dropped]
+    files.requests.verbatim = [name for name in names if name in special]
+    files.requests.unused = roles.dropped
+    if len(roles.targets) == 1 and kind is not Regression:
+        files.requests.target = roles.targets[0]
+        files.requests.has_classes = kind is not None
 
 
 def _streamed(

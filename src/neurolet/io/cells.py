@@ -137,6 +137,8 @@ def _from_numpy(name: str, values: np.ndarray) -> Cells:
 
 def _from_objects(name: str, values: list) -> Cells:
     types = set(map(type, values))
+    if types <= {float, type(None)}:
+        return Cells(NUMBER, np.array(values, np.float64))
     if types == {int} and max(map(abs, values)) < 2**63:
         return Cells(NUMBER, np.array(values, np.int64))
     kind = TEXT
@@ -183,11 +185,10 @@ def _from_polars(name: str, column: Iterable) -> Cells:
 
     column = column if isinstance(column, pl.Series) else pl.Series(column)
     dtype = column.dtype
-    floated = dtype.is_integer() and column.has_nulls()
-    if dtype == pl.Int128 or (floated and (abs(column.to_numpy()) >= _EXACT).any()):
-        return _from_objects(name, column.to_list())
-    if dtype.is_integer() or dtype.is_float():
-        return Cells(NUMBER, column.to_numpy())
+    if dtype.is_float() or (dtype.is_integer() and dtype != pl.Int128):
+        values = column.to_numpy()  # floats, if any integer is missing
+        if dtype.is_float() or not (column.has_nulls() and (abs(values) >= _EXACT).any()):
+            return Cells(NUMBER, values)
     if dtype in (pl.Boolean, pl.Null) or dtype.is_decimal():
         return Cells(BOOLEAN if dtype == pl.Boolean else NUMBER, column.cast(float).to_numpy())
     if dtype == pl.Time:

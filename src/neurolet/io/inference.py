@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import chain, islice, zip_longest
 
 import polars as pl
@@ -107,9 +107,10 @@ class TypeInference:
     def _hint(self, name: str) -> Spelling:
         """The user's word comes first, then the file's evidence, then what the model learned."""
         shown = self._shown._replace(decimal=_IN_DOUBT) if name in self._doubted else self._shown
-        settled, learned = (k.get(name, _UNKNOWN).spelling for k in (self.settled, self.learned))
+        settled = self.settled.get(name, _UNKNOWN).spelling
+        learned = self.learned.get(name, _UNKNOWN).spelling
         order = (learned, shown) if shown.decimal == _IN_DOUBT else (shown, learned)
-        return reduce(Spelling.otherwise, (settled, *order), self.given)
+        return _merged(self.given, settled, *order)
 
     def _typed(self, column: pl.Series, first_row: int, last_try: bool = False) -> pl.Series:
         name = column.name
@@ -117,7 +118,9 @@ class TypeInference:
         before = self.settled.get(name)
         if column.dtype != pl.String and name not in self.categorical:
             if not before and column.dtype.is_numeric() and column.count():
-                self._settle(name, NUMBER, hint._replace(date_order=""))
+                self._settle(
+                    name, NUMBER, hint._replace(date_order="") if hint.date_order else hint
+                )
             return _without_markers(column, hint.missing)
         column = column.cast(pl.String)
         kind = self._known_kind(name) or kind_of_text(column, hint.missing)
@@ -156,6 +159,11 @@ class TypeInference:
     def _settle(self, name: str, kind: str, found: Spelling, levels: tuple[str, ...] = ()) -> None:
         found = found._replace(decimal="") if found.decimal == _IN_DOUBT else found
         self.settled[name] = Column(name, kind, levels=levels, spelling=found)
+
+
+@lru_cache(256)  # the columns of a wide table are mostly alike
+def _merged(*spellings: Spelling) -> Spelling:
+    return reduce(Spelling.otherwise, spellings)
 
 
 def _without_markers(column: pl.Series, missing: Sequence[str]) -> pl.Series:

@@ -143,9 +143,9 @@ class Outline:
     def _rank(self, i: int) -> tuple:
         """A header is no wider than the table, and has many names, few units and few words."""
         row = self._uncommented(i)
-        years = _count_up(self._split(row)[0])
-        names = {row[0], *(cell for cell in row if cell and (years or not is_value(cell)))}
-        units = 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in row) > _n_filled(row)
+        values = self._split(row)[0]
+        names = {row[0], *filter(None, row)}.difference(() if _count_up(values) else values)
+        units = 2 * sum(map(bool, map(_UNIT.fullmatch, row))) > _n_filled(row)
         apart = i > 0 and not any(self.rows[i - 1])
         return not any(row[self.width :]), len(names), apart, not units, -len(" ".join(row).split())
 

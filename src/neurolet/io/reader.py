@@ -96,6 +96,11 @@ class TableFile:
                 self._body = self._find_body(source.head, source.separator, source.lines_before)
                 self.names = list(self._body.schema)
 
+    def names_for(self, keys: Iterable[object]) -> list[str]:
+        """The columns in which to look up `keys`; pandas' index counts only if they name it."""
+        named = {part for key in keys for part in (key, *str(key).split(","))}
+        return [name for name in self.names if name not in self._index or name in named]
+
     def read(self) -> pl.DataFrame:
         if not (frames := list(self.chunks(None))):
             raise ValueError(f"{self.plan.path}: it has no rows of data")

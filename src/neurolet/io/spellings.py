@@ -9,7 +9,7 @@ from functools import lru_cache
 DAY = 86400.0
 EPOCH = datetime(1970, 1, 1)
 
-_PLAIN = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity)", re.I | re.A)
+PLAIN = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity)", re.I | re.A)
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽]|USD|EUR|GBP|JPY|CHF|CNY|INR|CAD|AUD|Rs\.?)"
 _DRESSED = re.compile(rf"([-+]?){_CURRENCY}?\s?([-+]?)([\d.,].*?)\s?(%?)[$€£¥₹₩₽]?(-?)")
 _UNIT = re.compile(
@@ -58,7 +58,7 @@ def as_boolean(text: str, _: str = "") -> float | None:
 
 def as_number(text: str, decimal: str) -> float | None:
     """Allows thousands separators, a currency sign, a percentage and an accountant's (negative)."""
-    if (decimal == "." or "." not in text) and _PLAIN.fullmatch(text):
+    if (decimal == "." or "." not in text) and PLAIN.fullmatch(text):
         return float(text)
     bracketed = text.startswith("(") and text.endswith(")")
     dressed = _DRESSED.fullmatch((text[1:-1] if bracketed else text).replace("−", "-"))

@@ -28,11 +28,13 @@ class Sheet:
             shown = (s for s in sheets if s.visible == "visible")
             name = next((s.name for s in shown if min(s.height, s.width) > 1), None)  # not a cover
             name = name or max(names, key=lambda n: load(n, dtypes="string").visible == "visible")
-            readings = [load(name, dtypes=t).to_polars() for t in ("string", "float", "duration")]
+            text, numbers = (load(name, dtypes=dtype).to_polars() for dtype in ("string", "float"))
+            early = any(column.str.contains(r"^(1899|190\d|191[0-3])-").any() for column in text)
+            spans = load(name, dtypes="duration").to_polars() if early else [None] * text.width
         except fastexcel.FastExcelError as error:
             raise ValueError(f"it is not a readable workbook: {error}".splitlines()[0]) from None
         self.found = {"format": "workbook", "sheet": name}
-        self._cells = pl.DataFrame(list(map(_as_text, *readings)))
+        self._cells = pl.DataFrame(list(map(_as_text, text, numbers, spans)))
         self.head = _stripped(self._cells.head(HEAD_ROWS))
 
     def blocks(self, body: Body, size: int | None) -> Iterator[Block]:
@@ -55,12 +57,12 @@ def _stripped(cells: pl.DataFrame) -> list[list[str]]:
     return [[(cell or "").strip() for cell in row] for row in cells.rows()]
 
 
-def _as_text(text: pl.Series, numbers: pl.Series, spans: pl.Series) -> pl.Series:
+def _as_text(text: pl.Series, numbers: pl.Series, spans: pl.Series | None) -> pl.Series:
     """fastexcel rounds numbers in text, and writes times as dates near the workbook's day 0."""
     rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
     text = numbers.cast(pl.String).zip_with(rounded, text)
-    days = spans.dt.total_milliseconds() / 86_400_000
-    if not days.count() or (days >= 3653).any():  # dates: a duration is less than ten years
+    days = pl.Series() if spans is None else spans.dt.total_milliseconds() / 86_400_000
+    if spans is None or not days.count() or (days >= 3653).any():  # no duration lasts ten years
         return text
     seconds = spans.dt.total_seconds(fractional=True).cast(pl.String)
     times = text.str.slice(11) if days.is_between(0, 1, "left").all() else seconds
