@@ -48,12 +48,12 @@ class Workers:
 
     def __init__(self, client: Any, shared: Any) -> None:
         self._client = client
-        if not client.nthreads():
-            print("neurolet: waiting for a worker to join the Dask cluster", file=sys.stderr)
-            client.wait_for_workers(1)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             self._shared = client.submit(_Parcel(shared).open, pure=False)
+        if not client.nthreads():  # only now, since an adaptive cluster grows once it has a task
+            print("neurolet: waiting for a worker to join the Dask cluster", file=sys.stderr)
+            client.wait_for_workers(1)
 
     def __enter__(self) -> Self:
         return self

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import time
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 
 import neurolet as nl
+from neurolet import files
 from neurolet.cli.main import main
 from neurolet.fitting import checkpoint, defaults, ensemble
 from neurolet.fitting.trainer import Trainer
@@ -110,3 +112,23 @@ def test_a_killed_command_resumes(make_table, tmp_path, monkeypatch):
             main(arguments)
     resumed, whole = (nl.load(name).predict(table) for name in ("resumed.nlet", "whole.nlet"))
     np.testing.assert_array_equal(resumed, whole)
+
+
+def test_a_reader_that_holds_the_checkpoint_open_does_not_end_the_fit(
+    make_table, tmp_path, chunks, monkeypatch
+):
+    replace = os.replace
+
+    def as_on_windows(source, target):
+        if os.path.exists(target):
+            raise PermissionError(13, "Access is denied")
+        replace(source, target)
+
+    table = make_table(200)
+    data = table["a", "b"], table["y"]
+    wanted = nl.NetRegressor(**SMALL, random_state=0).fit(*data).predict(data[0])
+    monkeypatch.setattr(os, "replace", as_on_windows)
+    monkeypatch.setattr(files, "RETRY_PAUSES", ())
+    with pytest.warns(UserWarning, match="keeps its earlier state"):
+        model = nl.NetRegressor(**SMALL, random_state=0).fit(*data, checkpoint=tmp_path / "fit")
+    assert (model.predict(data[0]) == wanted).all()

@@ -93,15 +93,13 @@ def test_an_error_on_a_worker_reaches_the_user(cluster, make_table):
         nl.NetRegressor(**SMALL, learning_rate_init=1e30).fit(table["a", "b"], table["y"])
 
 
-def test_an_interrupted_fit_frees_the_workers(cluster, make_table, request):
+def test_an_interrupted_fit_frees_the_workers(cluster, make_table, ctrl_c):
     table, endless = make_table(100), nl.NetRegressor(**SMALL | {"max_iter": 10**9})
 
     def interrupt():
         wait_until(lambda: len(training(client)) == 2)
         signal.raise_signal(signal.SIGINT)
 
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's & turns it off
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
     with distributed.Client(cluster) as client:
         threading.Thread(target=interrupt).start()
         with pytest.raises(KeyboardInterrupt):
@@ -149,4 +147,14 @@ def test_a_worker_that_dies_midway_changes_nothing(cluster, make_table):
         client.run(die_after_an_epoch, workers=[victim := min(client.nthreads())])
         remote = nl.NetRegressor(**SMALL).fit(X, y)
         assert victim not in client.nthreads()
+    assert_same_weights(remote.networks_, local.networks_)
+
+
+def test_an_adaptive_cluster_with_no_workers_is_given_a_reason_to_start_one(make_table):
+    table = make_table(100)
+    empty = {"n_workers": 0, "processes": False, "protocol": "inproc", "dashboard_address": None}
+    with distributed.LocalCluster(**empty) as cluster, distributed.Client(cluster):
+        cluster.adapt(minimum=0, maximum=1, interval="50ms")
+        remote = nl.NetRegressor(**SMALL).fit(table["a", "b"], table["y"])
+    local = nl.NetRegressor(**SMALL).fit(table["a", "b"], table["y"])
     assert_same_weights(remote.networks_, local.networks_)

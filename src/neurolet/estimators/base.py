@@ -16,6 +16,7 @@ from neurolet.estimators.holder import ModelHolder
 from neurolet.explain import assessment, contributions, importance, ranges
 from neurolet.explain.coefficients import coefficients
 from neurolet.explain.contributions import Contributions
+from neurolet.explain.equations import equations
 from neurolet.explain.importance import Effect
 from neurolet.files import PathLike
 from neurolet.fitting.classical import named_rule
@@ -259,6 +260,17 @@ class NetEstimator(ModelHolder):
             `output`. `baseline + values.sum(axis=1)` is the prediction.
         """
         return contributions.contributions(self.model_, X, baseline, output, log_odds, n_orders)
+
+    def equations(self, digits: int = 7) -> str:
+        """Write out a model of up to 1,000 parameters, in the columns' and the target's own units.
+
+        Args:
+            digits: Significant digits in each number.
+
+        Returns:
+            One equation a line. The last give `y`: the prediction, or the probabilities.
+        """
+        return equations(self._fitted, digits)
 
     def typical_row(self) -> dict[str, object]:
         """The row that contributions are measured from.

@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
+from sklearn.utils import Tags, estimator_html_repr
 
 from neurolet import cluster
 from neurolet.encoding.encoder import Encoder
-from neurolet.explain import drift, ranges
+from neurolet.explain import display, drift, ranges
 from neurolet.explain.drift import Drift
 from neurolet.model.fitted import FittedModel
 from neurolet.network.network import Network
@@ -30,6 +30,11 @@ class ModelHolder(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
+
+    def _html_repr(self) -> str:
+        """scikit-learn's display in a notebook, and then what was learned."""
+        learned = display.as_html(self._model) if self.__sklearn_is_fitted__() else ""
+        return estimator_html_repr(self) + learned
 
     def predict(self, X: object) -> np.ndarray:
         """Answer each row.

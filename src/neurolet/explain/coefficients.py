@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from neurolet.encoding.blocks import NOT_LINEAR
+from neurolet.heads.head import Head
 from neurolet.heads.regression import Regression
 from neurolet.model.fitted import FittedModel
-from neurolet.network.network import Network
+from neurolet.network.base import BaseNetwork
 
 
 class Coefficients(NamedTuple):
@@ -23,22 +24,27 @@ def coefficients(model: FittedModel) -> Coefficients:
     """
     if model.encoder.n_knots or any(len(net.sizes) > 2 for net in model.ensemble.networks):
         raise AttributeError(NOT_LINEAR)
-    weights = np.sum([m.weight * _input_weights(m.network) for m in model.members], axis=0)
+    weights = np.sum([m.weight * input_weights(m.network) for m in model.members], axis=0)
     biases = np.sum([m.weight * m.network.biases[0].astype(float) for m in model.members], axis=0)
     shift, *terms = model.encoder.terms(weights)
-    values = np.array([term.weights for term in terms]).T
+    values = np.array([term.weights for term in terms])
     intercepts = biases + shift.weights
-    head = model.head
+    to_user_units(model.head, values, intercepts)
+    return Coefficients([term.name for term in terms], values.T, intercepts)
+
+
+def to_user_units(head: Head, weights: np.ndarray, biases: np.ndarray) -> None:
+    """Fold a target's scaling into a last layer's (inputs, outputs) weights and its biases."""
     if isinstance(head, Regression) and head.output == "exp":
-        intercepts += np.log(head.scale)
+        biases += np.log(head.scale)
     elif isinstance(head, Regression):
-        values *= head.scale[:, None]
-        intercepts = intercepts * head.scale + head.centre
-    return Coefficients([term.name for term in terms], values, intercepts)
+        weights *= head.scale
+        biases[...] = biases * head.scale + head.centre
 
 
-def _input_weights(net: Network) -> np.ndarray:
-    """(inputs, outputs): the dense inputs, then each row of each look-up's table."""
-    weights = net.weights[0].astype(float) * np.reshape(net.gains.get(0, 1), (-1, 1))
+def input_weights(net: BaseNetwork, weights: np.ndarray | None = None) -> np.ndarray:
+    """The first layer's weights, or these, as those of each dense input and each table's rows."""
+    weights = net.weights[0].astype(float) if weights is None else weights
+    weights = weights * np.reshape(net.gains.get(0, 1), (-1, 1))
     dense, *links = np.split(weights, net.structure.lookup_records["first_unit"])
     return np.vstack([dense, *map(np.matmul, net.tables, links)])

@@ -4,6 +4,7 @@ import copy
 import json
 import threading
 import time
+import warnings
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
@@ -72,7 +73,13 @@ class Checkpoint:
             return
         with self._lock:
             self._data["trainers"][_key(trainer.config, index)] = copy.deepcopy(trainer.to_data())
-            write_data(KIND, self._data, self.path)
+            try:
+                write_data(KIND, self._data, self.path)
+            except PermissionError as error:  # as on Windows, while a reader has the file open
+                if not Path(self.path).exists():
+                    raise
+                started = time.monotonic()  # the wait is not the cost of a save
+                warnings.warn(f"the checkpoint keeps its earlier state: {error}", stacklevel=2)
         now = time.monotonic()
         self._due[index] = now + max(LEAST_SECONDS, WORK_PER_SAVE * (now - started))
 

@@ -45,16 +45,23 @@ def layer_rows(net: BaseNetwork) -> list[list[str]]:
 
 
 def equations(net: BaseNetwork, names: Names | None, digits: int) -> str:
-    checks.whole("digits", digits)
     if net.stage.tables:
-        raise ValueError("a network with look-ups in its input stage has no short equations")
-    if net.n_parameters > MOST_IN_EQUATIONS:
+        raise ValueError("a network with look-ups has no equations, but its estimator may")
+    check_size(net.n_parameters, digits, "use summary()")
+    return "\n".join(equation_lines(net, renamed(net, names), digits))
+
+
+def check_size(n_parameters: int, digits: int, advice: str) -> None:
+    checks.whole("digits", digits)
+    if n_parameters > MOST_IN_EQUATIONS:
         raise ValueError(
-            f"equations are for networks of up to {MOST_IN_EQUATIONS:,} parameters, "
-            f"but this one has {net.n_parameters:,}: use summary()"
+            f"equations are for up to {MOST_IN_EQUATIONS:,} parameters, "
+            f"but there are {n_parameters:,}: {advice}"
         )
+
+
+def equation_lines(net: BaseNetwork, units: Sequence[str], digits: int) -> list[str]:
     structure = net.structure
-    units = renamed(net, names)
     lines = []
     gains = np.ones(structure.n_units)
     gains[: net.sizes[0]] = net.gains.get(0, 1)
@@ -62,12 +69,12 @@ def equations(net: BaseNetwork, names: Names | None, digits: int) -> str:
         reads = structure.reads(i)
         own = units[structure.units(i + 1)]
         matrix = np.vstack([net.weights[i] * gains[reads, None], net.biases[i]])
-        sums = [_sum(zip(row, [*units[reads], ""], strict=True), digits) for row in matrix.T]
+        sums = [sum_text(zip(row, [*units[reads], ""], strict=True), digits) for row in matrix.T]
         lines += _activated(own, sums, activation, net.gains.get(i + 1, np.empty(0)), digits)
-    return "\n".join(lines)
+    return lines
 
 
-def _sum(terms: Iterable[tuple[float, str]], digits: int) -> str:
+def sum_text(terms: Iterable[tuple[float, str]], digits: int) -> str:
     text = ""
     for weight, name in terms:
         if weight:
@@ -89,6 +96,6 @@ def _activated(
     if activation == "softmax":
         return [*lines, f"{', '.join(names)} = softmax([{', '.join(zs)}])"]
     return lines + [
-        f"{name} = {_sum([(1 - gain, z), (gain, f'silu({z})')], digits)}"
+        f"{name} = {sum_text([(1 - gain, z), (gain, f'silu({z})')], digits)}"
         for name, z, gain in zip(names, zs, gains, strict=True)
     ]
