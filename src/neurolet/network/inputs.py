@@ -57,6 +57,7 @@ class InputStage:
 
     @property
     def width(self) -> int:
+        """How many units it gives."""
         return self.dense + sum(shape[1] for *_, shape in self.tables)
 
 

@@ -18,7 +18,7 @@ class History:
     best_epoch: int | None = None
 
     def record(self, loss: float, validation_loss: float | None = None) -> bool:
-        """Add an epoch, and say whether it is the best so far on the validation rows."""
+        """Add an epoch's `loss` and `validation_loss`; return whether that is the least yet."""
         self.loss.append(loss)
         if validation_loss is None:
             return False
@@ -30,4 +30,5 @@ class History:
 
     @property
     def epochs_since_best(self) -> int:
+        """The epochs since the least validation loss."""
         return 0 if self.best_epoch is None else len(self.validation_loss) - 1 - self.best_epoch

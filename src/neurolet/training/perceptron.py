@@ -79,8 +79,9 @@ class Perceptron(Optimizer):
     ) -> tuple[ndarray, float]:
         """Train one unit without a network: it fires where `rows @ weights >= 0`.
 
-        `rows` is (rows, inputs), with a column of ones if there is to be a bias. Returns the
-        weights, which begin as `start` or zeros, and their (weighted) count of errors.
+        `rows` is (rows, inputs), with a column of ones for a bias; `fires` and `sample_weight` are
+        (rows,); `seed` orders the `epochs`. Returns the weights, begun at `start` or zeros, and
+        their count of errors.
         """
         working = np.zeros(rows.shape[1]) if start is None else np.array(start, float)
         if working.shape != rows.shape[1:]:

@@ -17,7 +17,7 @@ LONGEST_KM = 1000
 
 @dataclass(frozen=True, repr=False)
 class Journey:
-    """The road, and for each frame the car's pose, its steering and its offset from the centre."""
+    """A `road`; each frame's `poses`, `curvature` and `offset`; and the `departures`."""
 
     road: Road
     poses: Pose

@@ -14,8 +14,8 @@ def train_faithful(
     """Train the 1,217-29-46 network of 1989, by backpropagation with momentum.
 
     The last output says whether the road is lighter than the verge, and is the last input of the
-    next frame. That input is random for the first half of training, or it would just be copied. The
-    arguments and the result are as for `train`.
+    next frame. That input is random for the first half of training, or it would just be copied.
+    `n_roads`, `epochs`, `random_state` and the result are as for `train`.
     """
     rng = random_stream(TRAINING, random_state)
     seen = take_snapshots(n_roads, rng)

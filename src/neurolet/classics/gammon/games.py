@@ -31,13 +31,15 @@ class Turn(NamedTuple):
 
 @dataclass(frozen=True)
 class MatchResult:
-    """How a player fared. `interval` is the 95% Wilson interval of `win_rate`."""
+    """A player's `wins` in `games`, its `win_rate` with Wilson's 95% `interval`, and its mean
+    `points_per_game`, of which a gammon counts 2 and a backgammon 3.
+    """
 
     games: int
     wins: int
     win_rate: float
     interval: tuple[float, float]
-    points_per_game: float  # a gammon counts 2 and a backgammon 3
+    points_per_game: float
 
     def __str__(self) -> str:
         low, high = self.interval

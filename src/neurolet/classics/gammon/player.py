@@ -48,7 +48,7 @@ class Player:
         nl.save(self.network, path)
 
     def move(self, position_id: str, dice: Sequence[int]) -> str:
-        """Play two `dice` from a GNU Backgammon position ID, and return the ID that results.
+        """Play two `dice` from a GNU Backgammon `position_id`, and return the ID that results.
 
         The opponent is on roll in the result, also when no move is legal.
         """

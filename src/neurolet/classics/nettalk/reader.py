@@ -25,7 +25,7 @@ DESIGNS = {"faithful": faithful, "feedback": feedback}
 
 @dataclass(frozen=True)
 class Score:
-    """The share of letters given the right phoneme, and of words wholly right, stress ignored."""
+    """The shares of letters given their right `phonemes`, and of `words` wholly right."""
 
     phonemes: float
     words: float
