@@ -46,6 +46,7 @@ def run(text):
         PLAIN | {"loss": "poisson"},
         {"hidden_layer_sizes": (), "quadratic": True},
         RECIPE,
+        RECIPE | {"exposure": "area"},
         RECIPE | {"curves": True, "n_networks": 1, "hidden_layer_sizes": (2,)},
         RECIPE | {"quadratic": True, "loss": "poisson"},
     ],

@@ -25,7 +25,7 @@ def as_html(model: FittedModel) -> str:
         rows.append(
             [column.name, column.kind, seen]
             if column.used
-            else [column.name, "left out", column.reason]
+            else [column.name, "left out", str(column.reason)]
         )
     return (
         f"<p><b>{escape(task.capitalize())}</b> by {networks} networks, "

@@ -155,7 +155,7 @@ function drawAnswer(units) {
     add(svg, "circle", { ...place(row), r, class: "dot", style: `fill:${targetColour(targets)}` }).onclick = () => show({ row });
   });
   if (nInputs === 1) svg.append(boundary);
-  add(svg, "circle", { ...place(state.row), r: r + 4, class: "ring" });
+  add(svg, "circle", { ...place(state.row), r: r + 2, class: "ring", style: `fill:${targetColour(Y[state.row])}` });
   drawLegend();
 }
 
@@ -189,7 +189,7 @@ function layOut() {
   const area = byId("network");
   const tallest = Math.max(...data.sizes);
   area.style.minWidth = `${2.1 * data.sizes.length}rem`;
-  area.style.minHeight = `${1.1 * tallest + 2}rem`;
+  area.style.minHeight = `${0.6 * tallest + 2}rem`;
   const { clientWidth: width, clientHeight: height } = area;
   const [low, high] = extent(data.places.map((place) => place[1]));
   const columnWidth = width / data.sizes.length;
@@ -197,7 +197,7 @@ function layOut() {
   const spots = data.places.map(([layer]) => {
     const pitch = (height - 1.5 * rem()) / Math.max(isLifted ? data.sizes[layer] / 0.5 : data.sizes[layer], 4);
     const crowded = pitch < 2.7 * rem();
-    return { crowded, size: clamp(Math.min(pitch - (crowded ? 0.35 : 1.6) * rem(), 0.55 * columnWidth), 8, 4.6 * rem()) };
+    return { crowded, size: clamp(Math.min(pitch - (crowded ? 0.3 : 1.6) * rem(), 0.55 * columnWidth), 6, 4.6 * rem()) };
   });
   const widest = extent(spots.map((spot) => spot.size))[1];
   const margin = Math.max(widest / 2 + 4, Math.min(columnWidth / 2, (names[0].length > 4 ? 3.6 : 2.4) * rem()));
