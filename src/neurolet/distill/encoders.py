@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from neurolet.encoding.blocks import Options, Seen
+from neurolet.encoding.crosses import Cross
 from neurolet.encoding.encoder import Encoder, Parsed, plan_blocks
 from neurolet.encoding.exposure import Exposure
 
@@ -22,7 +23,9 @@ def student_encoder(encoder: Encoder, rows: Parsed) -> Encoder:
     bins = min(n_rows // ROWS_IN_A_BIN, ALL_BINS // max(n_numbers, 1), MOST_BINS)
     options = Options(max(bins, FEWEST_BINS), ONE_HOT_LIMIT, squash=True)
     blocks = plan_blocks(_seen(encoder, rows), options)  # of rates, so the exposure gets none
-    blocks += [block for block in encoder.blocks if block.writes == "sparse"]
+    blocks += [
+        block for block in encoder.blocks if isinstance(block, Cross) or block.writes == "sparse"
+    ]
     if not any(blocks):
         raise ValueError("no column that the model uses varies in X, so there is nothing to learn")
     return Encoder(encoder.listed, encoder.named, [*blocks, encoder.block(Exposure)])
@@ -41,13 +44,14 @@ def without_unread_columns(encoder: Encoder, rows: Parsed) -> tuple[Encoder, Par
     """An encoder that no longer asks for the columns that no block reads, and its `rows`."""
     read = np.zeros(encoder.n_columns, bool)
     for block in encoder.blocks:
-        read[block.columns] = True
+        read[block.columns] = read[getattr(block, "others", [])] = True
     columns = [
         replace(column, reason="pruned") if column.used and not read[j] else column
         for j, column in enumerate(encoder.listed)
     ]
     numbers = rows.numbers[:, read[encoder.number_columns]]
     codes = rows.codes[:, read[encoder.code_columns]]
+    rows = rows if encoder.n_sparse else rows._replace(sparse=None)
     return Encoder(columns, encoder.named, encoder.blocks), rows._replace(
         numbers=numbers, codes=codes
     )

@@ -106,7 +106,7 @@ class FeatureBlock:
         return all(len(array) == len(self) for array in vars(self).values())
 
     def lowered(self, layout: "Layout") -> dict[str, ArrayLike] | None:
-        """Its fields of the table in kernel.py, or None if it has `encode` instead."""
+        """Its fields of the table in kernel.py and any "constants"; None if it has `encode`."""
         return None
 
     def encode(self, layout: "Layout", parsed: Parsed) -> Any:

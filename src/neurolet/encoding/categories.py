@@ -22,8 +22,8 @@ class OneHot(FeatureBlock):
 
     @classmethod
     def plan(cls, seen: Seen, options: Options) -> Iterator[tuple]:
-        if (n_levels := len(seen.column.levels)) <= options.one_hot_limit:
-            for code in range(0 if seen.pooled else 1, n_levels + 1):
+        if not _is_embedded(seen.column, options):
+            for code in range(0 if seen.pooled else 1, len(seen.column.levels) + 1):
                 yield seen.position, code
 
     def is_sound(self, layout: Layout) -> bool:
@@ -52,8 +52,8 @@ class Embedding(FeatureBlock):
 
     @classmethod
     def plan(cls, seen: Seen, options: Options) -> Iterator[tuple]:
-        if (n_levels := len(seen.column.levels)) > options.one_hot_limit:
-            yield seen.position, n_levels + 1
+        if _is_embedded(seen.column, options):
+            yield seen.position, len(seen.column.levels) + 1
 
     def is_sound(self, layout: Layout) -> bool:
         return self.counts.tolist() == [len(c.levels) + 1 for c in layout.described(self)]
@@ -66,6 +66,10 @@ class Embedding(FeatureBlock):
         for j, count in zip(self.columns.tolist(), self.counts, strict=True):
             for code in range(count):
                 yield Term(j, level_name(layout.listed[j], code), next(rows))
+
+
+def _is_embedded(column: Column, options: Options) -> bool:
+    return len(column.levels) > options.one_hot_limit or column.has_words
 
 
 def level_name(column: Column, code: int) -> str:

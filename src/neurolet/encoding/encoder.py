@@ -1,17 +1,20 @@
 """The fitted encoder: from a user's table to a network's inputs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from numbers import Integral
+from operator import add
 from typing import Any, Self
 
 import numpy as np
+import scipy
 from numpy.typing import DTypeLike
 
 from neurolet.encoding import kernel
 from neurolet.encoding.blocks import INTERCEPT, Encoded, FeatureBlock, Layout, Options, Seen, Term
 from neurolet.encoding.categories import Embedding, OneHot
+from neurolet.encoding.crosses import Cross
 from neurolet.encoding.exposure import Exposure
 from neurolet.encoding.lagged import Lagged
 from neurolet.encoding.numbers import Curve, MissingFlag, Periodic, Product, Scaled
@@ -20,6 +23,7 @@ from neurolet.encoding.sources import side_by_side, source_of, sparse_rows
 from neurolet.encoding.sparse import SparseBag
 from neurolet.encoding.storage import column_data, column_from_data, require
 from neurolet.encoding.summary import Summary
+from neurolet.encoding.words import Words
 from neurolet.io.column import Column
 from neurolet.io.kinds import CATEGORY, NUMBER, Spelling
 
@@ -34,7 +38,9 @@ BLOCKS: list[type[FeatureBlock]] = [
     Lagged,
     Curve,
     Embedding,
+    Cross,
     SparseBag,
+    Words,
     Exposure,
 ]
 
@@ -55,10 +61,12 @@ class Encoder(Layout):
         self.named = named
         self._parser = Parser(columns, named)
         self._n_unlisted = len(self.block(SparseBag))
+        self._worded = list(self.block(Words).spans())
         self.n_columns = len(columns) + self._n_unlisted
         self.n_dense = len(self.dense_columns)
         self.n_knots = tuple(self.block(Curve).counts.tolist())
-        self.n_levels = tuple(self.block(Embedding).counts.tolist())  # with code 0
+        counts = np.append(self.block(Embedding).counts, self.block(Cross).counts)
+        self.n_levels = tuple(counts.tolist())  # with code 0
         self.n_sparse = len(self.sparse_columns)
         self.has_exposure = bool(self.block(Exposure))
 
@@ -71,6 +79,7 @@ class Encoder(Layout):
         one_hot_limit: int = 8,
         squash: bool = True,
         quadratic: bool = False,
+        words: bool = False,
     ) -> Self:
         """The encoder that suits a table.
 
@@ -80,11 +89,12 @@ class Encoder(Layout):
             one_hot_limit: A category with more levels is embedded.
             squash: Whether outliers are bounded. If not, numbers are just standardised.
             quadratic: Whether to add the numbers' squares and products.
+            words: Whether text is read word by word. If not, it is a category or is left out.
         """
         for name, value in (("bins", bins), ("one_hot_limit", one_hot_limit)):
             if not isinstance(value, Integral) or value < 0:
                 raise ValueError(f"{name} should be a whole number, 0 or more, not {value!r}")
-        columns = summary.columns()
+        columns = summary.columns(words)
         seen = (
             Seen(j, column, np.empty(0), len(summary.counts(j)) > len(column.levels))
             if column.kind == CATEGORY
@@ -95,6 +105,8 @@ class Encoder(Layout):
         blocks = plan_blocks(seen, Options(bins, one_hot_limit, squash))
         if quadratic:
             blocks.append(Product.of_pairs(Layout(columns, blocks).block(Scaled)))
+        if texts := {j: summary.counts(j) for j, column in enumerate(columns) if column.has_words}:
+            blocks.append(Words.from_counts(texts))
         if summary.sparse:
             blocks.append(SparseBag.from_summary(summary.sparse, squash))
         return cls(columns, summary.named, blocks)
@@ -126,14 +138,18 @@ class Encoder(Layout):
     def table(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """What `kernel.encode_rows` needs to compute the blocks that can be lowered."""
         parts = [np.empty(0, kernel.FEATURE)]
+        constants = np.empty(0)
         for block in sorted(self.blocks, key=lambda block: block.rank):
             if lowered := block.lowered(self):
+                if "constants" in lowered:
+                    lowered["first"] = np.add(lowered["first"], len(constants))
+                    constants = np.append(constants, lowered.pop("constants"))
                 parts.append(np.zeros(len(block), kernel.FEATURE))
                 places = {"source": self.sources(block), "slot": self.slots(block)}
                 for name, values in (lowered | places).items():
                     parts[-1][name] = values
         features = np.concatenate(parts, dtype=kernel.FEATURE)
-        return features, kernel.plain_run(features), self.block(Curve).knots
+        return features, kernel.plain_run(features), constants
 
     @cached_property
     def uncompiled(self) -> list[FeatureBlock]:
@@ -149,6 +165,8 @@ class Encoder(Layout):
 
     def parse(self, X: Any) -> Parsed:
         """Read the used columns: by name from frames and dicts, by position from arrays."""
+        if self._worded:
+            return self._parser.parse(X)._replace(sparse=self._tokens(X))
         if not self._n_unlisted:
             return self._parser.parse(X)
         source = source_of(X)
@@ -163,6 +181,23 @@ class Encoder(Layout):
             listed = self._parser.parse(matrix[:, :split])
             return listed._replace(sparse=sparse_rows(matrix)[:, split:])
         return Parsed(np.empty((rows, 0)), np.empty((rows, 0), np.int32), sparse_rows(matrix))
+
+    def texts(self, X: object) -> dict[int, list[str]]:
+        """The cells of each column that is read word by word, by its position; "" if missing."""
+        return {j: [texts[i] for i in index.tolist()] for j, texts, index in self._indexed(X)}
+
+    def _indexed(self, X: object) -> Iterator[tuple[int, list[str], np.ndarray]]:
+        source = source_of(X)
+        places = positions_in(source, self._parser.names, self.n_columns, self._worded)
+        for j, place in zip(self._worded, places, strict=True):
+            texts, index = source.cells(place, self.listed[j].name).indexed()
+            yield j, [*texts, ""], index
+
+    def _tokens(self, X: object) -> "scipy.sparse.csr_array":
+        words = self.block(Words)
+        return reduce(
+            add, (words.presence(j, texts)[index] for j, texts, index in self._indexed(X))
+        )
 
     def encode(self, parsed: Parsed, dtype: DTypeLike = np.float32) -> Encoded:
         """A network's inputs. `dtype` is that of the dense and sparse parts."""
@@ -181,9 +216,7 @@ class Encoder(Layout):
             else:
                 getattr(encoded, block.writes)[:, self.slots(block)] = block.encode(self, parsed)
         if len(bags) > 1:
-            from scipy import sparse
-
-            bags = [sparse.hstack(bags, "csr")]
+            bags = [scipy.sparse.hstack(bags, "csr")]
         return encoded._replace(sparse=bags[0]) if bags else encoded
 
     def exposures(self, numbers: np.ndarray) -> np.ndarray:
@@ -227,8 +260,6 @@ class Encoder(Layout):
         Returns:
             (rows, outputs, columns), which is NaN for a category and for a missing value.
         """
-        from scipy import sparse
-
         encoded = self.encode(parsed, np.float64)
         starts = {"positions": self.n_dense, "sparse": self.n_dense + len(self.n_knots)}
         result = np.zeros((*by_input.shape[:2], self.n_columns))
@@ -237,7 +268,7 @@ class Encoder(Layout):
                 parts = by_input[..., starts.get(block.writes, 0) + self.slots(block)]
                 parts = (parts * slopes[:, None]).reshape(-1, len(block))
                 summing = np.ones(len(block)), columns, np.arange(len(block) + 1)
-                summed = parts @ sparse.csr_array(summing, (len(block), self.n_columns))
+                summed = parts @ scipy.sparse.csr_array(summing, (len(block), self.n_columns))
                 result += summed.reshape(result.shape)
         rows, sources = np.isnan(parsed.numbers).nonzero()
         result[rows, :, self.number_columns[sources]] = np.nan

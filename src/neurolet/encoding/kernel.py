@@ -9,10 +9,12 @@ Where `period` is not 0, a number x is first replaced by x - floor(x / period) *
 | MISSING   | dense     | 0                                                     | 1         |
 | LEVEL     | dense     | 1 if the code is `first`, else 0                      |           |
 | PRODUCT   | dense     | dense[first] * dense[count], both earlier slots       |           |
-| CURVE     | positions | the place of x among knots[first : first + count]     | x = centre|
+| CURVE     | positions | the place of x among `count` knots from `first`       | x = centre|
 | CODE      | embedded  | the code, which is below `count`                      |           |
+| CROSS     | embedded  | 1 + the place of a key among `count` from `first`, or 0 |         |
 
-z is kept within ±LARGEST_Z.
+z is kept within ±LARGEST_Z. Knots and keys lie in `constants`. A key is the code + scale ×
+`codes[other]`, or × the bin of `numbers[other]` among the `n_edges` constants after the keys.
 """
 
 import math
@@ -21,12 +23,13 @@ import numpy as np
 
 from neurolet.kernels.compiler import compiled, inlined
 
-SCALED, WAVE, MISSING, LEVEL, PRODUCT, CURVE, CODE = range(7)
+SCALED, WAVE, MISSING, LEVEL, PRODUCT, CURVE, CODE, CROSS = range(8)
 LARGEST_Z = 1e18
 ROWS_IN_CACHE = 32
 
 FEATURE = np.dtype(
     [(name, np.uint32) for name in ("operation", "source", "slot", "first", "count")]
+    + [(name, np.uint32) for name in ("other", "n_edges")]
     + [(name, np.float64) for name in ("centre", "scale", "bend", "period")],
     align=True,
 )
@@ -66,6 +69,18 @@ def _place(x: float, knots: np.ndarray, first: int, count: int) -> float:
     return np.int64(low - first) + (fraction if fraction < 1.0 else 1.0)
 
 
+@inlined
+def _at_most(x: float, constants: np.ndarray, first: int, count: int) -> int:
+    """How many of some rising constants are at most x."""
+    low = np.int64(first)
+    span = np.int64(count)
+    while span > 1:
+        half = span >> 1
+        low += half * (constants[np.uint64(low + half)] <= x)
+        span -= half
+    return low - first + (constants[low] <= x)
+
+
 @compiled
 def encode_rows(
     numbers: np.ndarray,
@@ -73,7 +88,7 @@ def encode_rows(
     n_rows: int,
     features: np.ndarray,
     run: np.ndarray,
-    knots: np.ndarray,
+    constants: np.ndarray,
     dense: np.ndarray,
     positions: np.ndarray,
     embedded: np.ndarray,
@@ -109,6 +124,16 @@ def encode_rows(
                     embedded[row, slot] = (
                         codes[row, source] if 0 <= codes[row, source] < count else 0
                     )
+                elif operation == CROSS:
+                    if feature.n_edges:
+                        x = numbers[row, feature.other]
+                        other = _at_most(x, constants, first + count, feature.n_edges)
+                    else:
+                        other = codes[row, feature.other]
+                    key = codes[row, source] + scale * other
+                    place = _at_most(key, constants, first, count)
+                    known = place > 0 and constants[first + place - 1] == key
+                    embedded[row, slot] = place if known else 0
                 else:
                     x = numbers[row, source]
                     if period != 0.0:
@@ -116,7 +141,9 @@ def encode_rows(
                     if operation == SCALED:
                         dense[row, slot] = _scaled(x, centre, scale, feature.bend)
                     elif operation == CURVE:
-                        positions[row, slot] = _place(x if x == x else centre, knots, first, count)
+                        positions[row, slot] = _place(
+                            x if x == x else centre, constants, first, count
+                        )
                     elif operation == WAVE:
                         dense[row, slot] = math.cos((x - centre) / scale) if x == x else 0.0
                     else:

@@ -234,7 +234,7 @@ class Curve(FeatureBlock):
         )
 
     def lowered(self, layout: Layout) -> dict[str, ArrayLike]:
-        knots = {"first": self.firsts, "count": self.counts}
+        knots = {"first": self.firsts, "count": self.counts, "constants": self.knots}
         return dict(operation=kernel.CURVE, centre=self.centres, period=self.periods, **knots)
 
     def slopes(self, layout: Layout, parsed: Parsed, encoded: Encoded) -> Slopes:

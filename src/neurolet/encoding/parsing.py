@@ -123,7 +123,7 @@ class Levels:
             number = float if cells.values.dtype.kind == "f" and cells.kind == NUMBER else str
             values = [number(text) if text else "" for text in texts]
         codes = np.array([*map(self.code_of, values), self.column.codes[""]], np.int32)
-        if len(index) >= _MANY_ROWS:
+        if len(index) >= _MANY_ROWS and not self.column.has_words:
             self._refuse_recoded(texts, index, codes)
         return codes[index]
 

@@ -34,6 +34,7 @@ def column_from_data(levels: Any, spelling: Any, **entry: Any) -> Column:
         and column.kind in KINDS
         and isinstance(column.reason, str | None)
         and isinstance(column.has_gaps, bool)
+        and isinstance(column.has_words, bool)
         and all(map(math.isfinite, bounds))
         and (len(bounds) == 2 or column.kind == CATEGORY or not column.used),
         f"column {column.name!r} is not described properly",

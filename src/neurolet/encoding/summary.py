@@ -1,13 +1,19 @@
 """What fitting an encoder needs to know of a table, gathered chunk by chunk in bounded memory."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from itertools import islice
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from neurolet.encoding.levels import (
+    FEW_LEVELS,
+    FEWEST_ROWS,
+    IDENTIFIER_NAME,
+    are_codes,
+    has_words,
+    why_unique,
+)
 from neurolet.encoding.parsing import positions_in
 from neurolet.encoding.sources import Source, refuse_infinity, source_of, sparse_rows
 from neurolet.io.cells import TEXT, Cells
@@ -24,13 +30,6 @@ from neurolet.io.kinds import (
 
 SAMPLE_ROWS = 2**15
 SAMPLE_CELLS = 2**24
-# With fewer levels than this, none is pooled and a column is never taken for an identifier.
-FEW_LEVELS = 10
-
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(.*[\W_])?id|id[\W_].*|index|idx|row[\W_]?(names?|num|number|no|nr|id)?|unnamed: \d+|"
-    r"__index_level_\d+__|(record|customer|patient|user)id|)|.*[a-z](Id|ID)"
-)
 
 
 class Summary:
@@ -82,9 +81,10 @@ class Summary:
         gaps = sum(counts.pop(word) for word in gaps_among(counts))
         return counts | {"": gaps} if gaps else counts
 
-    def columns(self) -> list[Column]:
+    def columns(self, words: bool = False) -> list[Column]:
+        """`words`: whether text may be read word by word."""
         return [
-            self._category(j) if kind == CATEGORY else self._number(j)
+            self._category(j, words) if kind == CATEGORY else self._number(j)
             for j, kind in enumerate(self._kinds)
         ]
 
@@ -110,7 +110,7 @@ class Summary:
         """
         size = min(SAMPLE_ROWS, max(2048, SAMPLE_CELLS // len(self.names)))
         old = len(self._keys)
-        keys = np.append(self._keys, _hashes(self.n_rows, self.n_rows + n_rows))
+        keys = np.append(self._keys, row_hashes(self.n_rows + np.arange(n_rows)))
         kept = np.arange(len(keys))
         if len(keys) > size:
             kept = np.flatnonzero(keys < np.partition(keys, size)[size])
@@ -154,19 +154,26 @@ class Summary:
             self._counts[j] = +Counter({"": self.n_rows})
         self._counts[j].update(cells.counts())
         if len(self._counts[j]) > MAX_LEVELS:
-            counts = self._counts.pop(j)
-            if j in self._marked or not (reason := _why_unique(counts)):
+            counts = self._counts[j]
+            reason = "free text" if has_words(counts) else why_unique(self._counts.pop(j))
+            if j in self._marked or not reason:
                 raise ValueError(
                     f"column {self.names[j]!r} has over {MAX_LEVELS:,} categories, the limit"
                 )
             self._unique_text[j] = reason
 
-    def _category(self, j: int) -> Column:
+    def _category(self, j: int, words: bool) -> Column:
         counts = self.counts(j)
-        least = 1 if len(counts) < FEW_LEVELS else 2
+        words = words and j not in self._marked and has_words(counts)
+        least = FEWEST_ROWS if words else 1 if len(counts) < FEW_LEVELS else 2
         kept = sorted(level for level, n in counts.items() if n >= least or not level)
         kept.sort(key=counts.__getitem__, reverse=True)
-        reason = self._unique_text.get(j) or (None if j in self._marked else _why_unique(counts))
+        if words:
+            texts = ("", *filter(None, kept))
+            return Column(
+                self.names[j], CATEGORY, None, texts, has_gaps="" in counts, has_words=True
+            )
+        reason = self._unique_text.get(j) or (None if j in self._marked else why_unique(counts))
         if not reason and len(counts) == 1:
             reason = "empty" if "" in counts else "constant"
         if not reason and not kept:
@@ -183,7 +190,7 @@ class Summary:
         low = float(self._low[j])
         high = float(self._high[j])
         reason = "constant" if low == high and not has_gaps else None
-        if kind == NUMBER and _IDENTIFIER_NAME.fullmatch(name) and _all_differ(self.sample(j)):
+        if kind == NUMBER and IDENTIFIER_NAME.fullmatch(name) and _all_differ(self.sample(j)):
             reason = "identifier"
         return Column(name, kind, reason, (), low, high, has_gaps, self._spellings[j])
 
@@ -203,19 +210,11 @@ class SparseSummary:
 
 def _kind_shown(name: str, cells: Cells) -> str:
     if cells.kind == TEXT:
-        return kind_of(cells.counts(), name=name)
+        kind = kind_of(counts := cells.counts(), name=name)
+        return CATEGORY if kind == NUMBER and are_codes(name, counts) else kind
+    if cells.kind == NUMBER and IDENTIFIER_NAME.fullmatch(name) and are_codes(name, cells.counts()):
+        return CATEGORY
     return EMPTY if cells.texts is None and np.isnan(cells.values).all() else cells.kind
-
-
-def _why_unique(counts: Mapping[str, int]) -> str | None:
-    """Whether text repeats too seldom to learn from: an "identifier" or "free text"."""
-    repeats = np.array([n for level, n in counts.items() if level])
-    if len(repeats) < FEW_LEVELS or repeats[repeats >= 5].sum() > 0.05 * repeats.sum():
-        return None
-    wordy = np.mean([len(level.split()) for level in islice(counts, 1000)]) >= 3.5
-    if len(repeats) <= (0.7 if wordy else 0.9) * repeats.sum():
-        return None
-    return "free text" if wordy else "identifier"
 
 
 def _all_differ(sample: np.ndarray) -> bool:
@@ -223,9 +222,9 @@ def _all_differ(sample: np.ndarray) -> bool:
     return bool(whole and np.diff(sample).all())
 
 
-def _hashes(start: int, stop: int) -> np.ndarray:
+def row_hashes(rows: np.ndarray) -> np.ndarray:
     """SplitMix64 of the row numbers; no two are equal."""
-    keys = np.arange(start + 1, stop + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    keys = (rows + 1).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         keys ^= keys >> np.uint64(shift)
         keys *= np.uint64(factor)

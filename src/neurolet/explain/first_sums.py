@@ -7,6 +7,7 @@ So a swapped cell changes a few terms, however many columns there are.
 import numpy as np
 import scipy
 
+from neurolet.encoding.crosses import Cross
 from neurolet.encoding.encoder import Encoded, Encoder
 from neurolet.encoding.numbers import Product
 from neurolet.model.ensemble import Ensemble
@@ -19,7 +20,9 @@ def is_worthwhile(ensemble: Ensemble) -> bool:
     encoder = ensemble.encoder
     return (
         len(encoder.number_columns) + len(encoder.code_columns) >= WIDE
-        and not (encoder.n_sparse or encoder.has_exposure or len(encoder.block(Product)))
+        and not (
+            encoder.n_sparse or encoder.has_exposure or any(map(encoder.block, (Product, Cross)))
+        )
         and sum(net.sizes[0] - 2 * net.sizes[1] for net in ensemble.networks) > 0
         and not any(net.structure.has_shortcuts for net in ensemble.networks)
     )

@@ -54,10 +54,6 @@ def column_directions(encoder: Encoder, config: Config) -> np.ndarray:
     """(columns,) of -1, 0 and 1."""
     directions = np.zeros(encoder.n_columns, np.int8)
     given = config.monotonic_cst or {}
-    if isinstance(given, tuple) and len(given) != encoder.n_columns:
-        raise ValueError(
-            f"monotonic_cst has {len(given)} entries, but X has {encoder.n_columns} columns"
-        )
     for key, sign in given.items() if isinstance(given, dict) else enumerate(given):
         directions[_position(encoder, "monotonic_cst", key, of_numbers=bool(sign))] = sign
     return directions
@@ -74,6 +70,11 @@ def learned_directions(ensemble: Ensemble) -> np.ndarray:
 
 
 def constrained_encoder(encoder: Encoder, config: Config) -> Encoder:
+    given = config.monotonic_cst
+    if isinstance(given, tuple) and given and len(given) != encoder.n_columns:
+        raise ValueError(
+            f"monotonic_cst has {len(given)} entries, but X has {encoder.n_columns} columns"
+        )
     directions = column_directions(encoder, config)
     encoder = ordered_by(encoder, directions)
     if config.exposure is None:

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 
 from neurolet import checks
 from neurolet.encoding.encoder import Encoder, Summary
+from neurolet.fitting.effects import Effects
+from neurolet.fitting.estimation import estimate_effects, needs_effects
 from neurolet.fitting.parameters import loss_for
 from neurolet.fitting.table import Table, TrainingData, checksum_of, totals_of
 from neurolet.fitting.validation import Validation
@@ -77,15 +79,26 @@ class TableDataset(Dataset):
             rows = rows.with_validation(encoder, self.head, self._validation)
         validation = Validation(config, self.head, n_rows)
         folds = validation.assign(rows.targets, self._groups)
-        table = Table.of(encoder, self.head, rows, folds, config)
-        return InMemory(rows, n_rows, table, validation.random)
+        effects = None
+        if needs_effects(encoder, config):
+            effects = estimate_effects(encoder, self.head, config, (rows, folds), [(rows, folds)])
+        table = Table.of(encoder, self.head, rows, folds, config, effects=effects)
+        return InMemory(rows, n_rows, table, validation.random, effects)
 
 
 class InMemory(TrainingData):
     """A stream of one window. Any rows after the first `n_rows` are for validation."""
 
-    def __init__(self, rows: Rows, n_rows: int, table: Table, random: np.random.Generator) -> None:
+    def __init__(
+        self,
+        rows: Rows,
+        n_rows: int,
+        table: Table,
+        random: np.random.Generator,
+        effects: Effects | None = None,
+    ) -> None:
         self.rows = rows
+        self.effects = effects
         self.table = table
         self.seed = int(random.integers(2**53))
         self.digest = Digest().add(*take(rows, slice(n_rows))[:2])

@@ -81,7 +81,7 @@ def fit_detector(X: object, parameters: Data) -> FittedModel:
 class _NormalSummary(Summary):
     """A column that never varied is kept, since any change in it is news."""
 
-    def columns(self) -> list[Column]:
+    def columns(self, words: bool = False) -> list[Column]:
         return [self._kept(j, column) for j, column in enumerate(super().columns())]
 
     def _kept(self, position: int, column: Column) -> Column:

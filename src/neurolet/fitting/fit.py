@@ -60,7 +60,7 @@ def fit(
         if (data.table.folds == 0).all():
             raise ValueError("validation_fraction leaves no rows to learn from")
         if not config.incremental:
-            _warn_of_leaks(data)
+            _warn_of_leaks(encoder, data)
         deadline = dataset.started + config.time_limit
         run = Run(count_threads(config.n_jobs), deadline, bar, checkpoint)
         if config.incremental:
@@ -87,6 +87,7 @@ def _fit_encoder(summary: Summary, config: Config) -> Encoder:
         one_hot_limit=config.one_hot_limit,
         squash=not config.classical,
         quadratic=config.quadratic,
+        words=not config.classical,
     )
     encoder = constraints.constrained_encoder(encoder, config)
     check_columns(encoder, summary.n_rows, config.incremental)
@@ -109,8 +110,8 @@ def check_columns(encoder: Encoder, n_rows: int, incremental: bool = False) -> N
         )
 
 
-def _warn_of_leaks(data: TrainingData) -> None:
-    if names := leaking_columns(data.table.encoder, data.table.head, data.rows):
+def _warn_of_leaks(encoder: Encoder, data: TrainingData) -> None:
+    if names := leaking_columns(encoder, data.table.head, data.rows):
         _warn(
             f"column {', '.join(map(repr, names))} alone gives the target away; "
             "drop it if it is not known at the time of prediction"
@@ -131,6 +132,8 @@ def _finish(data: TrainingData, members: list[Member], config: Config) -> Fitted
         held_out = _calibrate(table, members, held_out)
     ensemble = Ensemble(table.encoder, members)
     _refuse_if_worse_than_constant(table, ensemble)
+    if data.effects:
+        ensemble = data.effects.attached(members)
     parsed, targets, weights = take(rows, held_out.rows)
     logits = held_out.logits + table.encoder.offsets(parsed.numbers)
     if table.head.output == "exp" and table.head.estimates_mean and not config.classical:

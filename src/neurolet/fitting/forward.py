@@ -14,6 +14,7 @@ import numpy as np
 from neurolet.encoding.encoder import Encoder
 from neurolet.fitting.checkpoint import Checkpoint, Run
 from neurolet.fitting.dataset import InMemory
+from neurolet.fitting.estimation import estimate_again
 from neurolet.fitting.table import TrainingData
 from neurolet.fitting.validation import NEVER
 from neurolet.io.kinds import DATE
@@ -21,6 +22,7 @@ from neurolet.model.config import Config
 from neurolet.model.ensemble import Ensemble
 from neurolet.model.fitted import FittedModel
 from neurolet.model.rows import HeldOut, take
+from neurolet.network.inputs import Inputs
 
 LATER_SHARE = 0.2  # of the rows: enough to show how errors grow, and the side model is still good
 FEWEST_LATER_ROWS = 20
@@ -102,12 +104,19 @@ def _validate(
         return None
     order = np.argsort(later, kind="stable")  # the later rows follow, as if given for validation
     folds = np.where(later, 0, NEVER).astype(np.int16)
+    rows = take(data.rows, order)
     inputs, targets, weights = table.some(order)
+    if effects := data.effects:  # these too must not know the later rows
+        effects = estimate_again(effects, table.head, (rows, folds[order]))
+        table = replace(table, encoder=effects.stand_in)
+        inputs = Inputs(
+            *table.encoder.encode(effects.rewritten(rows, folds[order]).parsed, config.dtype)
+        )
     # Curves must end where the side model's rows do, as the model's end with its own.
     np.minimum(inputs.positions, table.inputs.positions[~later].max(axis=0), out=inputs.positions)
     table = replace(table, inputs=inputs, targets=targets, weights=weights, folds=folds[order])
     random = np.random.default_rng(data.seed)
-    earlier = InMemory(take(data.rows, order), n_rows - int(later.sum()), table, random)
+    earlier = InMemory(rows, n_rows - int(later.sum()), table, random, effects)
     side = fit(earlier, config, run._replace(checkpoint=Checkpoint(None, config)))
     assert side.held_out is not None
     return Forward(side, side.held_out._replace(rows=order[side.held_out.rows]), folds, source)

@@ -15,12 +15,15 @@ from neurolet.network.structure import Group
 SAMPLE_ROWS = 256
 CURVE_UNITS = 36
 EMBEDDING_UNITS = 96  # shared among the columns, each getting 3 to 8
+WORDS_WIDTH = 8  # of the table of words, where there are no effects to stand for them
 WIDE_SPARSE = 256  # more sparse columns go through a table, whose cost follows the non-zeros
 
 
 def input_stage(encoder: Encoder, config: Config) -> InputStage:
     sparse = None
-    if encoder.n_sparse > WIDE_SPARSE:
+    if encoder.n_sparse and encoder.listed:
+        sparse = (encoder.n_sparse, WORDS_WIDTH)
+    elif encoder.n_sparse > WIDE_SPARSE:
         sparse = (encoder.n_sparse, (*config.hidden_layer_sizes, 1)[0])
     curve_width = _share(CURVE_UNITS, len(encoder.n_knots))
     embedding_width = _share(EMBEDDING_UNITS, len(encoder.n_levels))

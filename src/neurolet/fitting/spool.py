@@ -5,17 +5,20 @@ of the table. A window takes one block from each part of the file, and so looks 
 even if that was sorted. The time is linear in the rows, and the memory constant.
 """
 
+import pickle
 import tempfile
 from collections import defaultdict
-from collections.abc import Mapping
-from contextlib import suppress
-from typing import IO, Self
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from typing import IO, Generic, Self, TypeVar
 
 import numpy as np
 
 WINDOW_ROWS = 2**17
 WINDOW_BYTES = 2**25
 BLOCKS_IN_A_WINDOW = 512
+
+Item = TypeVar("Item")
 
 
 class Spool:
@@ -79,6 +82,21 @@ class Spool:
                 file.seek(block * size)
                 file.readinto(buffer[i * size : (i + 1) * size])  # type: ignore[attr-defined]
         return arrays
+
+
+class Shelf(Generic[Item]):
+    """Items in a nameless temporary file of this process's own, to be read in order many times."""
+
+    def __init__(self, items: Iterable[Item], stack: ExitStack) -> None:
+        self._file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self._count = 0
+        for item in items:
+            pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
+            self._count += 1
+
+    def __iter__(self) -> Iterator[Item]:
+        self._file.seek(0)
+        return (pickle.load(self._file) for _ in range(self._count))
 
 
 def _bytes_of(array: np.ndarray) -> memoryview:

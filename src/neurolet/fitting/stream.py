@@ -1,7 +1,9 @@
 """Files as a dataset: a second pass encodes them into a spool, which gives shuffled windows."""
 
 from collections.abc import Generator, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -9,8 +11,10 @@ import numpy as np
 from neurolet import cluster
 from neurolet.encoding.encoder import Encoder
 from neurolet.fitting.dataset import Dataset
+from neurolet.fitting.effects import Effects
+from neurolet.fitting.estimation import estimate_effects, needs_effects
 from neurolet.fitting.first_pass import FirstPass, chunk_weights
-from neurolet.fitting.spool import Spool
+from neurolet.fitting.spool import Shelf, Spool
 from neurolet.fitting.table import Table, TrainingData, checksum_of, totals_of
 from neurolet.fitting.validation import Validation
 from neurolet.heads.head import Head
@@ -24,6 +28,7 @@ from neurolet.plain_data import Data
 
 SAMPLE_ROWS = 150_000
 SAMPLE_CELLS = 2**23
+CELLS_IN_A_TEXT = 100
 
 
 class FileDataset(Dataset):
@@ -39,7 +44,10 @@ class FileDataset(Dataset):
         counts = first.class_counts(self.head)
         if config.class_weight is not None and counts is None:
             raise ValueError("a stream takes class_weight only for classification of one target")
-        return Stream(first.files, first.roles, first.n_rows, encoder, self.head, counts, config)
+        stream = Stream(first.files, first.roles, first.n_rows, encoder, self.head, counts, config)
+        if needs_effects(encoder, config):
+            stream.estimate_effects()
+        return stream
 
 
 @dataclass
@@ -53,6 +61,19 @@ class Stream(TrainingData):
     head: Head
     counts: np.ndarray | None  # of the classes
     config: Config
+    effects: Effects | None = None
+
+    def estimate_effects(self) -> None:
+        """One more pass over the files, and then some over a temporary copy."""
+        with ExitStack() as stack:
+            chunks = Shelf(self._chunks(), stack)
+            samples, folds = zip(*((take(r, some), f[some]) for r, f, some in chunks), strict=True)
+            sample = concatenate(list(samples)), np.concatenate(folds)
+            every = (chunk[:2] for chunk in chunks)
+            keep = partial(Shelf, stack=stack)
+            self.effects = estimate_effects(
+                self.encoder, self.head, self.config, sample, every, keep
+            )
 
     def __getstate__(self) -> Data:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -61,20 +82,22 @@ class Stream(TrainingData):
         self.seed = self.config.random_state
         self.digest = Digest()
         self.checksum = 0
-        self.totals = np.zeros(1)
         self._spool = Spool()
         random = np.random.default_rng([self.seed, 0, 2])
         samples = []
+        sample_places = []
         sample_folds = []
         for rows, folds, sampled in self._chunks():
             samples.append(take(rows, sampled))
+            sample_places.append(self.digest.n_rows + sampled)
+            places = self.digest.n_rows + np.arange(len(folds))
             sample_folds.append(folds[sampled])
             self.digest = self.digest.add(rows.parsed, rows.targets)
             self.checksum = checksum_of(rows, folds, self.checksum ^ self.digest.order)
             if not cluster.current_client():  # else the workers read the files for themselves
-                self._write(self._table(rows, folds), random)
+                self._write(self._table(rows, folds, places), random)
         self.rows = concatenate(samples)
-        self.table = self._table(self.rows, np.concatenate(sample_folds))
+        self.table = self._table(self.rows, *map(np.concatenate, (sample_folds, sample_places)))
         if self.table.weights is not None and not self.table.weights.any():
             raise ValueError("the weight is zero in every row, or all but a few")
         self.n_windows = self._spool.n_windows if self._spool.n_rows else 0
@@ -94,13 +117,17 @@ class Stream(TrainingData):
             arrays = self._spool.read(blocks[place])
             inputs = Inputs(*map(arrays.get, Inputs._fields))
             rest = arrays["targets"], arrays.get("weights"), arrays["folds"]
-            yield Table(self.encoder, self.head, inputs, *rest), number + 1
+            yield Table(self.table.encoder, self.head, inputs, *rest), number + 1
 
     def _chunks(self) -> Iterator[tuple[Rows, np.ndarray, np.ndarray]]:
         """Each chunk's rows, their folds, and which of them belong to the uniform sample."""
         validation = Validation(self.config, self.head, self.n_rows, self.counts)
-        n_sampled = min(SAMPLE_ROWS, max(2000, SAMPLE_CELLS // self.encoder.n_columns))
+        width = self.encoder.n_columns + CELLS_IN_A_TEXT * sum(
+            c.has_words for c in self.encoder.listed
+        )
+        n_sampled = min(SAMPLE_ROWS, max(2000, SAMPLE_CELLS // width))
         n_read = 0
+        self.totals = np.zeros(1)
         for chunk in self.files.chunks():
             given = self.roles.split(chunk.frame)
             if not (n := len(given.X)):
@@ -120,8 +147,9 @@ class Stream(TrainingData):
                 f"the files changed while being read: {self.n_rows} rows, then {n_read}"
             )
 
-    def _table(self, rows: Rows, folds: np.ndarray) -> Table:
-        return Table.of(self.encoder, self.head, rows, folds, self.config, self.counts)
+    def _table(self, rows: Rows, folds: np.ndarray, places: np.ndarray) -> Table:
+        rest = self.config, self.counts, self.effects, places
+        return Table.of(self.encoder, self.head, rows, folds, *rest)
 
     def _write(self, table: Table, random: np.random.Generator) -> None:
         targets = table.targets.astype(self.config.dtype)

@@ -10,6 +10,7 @@ import numpy as np
 
 from neurolet import checks
 from neurolet.encoding.encoder import Encoder
+from neurolet.fitting.effects import Effects
 from neurolet.heads.head import Head
 from neurolet.model.config import Config
 from neurolet.model.digest import Digest
@@ -40,7 +41,13 @@ class Table:
         folds: np.ndarray,
         config: Config,
         counts: np.ndarray | None = None,
+        effects: Effects | None = None,
+        places: np.ndarray | None = None,
     ) -> Self:
+        """`counts` are the classes' sizes and `places` the rows' numbers, in a larger table."""
+        if effects:
+            encoder = effects.stand_in
+            rows = effects.rewritten(rows, folds, places)
         rows = rows.as_rates(encoder)
         inputs = Inputs(*encoder.encode(rows.parsed, config.dtype))
         weights = training_weights(head, rows, config.class_weight, counts)
@@ -89,6 +96,7 @@ class TrainingData(ABC):
     Attributes:
         rows, table: all the rows, or else a uniform sample; as parsed, and as encoded. Members are
             initialised and validated on these.
+        effects: what stands for text and many-level codes in `table` and the windows, if anything.
         n_windows: how many windows make an epoch.
         digest, checksum: of all the rows; the second covers their weights and folds too.
         totals: `totals_of` all the training rows.
@@ -96,6 +104,7 @@ class TrainingData(ABC):
 
     rows: Rows
     table: Table
+    effects: Effects | None = None
     n_windows: int = 1
     seed: int
     digest: Digest

@@ -30,6 +30,7 @@ class Column:
     high: float | None = None
     has_gaps: bool = False
     spelling: Spelling = Spelling()
+    has_words: bool = False  # a category that is also read word by word; its first level is ""
 
     @property
     def used(self) -> bool:

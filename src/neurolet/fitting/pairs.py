@@ -1,0 +1,64 @@
+"""Choosing the pairs of columns whose combinations say more than each does alone."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from neurolet.encoding.crosses import Cross, Pair
+from neurolet.encoding.encoder import Encoder, Parsed
+from neurolet.encoding.levels import FEWEST_ROWS
+
+MOST_TRIED = 250
+MOST_INPUTS = 80  # that all the pairs' effects and counts may give a network
+BINS = 32  # of a number
+PRIOR_ROWS = 10  # a combination with so many rows is about half believed
+CLEAR_SCORE = 2.5  # standard deviations
+# Residuals understate a pair that splits a column only a little. Where several pairs are clear,
+# such ones are worth having too.
+SEVERAL = 5
+DOUBTFUL_SCORE = -5.0
+
+
+def choose_pairs(
+    encoder: Encoder, parsed: Parsed, residuals: np.ndarray, numbers: np.ndarray
+) -> Cross:
+    """The pairs whose combinations' rows agree best in their (rows, outputs) `residuals`.
+
+    Each is an embedded category with another category, or with one of the columns `numbers`.
+    """
+    squares = np.square(residuals).sum(axis=1)
+    scored = []
+    for j, other, edges, keys in islice(_candidates(encoder, parsed, numbers), MOST_TRIED):
+        distinct, cells, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        trust = (counts >= FEWEST_ROWS) / (counts + PRIOR_ROWS)
+        sizes = np.bincount(cells, squares)
+        agreement = sum(np.bincount(cells, own) ** 2 for own in residuals.T) - sizes
+        variance = 2 * (sizes**2 - np.bincount(cells, squares**2)) / residuals.shape[1]
+        score = trust @ agreement / np.sqrt(abs(trust**2 @ variance) + 1e-30)
+        if score > DOUBTFUL_SCORE and trust.any():
+            scored.append((-score, j, other, distinct[counts >= FEWEST_ROWS], edges))
+    clear = [entry for entry in scored if -entry[0] > CLEAR_SCORE]
+    best = sorted(clear if len(clear) < SEVERAL else scored)[
+        : MOST_INPUTS // (residuals.shape[1] + 1)
+    ]
+    return Cross.of(sorted(Pair(*entry[1:]) for entry in best))
+
+
+def _candidates(
+    encoder: Encoder, parsed: Parsed, numbers: np.ndarray
+) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
+    """Each pair's columns, its edges, and each row's key; pairs of categories come first."""
+    codes = dict(zip(encoder.code_columns.tolist(), parsed.codes.T.astype(np.int64), strict=True))
+    embedded = encoder.embedded_columns.tolist()
+    for other in [*codes, *numbers.tolist()]:
+        edges = np.empty(0)
+        if (second := codes.get(other)) is None:
+            x = parsed.numbers[:, encoder.number_columns.searchsorted(other)]
+            if not len(present := np.sort(x[~np.isnan(x)])):
+                continue
+            edges = np.unique(present[np.arange(BINS) * len(present) // BINS])
+            second = np.where(np.isnan(x), 0, edges.searchsorted(x, "right"))
+        for j in embedded:
+            if j < other or other not in embedded:
+                yield j, other, edges, codes[j] + (len(encoder.listed[j].levels) + 1) * second
