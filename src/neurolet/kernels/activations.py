@@ -92,10 +92,13 @@ def activate(
     n_units: int,
     stride: int,
     learning: bool,
+    dropout: float,
+    key: int,
 ) -> None:
     """Add the biases to a layer's sums and turn them into outputs, in place.
 
-    `biases` and `gains` are places in `parameters`, or -1.
+    `biases` and `gains` are places in `parameters`, or -1. `dropout` silences a random share of the
+    outputs, and scales up the rest to keep their mean.
     """
     bias = spread(units, 0)
     gain = spread(units, 1)
@@ -108,6 +111,11 @@ def activate(
             gain = _per_unit(parameters, gains + unit, stride)
         for i in range(unit * stride, (unit + 1) * stride, lanes(units)):
             output, slope, gain_slope = _respond(kind, load(units, i) + bias, gain, one)
+            if dropout > 0:
+                kept = where(uniform(units, key + i) < dropout, 0, 1 / (1 - dropout))
+                output *= kept
+                slope *= kept
+                gain_slope *= kept
             store(units, i, output)
             if learning:
                 store(slopes, i, slope)
@@ -121,25 +129,6 @@ def fill_slopes(kind: int, sums: ndarray, gains: ndarray, count: int) -> None:
     """Replace each of `sums[:count]` with the activation's slope there."""
     for i in range(0, count, lanes(sums)):
         store(sums, i, _respond(kind, load(sums, i), load(gains, i), spread(sums, 1))[1])
-
-
-@routine
-def drop_out(
-    units: ndarray,
-    slopes: ndarray,
-    gain_slopes: ndarray,
-    count: int,
-    gained: bool,
-    share: float,
-    key: int,
-) -> None:
-    """Silence a random share of the outputs, and scale up the rest to keep their mean."""
-    for i in range(0, count, lanes(units)):
-        kept = where(uniform(units, key + i) < share, 0, 1 / (1 - share))
-        store(units, i, load(units, i) * kept)
-        store(slopes, i, load(slopes, i) * kept)
-        if gained:
-            store(gain_slopes, i, load(gain_slopes, i) * kept)
 
 
 @routine

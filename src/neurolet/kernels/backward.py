@@ -22,7 +22,13 @@ def _multiply_in_place(values: ndarray, factors: ndarray, count: int) -> None:
 
 @inlined
 def backward(
-    net: Net, deltas: ndarray, first_row: int, stride: int, work: Workspace, scratch: Scratch
+    net: Net,
+    deltas: ndarray,
+    gain_terms: ndarray,
+    first_row: int,
+    stride: int,
+    work: Workspace,
+    scratch: Scratch,
 ) -> None:
     """For each layer, last first: deltas = errors × slopes; the sources' errors = weights · deltas.
 
@@ -42,9 +48,7 @@ def backward(
             _multiply_in_place(layer_deltas, errors, n * stride)
         transpose(after(work.row_deltas, corner), work.row_stride, layer_deltas, stride, n, stride)
         if layer.gains >= 0:
-            terms = after(scratch.gain_slopes, start)
-            _multiply_in_place(terms, errors, n * stride)
-            transpose(after(work.row_gain_terms, corner), work.row_stride, terms, stride, n, stride)
+            _multiply_in_place(after(gain_terms, start), errors, n * stride)
 
         first = max(layer.first_source, work.first_delta)
         count = layer.first_source + layer.fan_in - first

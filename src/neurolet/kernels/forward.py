@@ -3,7 +3,7 @@
 from numpy import ndarray
 
 from neurolet.kernels import layout
-from neurolet.kernels.activations import activate, drop_out, softmax
+from neurolet.kernels.activations import activate, softmax
 from neurolet.kernels.compiler import compiled, inlined
 from neurolet.kernels.inputs import read_inputs
 from neurolet.kernels.layout import BLOCK, InputRows, Net, padded
@@ -37,8 +37,6 @@ def forward(
         weights = after(net.parameters, layer.weights)
         sources = after(units, layer.first_source * stride)
         sums = after(units, start)
-        layer_slopes = after(slopes, start)
-        layer_gain_slopes = after(gain_slopes, start)
         if index and stride == 1:
             multiply_row(sums, sources, weights, n, fan_in, False)
         elif index:
@@ -48,25 +46,17 @@ def forward(
         activate(
             kind,
             sums,
-            layer_slopes,
-            layer_gain_slopes,
+            after(slopes, start),
+            after(gain_slopes, start),
             net.parameters,
             biases,
             layer.gains,
             n,
             stride,
             learning,
+            dropout if 0 < index < last else 0.0,
+            key + start,
         )
-        if dropout > 0 and 0 < index < last:
-            drop_out(
-                sums,
-                layer_slopes,
-                layer_gain_slopes,
-                n * stride,
-                layer.gains >= 0,
-                dropout,
-                key + start,
-            )
         if kind == layout.SOFTMAX:
             for r in range(0, stride, lanes(units)):
                 softmax(after(sums, r), after(sums, r), n, stride)

@@ -7,7 +7,7 @@ from neurolet.kernels.compiler import inlined
 from neurolet.kernels.layout import BLOCK, Net, Rule, Scratch, Workspace, block_start, padded
 from neurolet.kernels.matrices import multiply, multiply_vector, outer_product
 from neurolet.kernels.updates import Step, update
-from neurolet.kernels.vectors import after, lanes, load, spread, store_first
+from neurolet.kernels.vectors import after, lanes, load, spread, total
 
 CHUNK_ROWS = 96  # rows of weights whose gradient is used while it is still in the cache
 NARROW = 4  # a layer of at most this many units would leave most lanes idle
@@ -45,11 +45,11 @@ def learn_layer(
         else:
             is_gain = start == layer.gains
             group = 3 * index + 1 + is_gain
-            terms = after(work.row_gain_terms if is_gain else work.row_deltas, layer.column)
+            terms = work.gain_terms if is_gain else work.deltas
             if lone:
-                gradient = terms
+                gradient = after(terms, layer.first_unit)
             else:
-                _sum_rows(gradient, terms, work.row_stride, n_rows, n, not step.starts)
+                _sum_over_rows(gradient, terms, layer, n_rows, work.block_size, not step.starts)
         if step.updates:
             update(rule, step, group, after(net.parameters, start), gradient, start, count * n)
         first += count
@@ -93,11 +93,16 @@ def _weight_gradient(
 
 
 @inlined
-def _sum_rows(
-    sums: ndarray, rows: ndarray, stride: int, height: int, width: int, adds: bool
+def _sum_over_rows(
+    sums: ndarray, terms: ndarray, layer: np.record, n_rows: int, block_size: int, adds: bool
 ) -> None:
-    for j in range(0, width, lanes(sums)):
-        column = load(sums, j) if adds else spread(sums, 0)
-        for r in range(height):
-            column += load(rows, r * stride + j)
-        store_first(sums, j, column, width - j)
+    """Each of a layer's units' terms, added up over the blocks. Spare lanes hold zeros."""
+    for block in range((n_rows + BLOCK - 1) // BLOCK):
+        stride = padded(block_start(block + 1, n_rows) - block_start(block, n_rows))
+        for j in range(layer.n_units):
+            start = block * block_size + (layer.first_unit + j) * stride
+            lane_sums = spread(sums, 0)
+            for i in range(start, start + stride, lanes(sums)):
+                lane_sums += load(terms, i)
+            sums[j] = sums[j] + total(lane_sums) if adds else total(lane_sums)
+        adds = True

@@ -67,6 +67,11 @@ def read_inputs(
 def _look_up(
     net: Net, rows: InputRows, order: ndarray, n_rows: int, staged: ndarray, stride: int
 ) -> None:
+    for r in range(n_rows):
+        later = order[min(r + ROWS_AHEAD, len(order) - 1)]
+        prefetch(rows.positions, later * rows.n_positions)
+        prefetch(rows.positions, (later + 1) * rows.n_positions - 1)
+        prefetch(rows.codes, later * rows.n_codes)
     if len(net.lookups) == 0:  # sparse rows stand for dense columns
         for r in range(n_rows):
             clear(after(staged, r * stride), net.layers[0].n_units)

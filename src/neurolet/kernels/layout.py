@@ -109,8 +109,8 @@ class Workspace(NamedTuple):
 
     units: ndarray  # block after block, `block_size` apart
     deltas: ndarray  # likewise; holds each unit's slope until the backward pass gets there
+    gain_terms: ndarray  # likewise: ∂output/∂gain, and then each row's part of a gain's gradient
     row_deltas: ndarray  # row after row, `row_stride` apart
-    row_gain_terms: ndarray  # likewise: what each row adds to each gain's gradient
     gradient: ndarray
     touched: ndarray  # marks the rows of large tables that have a gradient
     losses: ndarray  # a sum for each block, GRAIN apart
@@ -137,7 +137,6 @@ class Scratch(NamedTuple):
     targets: ndarray
     weights: ndarray
     errors: ndarray  # ∂loss/∂output of the units being worked on
-    gain_slopes: ndarray  # ∂output/∂gain, laid out like a block
     chunk: ndarray  # part of the gradient, on its way into the parameters
 
 

@@ -112,6 +112,7 @@ def _propagate(
     key = scramble(key + first_row)
     units = after(work.units, block * work.block_size)
     deltas = after(work.deltas, block * work.block_size)
+    gain_terms = after(work.gain_terms, block * work.block_size)
     learning = lone or rule.kind != layout.LOSS_ONLY
     top = net.layers[len(net.layers) - 1]
 
@@ -121,7 +122,7 @@ def _propagate(
         n_noisy = rows.n_dense if len(net.lookups) else net.layers[0].n_units
         add_noise(units, n_noisy * stride, plan.input_noise, scramble(key))
     on_sums = works_on_sums(goal.loss)
-    forward(net, units, deltas, scratch.gain_slopes, stride, on_sums, learning, dropout, key)
+    forward(net, units, deltas, gain_terms, stride, on_sums, learning, dropout, key)
 
     if work.shortcuts:
         clear(scratch.errors, top.first_unit * stride)
@@ -130,7 +131,7 @@ def _propagate(
     loss = measure(goal, outputs, errors, top.n_units, stride, share, scratch)
     work.losses[block * GRAIN] += loss
     if learning:
-        backward(net, deltas, first_row, stride, work, scratch)
+        backward(net, deltas, gain_terms, first_row, stride, work, scratch)
 
 
 @inlined

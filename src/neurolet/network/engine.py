@@ -100,27 +100,27 @@ class Engine(Threaded):
             scale *= n_outputs
         self._whole_batch(layout.GRADIENT_ONLY, examples, goal, order)
         self._work.gradient[:] = 0
-        return scale * self._by_unit(self._work.row_deltas, len(order))
+        rows = self._work.row_deltas[: len(order) * self._work.row_stride].reshape(len(order), -1)
+        places = self.net.structure.layer_records[["column", "n_units"]].tolist()
+        return scale * np.hstack([rows[:, column : column + n] for column, n in places])
 
     def last_units(self, n_rows: int) -> np.ndarray:
         """The outputs of all but the last layer in the last call of `deltas`, as (units, rows)."""
-        n_units = self.net.structure.first_units[-2]
-        blocks = []
-        for block in range(-(-n_rows // BLOCK)):
-            count = layout.block_start(block + 1, n_rows) - layout.block_start(block, n_rows)
-            stride = layout.padded(count)
-            units = self._work.units[block * self._work.block_size :][: n_units * stride]
-            blocks.append(units.reshape(n_units, stride)[:, :count])
-        return np.hstack(blocks)
+        return self._by_unit(self._work.units, n_rows)[: self.net.structure.first_units[-2]]
 
     def last_gain_terms(self, n_rows: int) -> np.ndarray:
         """Like the last `deltas` that were `given`, but by each unit's gain in place of its sum."""
-        return n_rows * self.net.sizes[-1] * self._by_unit(self._work.row_gain_terms, n_rows)
+        return n_rows * self.net.sizes[-1] * self._by_unit(self._work.gain_terms, n_rows).T
 
-    def _by_unit(self, padded_rows: np.ndarray, n_rows: int) -> np.ndarray:
-        rows = padded_rows[: n_rows * self._work.row_stride].reshape(n_rows, -1)
-        layers = self.net.structure.layer_records
-        return np.hstack([rows[:, c : c + n] for c, n in layers[["column", "n_units"]].tolist()])
+    def _by_unit(self, blocks: np.ndarray, n_rows: int) -> np.ndarray:
+        n_units = self.net.structure.n_units
+        parts = []
+        for block in range(-(-n_rows // BLOCK)):
+            count = layout.block_start(block + 1, n_rows) - layout.block_start(block, n_rows)
+            stride = layout.padded(count)
+            values = blocks[block * self._work.block_size :][: n_units * stride]
+            parts.append(values.reshape(n_units, stride)[:, :count])
+        return np.hstack(parts)
 
     def _whole_batch(
         self, kind: int, examples: Examples, goal: Goal, order: np.ndarray | None
@@ -198,8 +198,8 @@ def _workspace(net: BaseNetwork, n_blocks: int, input_deltas: bool) -> Workspace
     return Workspace(
         units=allocate(n_blocks * block_size, dtype),
         deltas=allocate(n_blocks * block_size, dtype),
+        gain_terms=allocate(n_blocks * block_size if net.gains else 0, dtype),
         row_deltas=allocate(n_blocks * BLOCK * row_stride, dtype),
-        row_gain_terms=allocate(n_blocks * BLOCK * row_stride if net.gains else 0, dtype),
         gradient=allocate(structure.size, dtype),
         touched=np.zeros(sum(table.size for table in net.tables), bool),
         losses=np.zeros(n_blocks * GRAIN),
@@ -215,6 +215,5 @@ def _scratch(net: BaseNetwork) -> Scratch:
     structure = net.structure
     curves = [curve.size for curve in net.views("curve")]
     chunk = max(CHUNK_ROWS * max(net.sizes[1:]), net.sizes[0], *curves)
-    block = BLOCK * structure.n_units
-    sizes = staging_size(structure), BLOCK * net.sizes[-1], BLOCK, block, block, chunk
+    sizes = staging_size(structure), BLOCK * net.sizes[-1], BLOCK, BLOCK * structure.n_units, chunk
     return Scratch._make(allocate(size, net.dtype) for size in sizes)
