@@ -49,6 +49,40 @@ def run_c(folder, body, *models, compiler=("gcc", "-std=c99")):
     return run("./a.out", cwd=folder)
 
 
+def in_onnx(model, X, folder):
+    """The outputs for a frame of raw columns, by name."""
+    nl.export(model, folder / "m.onnx")
+    session = pytest.importorskip("onnxruntime").InferenceSession(folder / "m.onnx")
+    feed = {}
+    for item in session.get_inputs():
+        cells = X[[item.name]]
+        is_text = item.type == "tensor(string)"
+        feed[item.name] = cells.fillna("").to_numpy(object) if is_text else cells.to_numpy(float)
+    return dict(zip((o.name for o in session.get_outputs()), session.run(None, feed), strict=True))
+
+
+def in_c(model, X, folder, *data, answer="m_predict(&in)", before="", **options):
+    """An expression's value for each row of a frame of raw columns, through the header alone."""
+    report = nl.export(model, folder / "m.c", *data, self_test=True, from_text=True, **options)
+    assert report.checked_with
+    header = (folder / "m.h").read_text()
+    fields = []
+    for name, field in report.names.items():
+        if X[name].dtype.kind in "fib":
+            cells = [str(x).replace("nan", "NAN") for x in X[name].astype(float)]
+            kind, convert = "double", f"M_{field.upper()}" * bool(report.loss)
+        else:
+            cells = [
+                '"' + "".join(map("\\{:03o}".format, x.encode())) + '"' for x in X[name].fillna("")
+            ]
+            kind, convert = "char *", f"m_{field}_level_of" * (f"m_{field}_level_of" in header)
+        before += f"\nstatic const {kind} {field}_cells[] = {{{', '.join(cells)}}};"
+        fields.append(f"in.{field} = {convert}({field}_cells[i]);")
+    row = f'm_input in; {" ".join(fields)} printf("%.17g ", (double)({answer}));'
+    printed = run_c(folder, f"{before}\nfor (int i = 0; i < {len(X)}; i++) {{ {row} }}", "m")
+    return np.array(printed.split(), float)
+
+
 def customers(n_rows=500, seed=0):
     """A table with every kind of column, and a number that depends on them."""
     random = np.random.default_rng(seed)

@@ -8,6 +8,7 @@ from exported import fitted, needs, unlike_members
 
 import neurolet as nl
 from neurolet.encoding.encoder import BLOCKS
+from neurolet.encoding.lagged import Lagged
 from neurolet.encoding.sparse import SparseBag
 from neurolet.formats import onnx_blocks, onnx_model
 from neurolet.formats.c import fixed_point, float_program
@@ -20,12 +21,11 @@ from neurolet.network.structure import HIDDEN, OUTPUT
 FORMS = [("m.onnx", {}), ("m.c", {}), ("m.c", {"bits": 16})]
 
 
-@pytest.mark.parametrize(
-    "table", [onnx_blocks.BLOCKS, float_program.FloatProgram.blocks, IntegerProgram.blocks]
-)
-def test_every_block(table):
+def test_every_block():
     own = {block for block in BLOCKS if block.__module__.startswith("neurolet.")}
-    assert set(table) == own - {SparseBag}  # whose outputs are described as Scaled's
+    own.remove(SparseBag)  # whose outputs are described as Scaled's
+    assert set(onnx_blocks.BLOCKS) == set(float_program.FloatProgram.blocks) == own
+    assert set(IntegerProgram.blocks) == own - {Lagged}  # which only detectors have
 
 
 def test_every_head():

@@ -4,7 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from neurolet.encoding.crosses import Cross
+from neurolet.encoding.exposure import Exposure
 from neurolet.encoding.numbers import Curve, Scaled
+from neurolet.encoding.words import Words
 from neurolet.formats.description import Description, ExportError, Samples
 from neurolet.formats.outputs import Answers, Output
 from neurolet.io.kinds import BOOLEAN
@@ -13,12 +16,32 @@ from neurolet.model.ensemble import Ensemble
 TOLERANCE = 1e-4
 N_MADE_UP = 256
 UNBOUNDED = ("linear", "relu", "leaky_relu", "silu", "exp", "square")
+COMMON_LETTERS = "etaoinsr  "  # so that made-up texts have some known tokens
 
 
 def made_up_samples(description: Description) -> Samples:
     """Rows over the inputs' ranges and beyond, with missing values and unseen categories."""
     random = np.random.default_rng(0)
     n_rows = description.affordable(N_MADE_UP)
+    layout = description.layout
+    limits = np.array([len(layout.listed[j].levels) + 1 for j in layout.code_columns], int)
+    codes = random.integers(limits, size=(n_rows, len(limits))).astype(np.int32)
+    for pair in layout.block(Cross).each():  # few pairs would be known by chance
+        own, other = description.places[[pair.column, pair.other]]
+        rows = random.choice(n_rows, n_rows // 4, replace=False)
+        others, codes[rows, own] = np.divmod(random.choice(pair.keys, len(rows)), limits[own])
+        if not len(pair.edges):
+            codes[rows, other] = others
+    texts = np.empty((n_rows, len(description.texts)), object)
+    letters = np.array([*map(chr, layout.block(Words).characters), *COMMON_LETTERS * 40])
+    for item in description.texts:
+        texts[:, item.text] = ["".join(random.choice(letters, n % 64)) for n in range(n_rows)]
+        column = layout.listed[layout.code_columns[item.start]]
+        codes[:, item.start] = list(map(column.code_of, texts[:, item.text]))
+    return Samples(_numbers(description, n_rows, random), codes, texts)
+
+
+def _numbers(description: Description, n_rows: int, random: np.random.Generator) -> np.ndarray:
     layout = description.layout
     scaled = layout.block(Scaled)
     curves = layout.block(Curve)
@@ -38,8 +61,9 @@ def made_up_samples(description: Description) -> Samples:
         numbers = numbers.astype(description.dtype).astype(float)
     else:
         numbers[random.random(numbers.shape) < 0.05] = np.nan
-    limits = [len(layout.listed[j].levels) + 1 for j in layout.code_columns]
-    return Samples(numbers, random.integers(limits, size=(n_rows, len(limits))).astype(np.int32))
+    for j in layout.block(Exposure).columns:
+        numbers[:, description.places[j]] = random.uniform(0, layout.listed[j].high or 1, n_rows)
+    return numbers
 
 
 def yardstick(output: Output, values: np.ndarray) -> np.ndarray:
@@ -85,7 +109,8 @@ def unsteadiness(description: Description, samples: Samples, expected: Answers) 
 def near_ties(output: Output, values: np.ndarray) -> np.ndarray:
     """(rows,): whether a difference within the tolerance could change a decision."""
     if output.threshold is not None:
-        return (abs(values[:, output.is_binary :] - output.threshold) <= TOLERANCE).any(axis=1)
+        is_near = abs(values - output.threshold) <= TOLERANCE * yardstick(output, values)
+        return is_near[:, output.is_binary :].any(axis=1)
     if output.labels is not None:
         return np.diff(np.sort(values)[:, -2:])[:, 0] <= 2 * TOLERANCE
     return np.zeros(len(values), bool)

@@ -6,8 +6,11 @@ The dense blocks' outputs lie one block after another, and whatever can be folde
 (input gains, a sparse matrix's table, each member's share) already is.
 """
 
+import re
 from collections.abc import Mapping
+from functools import reduce
 from itertools import pairwise
+from operator import add
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -16,9 +19,11 @@ from scipy.sparse import csr_array
 from neurolet.encoding.blocks import FeatureBlock, Layout
 from neurolet.encoding.categories import Embedding
 from neurolet.encoding.encoder import Encoder, Parsed
+from neurolet.encoding.lagged import Lagged
 from neurolet.encoding.numbers import Curve, Scaled
 from neurolet.encoding.sources import sparse_rows
 from neurolet.encoding.sparse import SparseBag
+from neurolet.encoding.words import Words
 from neurolet.formats.outputs import OUTPUTS, Answers, Output
 from neurolet.io.column import Column
 from neurolet.io.kinds import CATEGORY, NUMBER
@@ -31,6 +36,7 @@ from neurolet.network.network import Network
 
 MAX_PARAMETERS = 20_000_000
 MOST_CELLS = 4_000_000  # rows × columns that are read at once
+NOT_IN_A_STRING = re.compile("[\0\ud800-\udfff]")  # like a space, each separates words
 
 # Up to its edge, |stepwise_tanh(z)| is the least of these lines (slope, height) at |z|.
 STEPWISE_EDGE = STEPWISE_SUMS[-1]
@@ -61,12 +67,7 @@ class Input(NamedTuple):
     start: int  # its first column there
     width: int = 0
     column: Column | None = None
-
-
-def spellings(column: Column) -> dict[str, int]:
-    """The code of each text that a category knows, words for no value and "1.0" included."""
-    whole = [f"{level}.0" for level in column.levels if level.lstrip("-").isdecimal()]
-    return {text: column.code_of(text) for text in ["", *column.codes, *whole]}
+    text: int | None = None  # if it is read word by word: its column of the samples' texts
 
 
 class Samples(NamedTuple):
@@ -74,6 +75,7 @@ class Samples(NamedTuple):
 
     numbers: np.ndarray  # float64 (rows, numbers); NaN is a missing value
     codes: np.ndarray  # int32 (rows, codes)
+    texts: np.ndarray  # str (rows, columns that are read word by word), which have codes too
 
 
 class Layer(NamedTuple):
@@ -84,6 +86,13 @@ class Layer(NamedTuple):
     activation: str
     gains: np.ndarray | None
     reads: slice
+
+
+class Folded(NamedTuple):
+    """A member, with its share of the logits."""
+
+    tables: dict[str, tuple[np.ndarray, ...]]  # by kind: "curve", "category" and "words"
+    layers: list[Layer]
 
 
 class Description:
@@ -111,19 +120,20 @@ class Description:
         self.is_array = [(item.name, item.column) for item in self.inputs] == [("X", None)]
         self.n_numbers = sum(item.width or 1 for item in self.inputs if item.part == "numbers")
         self.n_codes = len(encoder.code_columns)
-        self.categories = [i.column for i in self.inputs if i.column and i.part == "codes"]
-        self._places = np.arange(encoder.n_columns)
+        self.categories = [item for item in self.inputs if item.column and item.part == "codes"]
+        self.texts = [item for item in self.inputs if item.text is not None]
+        self.places = np.arange(encoder.n_columns)
         if not self.is_array:
             numbers = np.append(encoder.number_columns, encoder.block(SparseBag).columns)
-            self._places[numbers] = range(self.n_numbers)
-            self._places[encoder.code_columns] = range(self.n_codes)
+            self.places[numbers] = range(self.n_numbers)
+            self.places[encoder.code_columns] = range(self.n_codes)
         self.layout, order = _dense_layout(encoder)
         self.n_dense = len(order)
-        self.layers = [_folded(member, order) for member in self.ensemble.members]
+        self.members = [_folded(member, order) for member in self.ensemble.members]
 
     def sources(self, block: FeatureBlock) -> np.ndarray:
         """The column of the numbers or codes that each of a block's outputs reads."""
-        return self._places[block.columns]
+        return self.places[block.columns]
 
     def affordable(self, n_rows: int) -> int:
         """Fewer rows of a very wide table."""
@@ -135,18 +145,27 @@ class Description:
         parsed = ensemble.parse(X) if self.head else _network_rows(ensemble.networks[0], X)
         if not (n_rows := len(parsed.numbers)):
             raise ValueError("X has no rows")
-        chosen = np.sort(np.random.default_rng(0).permutation(n_rows)[: self.affordable(most)])
+        in_order = self.layout.block(Lagged)
+        order = np.arange(n_rows) if in_order else np.random.default_rng(0).permutation(n_rows)
+        chosen = np.sort(order[: self.affordable(most)])
         parsed = take(parsed, chosen)
         numbers = np.zeros((len(chosen), self.n_numbers))
         listed = ensemble.encoder.number_columns[: parsed.numbers.shape[1]]
-        numbers[:, self._places[listed]] = parsed.numbers
-        if parsed.sparse is not None:
+        numbers[:, self.places[listed]] = parsed.numbers
+        texts = np.empty((len(chosen), len(self.texts)), object)
+        if self.texts:
+            for own, cells in zip(texts.T, ensemble.encoder.texts(X).values(), strict=True):
+                own[:] = [NOT_IN_A_STRING.sub(" ", cells[row]) for row in chosen]
+        elif parsed.sparse is not None:
             numbers[:, -parsed.sparse.shape[1] :] = parsed.sparse.toarray()
-        return Samples(numbers, parsed.codes), chosen, n_rows
+        return Samples(numbers, parsed.codes, texts), chosen, n_rows
 
     def parsed(self, samples: Samples) -> Parsed:
         encoder = self.ensemble.encoder
-        numbers = np.ascontiguousarray(samples.numbers[:, self._places[encoder.number_columns]])
+        numbers = np.ascontiguousarray(samples.numbers[:, self.places[encoder.number_columns]])
+        if words := encoder.block(Words):
+            found = map(words.presence, words.spans(), samples.texts.T.tolist())
+            return Parsed(numbers, samples.codes, reduce(add, found))
         sparse = samples.numbers[:, self.sources(encoder.block(SparseBag))]
         return Parsed(numbers, samples.codes, sparse_rows(sparse) if sparse.size else None)
 
@@ -167,9 +186,10 @@ def _table_inputs(encoder: Encoder) -> list[Input]:
         return [Input("X", "numbers", 0, encoder.n_columns)]
     inputs = []
     counts = {"numbers": 0, "codes": 0}
+    texts = {encoder.listed[j].name: i for i, j in enumerate(encoder.block(Words).spans())}
     for column in used:
         part = "codes" if column.kind == CATEGORY else "numbers"
-        inputs.append(Input(column.name, part, counts[part], column=column))
+        inputs.append(Input(column.name, part, counts[part], 0, column, texts.get(column.name)))
         counts[part] += 1
     n_sparse = len(encoder.block(SparseBag))
     return inputs + [Input("sparse", "numbers", counts["numbers"], n_sparse)] * bool(n_sparse)
@@ -218,17 +238,22 @@ def _dense_layout(encoder: Encoder) -> tuple[Layout, np.ndarray]:
     as_scaled = bag.columns, 0 * bag.gains, 1 / np.maximum(bag.gains, 1e-300), bag.bends
     joined = Scaled(*(np.r_[pair] for pair in zip(vars(scaled).values(), as_scaled, strict=True)))
     others = [block for block in encoder.blocks if type(block) not in (Scaled, SparseBag)]
+    others.sort(key=lambda block: block.rank)
     slots = [encoder.slots(scaled), encoder.n_dense + encoder.slots(bag)]
     slots += [encoder.slots(block) for block in others if block.writes == "dense"]
     return Layout(encoder.listed, [joined, *others]), np.concatenate(slots)
 
 
-def _folded(member: Member, order: np.ndarray) -> list[Layer]:
-    """Layers that give the member's share of the logits, from dense inputs in `order`."""
+def _folded(member: Member, order: np.ndarray) -> Folded:
+    """With dense inputs in `order`. Any of the network's inputs that those lack are words."""
     net = member.network
     stage = net.stage
-    first_sparse = stage.width - (stage.sparse[1] if stage.sparse else 0)
-    n_added = len(order) + first_sparse - stage.dense - stage.width
+    n_looked_up = stage.width - stage.dense - (stage.sparse[1] if stage.sparse else 0)
+    n_words = stage.dense + (stage.sparse[0] if stage.sparse else 0) - len(order)
+    tables = {"curve": net.views("curve"), "category": net.views("category")}
+    if n_words:
+        tables["words"] = net.views("sparse") or (np.eye(n_words, dtype=net.dtype),)
+    n_added = len(order) + sum(t.shape[1] for own in tables.values() for t in own) - stage.width
     layers = []
     for i, (weights, biases) in enumerate(zip(net.weights, net.biases, strict=True)):
         share = member.weight if i + 1 == len(net.weights) else 1
@@ -236,11 +261,13 @@ def _folded(member: Member, order: np.ndarray) -> list[Layer]:
         reads = net.structure.reads(i)
         if reads.start == 0:
             weights[: stage.width] *= np.reshape(net.gains.get(0, 1), (-1, 1))
-            ends = [stage.dense, first_sparse, stage.width]
+            ends = [stage.dense, stage.dense + n_looked_up, stage.width]
             dense, looked_up, sparse, hidden = np.split(weights, ends)
-            dense = np.vstack([dense, *(table @ sparse for table in net.views("sparse"))])
-            weights = np.vstack([dense[order], looked_up, hidden])
+            if stage.sparse and not n_words:
+                sparse = net.views("sparse")[0] @ sparse
+            inputs = np.vstack([dense, sparse])
+            weights = np.vstack([inputs[order], looked_up, inputs[len(order) :], hidden])
         reads = slice(reads.start and reads.start + n_added, reads.stop + n_added)
         arrays = weights.astype(net.dtype), (share * biases).astype(net.dtype)
         layers.append(Layer(*arrays, net.activations[i], net.gains.get(i + 1), reads))
-    return layers
+    return Folded({kind: own for kind, own in tables.items() if own}, layers)

@@ -1,20 +1,21 @@
 """The encoder in ONNX. Its arithmetic is in double, as the encoder's own is."""
 
 import math
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from neurolet.encoding.blocks import FeatureBlock
 from neurolet.encoding.categories import Embedding, OneHot
+from neurolet.encoding.crosses import Cross
+from neurolet.encoding.exposure import Exposure
 from neurolet.encoding.kernel import LARGEST_Z
+from neurolet.encoding.lagged import Lagged
 from neurolet.encoding.numbers import Curve, MissingFlag, Periodic, Product, Scaled
-from neurolet.formats.description import Description, Input, emitter, spellings
+from neurolet.encoding.words import Words
+from neurolet.formats import onnx_text
+from neurolet.formats.description import Description, Input, emitter
 from neurolet.formats.onnx_graph import Graph
-from neurolet.io.column import Column
-
-NOT_TEXT = re.compile("[\ud800-\udfff]")  # UTF-8, and so ONNX, cannot hold these
 
 
 def input_type(description: Description, item: Input) -> np.dtype:
@@ -29,21 +30,33 @@ class EncoderGraph(Graph):
     def __init__(self, description: Description, names: dict[str, str], outputs: list[str]) -> None:
         super().__init__([*names.values(), *outputs])
         self.description = description
-        parts: dict[str, list[str]] = {}
-        for item in description.inputs:
-            value = self.input(names[item.name], input_type(description, item), item.width or 1)
-            if item.column and item.part == "codes":
-                value = _codes(self, value, item.column)
-            parts.setdefault(item.part, []).append(value)
-        self._parts = {part: self.side_by_side(values) for part, values in parts.items()}
-        self.blocks: dict[type, str] = {}
-        written: dict[str, list[str]] = {}
+        values = {
+            item.name: self.input(names[item.name], input_type(description, item), item.width or 1)
+            for item in description.inputs
+        }
+        self.texts = [values[item.name] for item in description.texts]
+        if columns := [item.column for item in description.categories if item.column]:
+            codes = onnx_text.codes_of(self, [values[c.name] for c in columns], columns)
+            values |= {column.name: code for column, code in zip(columns, codes, strict=True)}
+        self._parts = self._joined((item.part, values[item.name]) for item in description.inputs)
+        self.tokens = ""  # (rows, n): the outputs of `Words` whose values it gives
+        self.blocks: dict[type[FeatureBlock], str] = {}
         for block in description.layout.blocks:
             value = emitter(BLOCKS, block, "ONNX")(self, block)
-            value = self.cast(value, description.dtype) if block.writes == "dense" else value
-            self.blocks[type(block)] = value
-            written.setdefault(block.writes, []).append(value)
-        self.encoded = {part: self.side_by_side(values) for part, values in written.items()}
+            is_real = block.writes in ("dense", "sparse")
+            self.blocks[type(block)] = self.cast(value, description.dtype) if is_real else value
+        self.encoded = self._joined((kind.writes, value) for kind, value in self.blocks.items())
+
+    def _joined(self, pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+        """The values of each part, side by side."""
+        parts: dict[str, list[str]] = {}
+        for part, value in pairs:
+            parts.setdefault(part, []).append(value)
+        return {part: self.side_by_side(values) for part, values in parts.items()}
+
+    def column(self, part: str, position: int) -> str:
+        """(rows, 1): a column of the table, from among the numbers or the codes."""
+        return self("Gather", self._parts[part], [self.description.places[position]], axis=1)
 
     def read(self, block: FeatureBlock) -> str:
         """(rows, outputs): the number or code that each of a block's outputs reads."""
@@ -60,17 +73,21 @@ class EncoderGraph(Graph):
         return self("Sub", x, self("Mul", turns, periods))
 
 
-def _codes(g: Graph, value: str, column: Column) -> str:
-    codes = {text: code for text, code in spellings(column).items() if not NOT_TEXT.search(text)}
-    table = {"keys_strings": list(codes), "values_int64s": list(codes.values())}
-    return g("LabelEncoder", value, domain="ai.onnx.ml", default_int64=0, **table)
+def _standardised(g: EncoderGraph, block: Scaled | Lagged) -> str:
+    z = g("Div", g("Sub", g.filled(g.read(block), block.centres), block.centres), block.scales)
+    return g("Clip", z, -LARGEST_Z, LARGEST_Z)
+
+
+def _lagged(g: EncoderGraph, block: Lagged) -> str:
+    z = _standardised(g, block)
+    rows = g("Unsqueeze", g("Range", 0, g("Gather", g("Shape", z), 0), 1), [1])
+    return g("GatherElements", z, g("Max", g("Sub", rows, block.lags), 0))
 
 
 def _scaled(g: EncoderGraph, block: Scaled) -> str:
     if g.description.head is None:
         return g.read(block)
-    z = g("Div", g("Sub", g.filled(g.read(block), block.centres), block.centres), block.scales)
-    z = g("Clip", z, -LARGEST_Z, LARGEST_Z)
+    z = _standardised(g, block)
     if not block.bends.any():
         return z
     bent = g("Mul", z, block.bends)
@@ -112,6 +129,25 @@ def _embedding(g: EncoderGraph, block: Embedding) -> str:
     return codes
 
 
+def _cross(g: EncoderGraph, block: Cross) -> str:
+    codes = []
+    for column, other, keys, edges in block.each():
+        second = g.column("numbers" if len(edges) else "codes", other)
+        if len(edges):
+            second = g("ReduceSum", g.cast(g("GreaterOrEqual", second, edges), np.int64), [1])
+        n_codes = len(g.description.layout.listed[column].levels) + 1
+        key = g("Add", g.column("codes", column), g("Mul", second, n_codes))
+        codes.append(onnx_text.look_up(g, key, {k: i for i, k in enumerate(keys.tolist(), 1)}))
+    return g.side_by_side(codes)
+
+
+def _words(g: EncoderGraph, block: Words) -> str:
+    spans = zip(g.texts, block.spans().values(), strict=True)
+    found = [onnx_text.tokens_of(g, text, block, span) for text, span in spans]
+    g.tokens = g.side_by_side([tokens for tokens, _ in found])
+    return g("Unsqueeze", g.side_by_side([values for _, values in found]), [1])
+
+
 BLOCKS: dict[type, Callable[..., str]] = {
     Scaled: _scaled,
     Periodic: _periodic,
@@ -120,4 +156,8 @@ BLOCKS: dict[type, Callable[..., str]] = {
     Product: _product,
     Curve: _curve,
     Embedding: _embedding,
+    Cross: _cross,
+    Words: _words,
+    Lagged: _lagged,
+    Exposure: lambda g, block: g("Log", g.read(block)),
 }

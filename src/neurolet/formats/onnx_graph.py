@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike, DTypeLike
 import neurolet
 from neurolet.extras import require
 
-OPSETS = {"": 17, "ai.onnx.ml": 2}
-IR_VERSION = 8
+OPSETS = {"": 17, "ai.onnx.ml": 2, "com.microsoft": 1}
+OPSET_FOR_STRINGS = 20
+TWO_RESULTS = ("StringSplit", "TopK")  # of which only the first is wanted
 
 
 class Graph:
@@ -23,9 +24,9 @@ class Graph:
     def __call__(self, operator: str, *operands: ArrayLike, **attributes: object) -> str:
         """An operand is a value's name, or a constant. Python's own numbers have 64 bits."""
         names = [x if isinstance(x, str) else self._constant(x) for x in operands]
-        result = self._fresh(operator.lower())
-        self._graph.node.append(self.onnx.helper.make_node(operator, names, [result], **attributes))
-        return result
+        results = [self._fresh(operator.lower()) for _ in range(1 + (operator in TWO_RESULTS))]
+        self._graph.node.append(self.onnx.helper.make_node(operator, names, results, **attributes))
+        return results[0]
 
     def cast(self, value: str, dtype: DTypeLike) -> str:
         return self("Cast", value, to=self._type(dtype))
@@ -51,10 +52,12 @@ class Graph:
     def finish(self, metadata: dict[str, str]) -> bytes:
         helper = self.onnx.helper
         domains = sorted({node.domain for node in self._graph.node})
+        has_strings = any(node.op_type == "StringSplit" for node in self._graph.node)
+        opsets = OPSETS | ({"": OPSET_FOR_STRINGS} if has_strings else {})
         model = helper.make_model(
             self._graph,
-            opset_imports=[helper.make_opsetid(domain, OPSETS[domain]) for domain in domains],
-            ir_version=IR_VERSION,
+            opset_imports=[helper.make_opsetid(domain, opsets[domain]) for domain in domains],
+            ir_version=9 if has_strings else 8,
             producer_name="neurolet",
             producer_version=neurolet.__version__,
         )

@@ -6,14 +6,15 @@ from functools import partial, reduce
 
 import numpy as np
 
-from neurolet.formats.description import STEPWISE_EDGE, STEPWISE_LINES, Description, Layer, Samples
-from neurolet.formats.onnx_blocks import NOT_TEXT, EncoderGraph, input_type
+from neurolet.encoding.lagged import Lagged
+from neurolet.formats.description import STEPWISE_EDGE, STEPWISE_LINES, Description, Folded, Samples
+from neurolet.formats.onnx_blocks import EncoderGraph, input_type
 from neurolet.formats.onnx_graph import Graph
+from neurolet.formats.onnx_text import NOT_TEXT
 from neurolet.formats.outputs import Answers, Output
 from neurolet.kernels.layout import LEAK
-from neurolet.network.network import Network
 
-OUTPUT_NAMES = ["prediction", "probabilities"]
+TEXTS_AT_ONCE = 32  # rows; each takes as much memory as the longest
 LARGEST_EXPONENTS = {np.float32: 87, np.float64: 708}
 
 
@@ -42,7 +43,7 @@ ACTIVATIONS: dict[str, Callable[..., str]] = {
     "gained_silu": lambda g, z, c, gains: g(
         "Mul", z, g("Add", g("Mul", g("Sigmoid", z), gains), 1 - gains)
     ),
-    "exp": lambda g, z, c: g("Exp", g("Min", z, c(LARGEST_EXPONENTS[c]))),
+    "exp": lambda g, z, c: g("Exp", g("Clip", z, c(-np.inf), c(LARGEST_EXPONENTS[c]))),
     "square": lambda g, z, c: g("Mul", z, z),
     "gaussian": lambda g, z, c: g("Exp", g("Neg", g("Mul", z, z))),
     "sine": lambda g, z, c: g("Sin", z),
@@ -60,11 +61,12 @@ ACTIVATIONS: dict[str, Callable[..., str]] = {
 def input_names(description: Description) -> dict[str, str]:
     """The graph's name for each input: its own, unless that cannot be."""
     names = [item.name for item in description.inputs]
-    taken = {*names, *OUTPUT_NAMES}
+    outputs = {"prediction", "probabilities", description.output.name}
+    taken = {*names, *outputs}
     renamed = {}
     for name in names:
         new = NOT_TEXT.sub("_", name).replace("\0", "_") or "_"
-        while new in taken and (new != name or name in OUTPUT_NAMES):
+        while new in taken and (new != name or name in outputs):
             new += "_"
         taken.add(new)
         renamed[name] = new
@@ -74,13 +76,17 @@ def input_names(description: Description) -> dict[str, str]:
 def onnx_bytes(description: Description) -> bytes:
     names = input_names(description)
     output = description.output
-    g = EncoderGraph(description, names, OUTPUT_NAMES)
-    members = zip(description.ensemble.networks, description.layers, strict=True)
-    logits = reduce(partial(g, "Add"), [_logits(g, net, layers) for net, layers in members])
+    g = EncoderGraph(description, names, ["prediction", output.name])
+    terms = [_logits(g, member) for member in description.members]
+    logits = reduce(partial(g, "Add"), [*terms, *filter(None, [g.encoded.get("offset")])])
+    if output.pooled:
+        logits = g("TopK", logits, [1])
     number = np.float64 if description.head else description.dtype.type
     logits = g.cast(logits, number)
     if output.largest_logit < np.inf:
-        logits = g("Min", logits, output.largest_logit)
+        logits = g(
+            "Where", g("Greater", logits, output.largest_logit), output.largest_logit, logits
+        )
     signed = g("Mul", logits, [-1.0, 1.0]) if output.is_binary else logits
     values = ACTIVATIONS[output.link](g, signed, number)
     if output.scale is not None:
@@ -88,26 +94,29 @@ def onnx_bytes(description: Description) -> bytes:
     metadata = {"columns": json.dumps({new: old for old, new in names.items()})}
     if output.n_decisions:
         metadata["classes"] = json.dumps(_decide(g, output, logits).tolist())
-    name = "probabilities" if output.n_decisions else "prediction"
-    g.output(name, values, number, None if output.flat else output.n_values)
+    g.output(output.name, values, number, None if output.flat else output.n_values)
     return g.finish(metadata)
 
 
-def _logits(g: EncoderGraph, net: Network, layers: list[Layer]) -> str:
+def _logits(g: EncoderGraph, member: Folded) -> str:
+    dtype = g.description.dtype
     parts = [g.encoded["dense"]] if g.description.n_dense else []
-    if curves := net.views("curve"):
+    if curves := member.tables.get("curve"):
         low = g("Floor", g.encoded["positions"])
-        fractions = g.cast(g("Sub", g.encoded["positions"], low), net.dtype)
+        fractions = g.cast(g("Sub", g.encoded["positions"], low), dtype)
         parts.append(_look_up(g, curves, g.cast(low, np.int64), g("Unsqueeze", fractions, [2])))
-    if embeddings := net.views("category"):
+    if embeddings := member.tables.get("category"):
         starts = np.cumsum([0, *map(len, embeddings[:-1])])
         parts.append(_look_up(g, embeddings, g("Add", g.encoded["codes"], starts)))
-    units = [g.side_by_side(parts)]
-    for layer, source in zip(layers, net.structure.sources, strict=True):
-        z = g("Gemm", g.side_by_side(units[source:]), layer.weights, layer.biases)
-        if layer is not layers[-1]:
+    for table in member.tables.get("words", ()):
+        parts.append(g("Flatten", g("MatMul", g.encoded["sparse"], g("Gather", table, g.tokens))))
+    units = {0: g.side_by_side(parts)}  # each layer's, by where they start
+    for layer in member.layers:
+        sources = [value for start, value in units.items() if start >= layer.reads.start]
+        z = g("Gemm", g.side_by_side(sources), layer.weights, layer.biases)
+        if layer is not member.layers[-1]:
             gains = [] if layer.gains is None else [layer.gains]
-            units.append(ACTIVATIONS[layer.activation](g, z, net.dtype.type, *gains))
+            units[layer.reads.stop] = ACTIVATIONS[layer.activation](g, z, dtype.type, *gains)
     return g.cast(z, float)
 
 
@@ -156,11 +165,16 @@ def run_onnx(description: Description, graph: bytes, samples: Samples) -> Answer
     feed = {}
     for item, name in zip(description.inputs, input_names(description).values(), strict=True):
         values = getattr(samples, item.part)[:, item.start :][:, : item.width or 1]
-        if item.part == "codes" and item.column:
+        if item.text is not None:
+            values = samples.texts[:, [item.text]]
+        elif item.part == "codes" and item.column:
             unseen = max(["", *item.column.levels], key=len) + " unseen"
             values = np.array([unseen, *item.column.levels], object)[values]
         feed[name] = np.ascontiguousarray(values, input_type(description, item))
-    found = session.run(None, feed)
+    n_rows = len(samples.numbers)
+    step = TEXTS_AT_ONCE if description.texts and not description.layout.block(Lagged) else n_rows
+    batches = ({k: v[i : i + step] for k, v in feed.items()} for i in range(0, n_rows, step))
+    found = list(map(np.concatenate, zip(*(session.run(None, b) for b in batches), strict=True)))
     output = description.output
     if output.labels is not None:
         output = output._replace(labels=_labels(output.labels))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import logit
 
 from neurolet.heads.classification import Binary, Multiclass, Multilabel
+from neurolet.heads.detection import Detection
 from neurolet.heads.losses import LARGEST_EXPONENT
 from neurolet.heads.regression import Regression
 
@@ -20,15 +21,21 @@ class Output(NamedTuple):
     n_values: int
     scale: np.ndarray | None = None
     centre: np.ndarray | float = 0.0
-    flat: bool = False  # whether the one value is returned by itself
+    flat: bool = False  # whether the one value of a row stands by itself
     labels: np.ndarray | None = None  # if one of them is chosen
-    threshold: float | None = None  # if each logit says yes or no: the probability that means yes
+    threshold: float | None = None  # if each logit says yes or no: the value that means yes
     largest_logit: float = np.inf
+    pooled: bool = False  # whether only the largest logit counts
 
     @property
     def is_binary(self) -> bool:
         """Whether one logit z gives two values: link(-z) and link(z)."""
-        return self.labels is not None and self.threshold is not None
+        return self.labels is not None and self.threshold is not None and not self.pooled
+
+    @property
+    def name(self) -> str:
+        """Of the values."""
+        return "score" if self.pooled else "probabilities" if self.n_decisions else "prediction"
 
     @property
     def n_decisions(self) -> int:
@@ -36,7 +43,8 @@ class Output(NamedTuple):
 
     @property
     def threshold_logit(self) -> float:
-        return 0.0 if self.threshold is None else max(float(logit(self.threshold)), LEAST_LOGIT)
+        threshold = self.threshold or 0.0
+        return max(float(logit(threshold)), LEAST_LOGIT) if self.link == "sigmoid" else threshold
 
 
 class Answers(NamedTuple):
@@ -59,8 +67,14 @@ def _regression(head: Regression) -> Output:
     return Output(head.output, head.n_outputs, *scaling, head.flat, largest_logit=largest)
 
 
+def _detection(head: Detection) -> Output:
+    decision = np.array([-1, 1]), float(np.nextafter(head.offset, -np.inf))
+    return Output(head.output, 1, np.ones(1), np.zeros(1), True, *decision, pooled=True)
+
+
 OUTPUTS: dict[type, Callable[..., Output]] = {
     Regression: _regression,
+    Detection: _detection,
     Binary: lambda h: Output(h.output, 2, labels=h.labels, threshold=h.threshold),
     Multiclass: lambda h: Output(h.output, h.n_outputs, labels=h.labels),
     Multilabel: lambda h: Output(h.output, h.n_outputs, threshold=h.threshold),

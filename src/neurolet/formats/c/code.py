@@ -61,14 +61,16 @@ class Code:
         self._functions.append("\n".join(block(signature, body)) + "\n")
 
     def text(self, opening: str) -> str:
-        used = "TABLE " + "".join(self._functions)
+        """The first routine defines TABLE, and the others may read tables."""
+        first, *others = self.routines
+        used = "".join(self._functions)
         needed: list[str] = []
-        for routine in reversed(self.routines):
+        for routine in reversed(others):
             names = [re.escape(function or macro) for function, macro in DEFINED.findall(routine)]
             if re.search(rf"\b({'|'.join(names)})", used):
                 needed.insert(0, routine.strip("\n") + "\n")
                 used += routine
-        return "\n".join([opening, *needed, *self._tables, *self._functions])
+        return "\n".join([opening, first + "\n", *self._tables, *needed, *self._functions])
 
 
 def unit_routines(kind: str, expressions: Mapping[str, str]) -> list[str]:
@@ -81,7 +83,7 @@ def unit_routines(kind: str, expressions: Mapping[str, str]) -> list[str]:
 
 
 def block(head: str, body: Iterable[str]) -> list[str]:
-    return [f"{head} {{", *(f"    {line}" for line in body), "}"]
+    return [f"{head} {{".lstrip(), *(f"    {line}" for line in body), "}"]
 
 
 def loop(count: int, *statements: str) -> list[str]:

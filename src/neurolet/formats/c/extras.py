@@ -1,26 +1,13 @@
-"""The C functions beside the prediction: class names, levels from text, and the self-test.
-
-Each adds its code to a program and its declarations to the header. Text is stored as numbered
-bytes, which need no escaping and, unlike pointers, no relocation at start-up.
-"""
+"""The C functions beside the prediction: class names, levels from text, and the self-test."""
 
 import numpy as np
 
 from neurolet.formats.c.code import block, loop
 from neurolet.formats.c.program import Program
+from neurolet.formats.c.strings import add_level_finder, packed
 from neurolet.formats.c.text import c_type, narrowest
-from neurolet.formats.description import spellings
 
 N_TEST_CASES = 16
-
-
-def _packed(texts: list[bytes]) -> tuple[np.ndarray, np.ndarray]:
-    starts = np.cumsum([0, *(len(text) + 1 for text in texts[:-1])])
-    return np.frombuffer(b"".join(text + b"\0" for text in texts), np.uint8), starts
-
-
-def _utf8(text: str) -> bytes:
-    return text.encode(errors="backslashreplace")
 
 
 def add_class_names(program: Program) -> None:
@@ -28,7 +15,7 @@ def add_class_names(program: Program) -> None:
     code = program.code
     if interface.labels_are_codes:
         return
-    texts, starts = _packed([_utf8(name) for name in interface.class_names])
+    texts, starts = packed(interface.class_names)
     table = code.table("class_texts", texts, kept="const")
     name = f"(const char *){table} + {code.table('class_starts', starts)}[i]"
     signature = f"const char *{interface.prefix}_class_name(int i)"
@@ -37,26 +24,15 @@ def add_class_names(program: Program) -> None:
 
 
 def add_level_finders(program: Program) -> None:
-    code = program.code
-    known = [
-        {_utf8(text): level for text, level in spellings(column).items() if "\0" not in text}
-        for column in program.description.categories
-    ]
-    if not known:
-        return
-    start = narrowest([sum(map(len, found)) + len(found) for found in known]).dtype
-    program.opening.append(f"typedef {c_type(start)} text_start;")
-    lines = ["/* A level from its UTF-8 text. Empty or null is missing. */"]
-    for n, (enum, found) in enumerate(zip(program.interface.enums.values(), known, strict=True)):
-        keys = sorted(found)
-        texts, starts = _packed(keys)
-        tables = f"{code.table(f'texts{n}', texts)}, {code.table(f'starts{n}', starts, start)}"
-        levels = code.table(f"levels{n}", [found[key] for key in keys])
-        signature = f"enum {enum} {enum}_of(const char *text)"
-        search = f"const int32_t i = find(text, {tables}, {len(keys)});"
-        code.function(signature, [search, f"return (enum {enum})(i < 0 ? 0 : {levels}[i]);"])
-        lines.append(f"{signature};")
-    program.declarations.append("\n".join(lines))
+    lines = []
+    for item in program.description.categories:
+        if enum := program.interface.enums.get(item.name):
+            finder = add_level_finder(program.code, item)
+            signature = f"enum {enum} {enum}_of(const char *text)"
+            program.code.function(signature, [f"return (enum {enum}){finder}(text);"])
+            lines.append(f"{signature};")
+    comment = "/* A level from its UTF-8 text. Empty or null is missing. */"
+    program.declarations += ["\n".join([comment, *lines])] * bool(lines)
 
 
 def add_self_test(program: Program, n_made_up: int) -> None:
@@ -92,6 +68,10 @@ def add_self_test(program: Program, n_made_up: int) -> None:
     ]
     signature = f"int {interface.prefix}_self_test(void)"
     cases = block(f"for (int row = 0; row < {len(rows)}; row++)", case)
-    program.code.function(signature, ["int wrong = 0;", *cases, "return wrong;"])
+    start = ["int wrong = 0;", *interface.before_calls()]
+    if len(texts := packed(program.samples.texts[rows].flat)[0]):
+        table = program.code.table("test_texts", texts, kept="const")
+        start.append(f"const char *texts = (const char *){table};")
+    program.code.function(signature, [*start, *cases, "return wrong;"])
     comment = f"/* Returns how many answers to {len(rows)} made-up rows are wrong. */"
     program.declarations.append(f"{comment}\n{signature};")

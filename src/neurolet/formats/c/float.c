@@ -122,6 +122,17 @@ static void embed(TABLE real *table, int32_t level, int width, real *out) {
         out[k] = table[level * width + k];
 }
 
+/* Adds the rows of a text's tokens, each times its weight over the norm of those weights. */
+static void add_tokens(TABLE real *table, const uint8_t *seen, int32_t first, int32_t end, int width, real *sums) {
+    real squares = 0;
+    EACH_TOKEN(k)
+        squares += token_weights[k] * token_weights[k];
+    const real norm = sqrt$f(squares);
+    EACH_TOKEN(k)
+        for (int j = 0; j < width; j++)
+            sums[j] += token_weights[k] / norm * table[k * width + j];
+}
+
 static number probability(real z) { return (number)(1 / (1 + exp$f(z < -87 ? 87 : -z))); }
 
 static void softmax(const real *logits, int n, number *out) {

@@ -1,12 +1,17 @@
 """A model as floating-point C."""
 
 from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 
 from neurolet.encoding.categories import Embedding, OneHot
+from neurolet.encoding.crosses import Cross
+from neurolet.encoding.exposure import Exposure
 from neurolet.encoding.kernel import LARGEST_Z
+from neurolet.encoding.lagged import Lagged
 from neurolet.encoding.numbers import Curve, MissingFlag, Periodic, Product, Scaled
+from neurolet.encoding.words import Words
 from neurolet.formats import checking
 from neurolet.formats.c.code import loop, plus, read_routines, unit_routines
 from neurolet.formats.c.interface import Interface
@@ -126,6 +131,30 @@ class FloatProgram(Program):
         knots = self.knots(block, block.knots.astype(self.number))
         return f"place({self.cycle(block)}, {centre}, {knots})"
 
+    def lagged(self, block: Lagged) -> list[str]:
+        """The first row stands for those before it."""
+        n_lags = block.lags.max()
+        n_numbers = self.description.n_numbers
+        scaling = self.code.each("lagged", self.number, centre=block.centres, scale=block.scales)
+        lag = self.code.each("lagged", lag=block.lags - 1)
+        earlier = self.source(block).replace("numbers", f"state->earlier[{lag}]", 1)
+        rows = [*(f"state->earlier[{lag}][i]" for lag in reversed(range(n_lags))), "numbers[i]"]
+        return [
+            "if (!state->started)",
+            *loop(n_numbers, f"{' = '.join(rows)};"),
+            "state->started = 1;",
+            *loop(len(block), f"u[{plus(self.n_written)}] = standardised({earlier}, {scaling});"),
+            *loop(n_numbers, *(f"{older} = {newer};" for older, newer in pairwise(rows))),
+        ]
+
+    def words(self, block: Words) -> list[str]:
+        self.code.table("token_weights", block.weights, self.real)
+        return super().words(block)
+
+    def exposure(self, block: Exposure) -> list[str]:
+        offset = f"(real)log{'f' * (self.number == np.float32)}({self.source(block)})"
+        return loop(self.description.ensemble.n_outputs, f"logits[i] = {offset};")
+
     blocks = {
         Scaled: scaled,
         Periodic: periodic,
@@ -134,13 +163,23 @@ class FloatProgram(Program):
         Product: Program.factors,
         Curve: curve,
         Embedding: Program.embedding,
+        Cross: Program.cross,
+        Words: words,
+        Lagged: lagged,
+        Exposure: exposure,
     }
 
     def tables(self, kind: str, tables: tuple[np.ndarray, ...]) -> list[np.ndarray]:
         return list(tables)
 
+    def bag(self, name: str, table: np.ndarray) -> tuple[np.ndarray, str, str]:
+        return table, "real", "sums[i]"
+
+    def edges(self, place: int, edges: np.ndarray) -> np.ndarray:
+        return edges
+
     def layer(self, name: str, member: int, index: int) -> list[str]:
-        layers = self.description.layers[member]
+        layers = self.description.members[member].layers
         layer = layers[index]
         n_units = n_written = len(layer.biases)
         z = f"u[{plus(layer.reads.stop)}]"
@@ -198,6 +237,6 @@ class FloatProgram(Program):
         expected = description.answers(samples)
         risk = checking.unsteadiness(description, samples, expected) > checking.TOLERANCE / 4
         risk |= checking.near_ties(description.output, expected.values)
-        best = np.argsort(risk, kind="stable")[:count]
+        best = np.argsort(risk & (not self.interface.lags), kind="stable")[:count]
         slack = checking.TOLERANCE * checking.yardstick(description.output, expected.values)
         return best, take(expected, best), slack[best]

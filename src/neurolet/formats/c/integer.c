@@ -79,6 +79,21 @@ static void embed(TABLE weight *table, int32_t level, int width, int16_t *out) {
         out[k] = (int16_t)(table[level * width + k] * (1 << $up));
 }
 
+/* Adds the rows of a text's tokens, each times 32768 times its weight over those weights' norm. */
+static void add_tokens(TABLE weight *table, const uint8_t *seen, int32_t first, int32_t end, int width, int64_t *sums) {
+    uint64_t squares = 0;
+    uint32_t norm = 0;
+    EACH_TOKEN(k)
+        squares += (uint32_t)token_weights[k] * token_weights[k];
+    for (uint32_t bit = 1ul << 25; bit; bit >>= 1)
+        norm += (uint64_t)(norm + bit) * (norm + bit) <= squares ? bit : 0;
+    EACH_TOKEN(k) {
+        const int32_t value = (int32_t)((((uint32_t)token_weights[k] << 15) + norm / 2) / norm);
+        for (int j = 0; j < width; j++)
+            sums[j] += value * table[k * width + j];
+    }
+}
+
 static accumulator dot(TABLE weight *w, const int16_t *x, int n) {
     accumulator sum = 0;
     for (int i = 0; i < n; i++)

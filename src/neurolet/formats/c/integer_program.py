@@ -9,7 +9,10 @@ import numpy as np
 
 from neurolet.encoding.blocks import FeatureBlock
 from neurolet.encoding.categories import Embedding, OneHot
+from neurolet.encoding.crosses import Cross
+from neurolet.encoding.exposure import Exposure
 from neurolet.encoding.numbers import Curve, MissingFlag, Periodic, Product, Scaled
+from neurolet.encoding.words import Words
 from neurolet.formats.c import calibration
 from neurolet.formats.c import fixed_point as fixed
 from neurolet.formats.c.calibration import STRAIGHT, THRESHOLDS, Units, peaks
@@ -43,6 +46,8 @@ class IntegerProgram(Program):
         self, description: Description, prefix: str, samples: Samples, n_made_up: int, bits: int
     ) -> None:
         super().__init__(Interface(description, prefix, np.int32), fixed.routines(bits), samples)
+        if description.output.pooled:  # an outlier is just what the calibration never sees
+            raise ExportError("a detector cannot be calibrated to integers: export it as floats")
         self.given = slice(n_made_up, None)
         self.bits = bits
         rows = take(samples, self.given)
@@ -57,6 +62,8 @@ class IntegerProgram(Program):
         self.steps = np.ones(self.n_units)
         self.logits = np.zeros((len(self.numbers), description.ensemble.n_outputs), np.int64)
         self.threshold = str(round(description.output.threshold_logit * ONE))
+        self.levels: list[np.ndarray] = []
+        self.exposures: tuple[str, str, np.ndarray] | None = None
         self.reach = 0  # of any unit's sum
         self.write()
         self.opening = [
@@ -172,8 +179,66 @@ class IntegerProgram(Program):
         return f"place({text}, {arguments}, {self.knots(block, widths)})"
 
     def embedding(self, block: Embedding) -> str:
-        self.levels = list(self.samples.codes[:, self.description.sources(block)].T)
+        self.levels += list(self.samples.codes[:, self.description.sources(block)].T)
         return super().embedding(block)
+
+    def cross(self, block: Cross) -> list[str]:
+        places = self.description.places
+        for column, other, keys, edges in block.each():
+            second = (self.numbers if len(edges) else self.samples.codes)[:, places[other]]
+            if len(edges):
+                second = self.edges(places[other], edges).searchsorted(second, "right")
+            n_codes = np.int64(len(self.description.layout.listed[column].levels) + 1)
+            key = self.samples.codes[:, places[column]] + n_codes * second
+            self.levels.append(np.isin(key, keys) * (keys.searchsorted(key) + 1))
+        return super().cross(block)
+
+    def edges(self, place: int, edges: np.ndarray) -> np.ndarray:
+        edges = np.ceil(edges) if self.fraction_bits[place] else edges
+        return take(self.input_units, slice(place, place + 1)).to_integers(edges)
+
+    def words(self, block: Words) -> list[str]:
+        weights = np.ceil(block.weights / block.weights.max() * 65535).astype(np.int64)
+        self.code.table("token_weights", weights, np.uint16)
+        self.tokens = found = self.description.parsed(self.samples).sparse.tocoo()
+        texts = np.unique([found.row, block.columns[found.col]], axis=1, return_inverse=True)[1]
+        norms = np.sqrt(np.bincount(texts, weights[found.col] ** 2)).astype(np.int64)[texts]
+        found.data = ((weights[found.col] << 15) + norms // 2) // norms
+        return super().words(block)
+
+    def bag(self, name: str, table: np.ndarray) -> tuple[np.ndarray, str, str]:
+        steps = peaks(table) / (2 ** (self.bits - 1) - 1)
+        rounded = np.rint(table / steps).astype(f"int{self.bits}")
+        sums = self.tokens.tocsr() @ rounded.astype(np.int64)
+        # Any one token fits, although the rows given may have none as strong.
+        peak = np.maximum(peaks(sums[self.given]), 2.0 ** (self.bits + 12))
+        ratio = fixed.ratio(PEAK / peak)
+        self._store(self.n_written, fixed.rescale(sums, **ratio), steps * peak / PEAK / 2**15)
+        return (
+            rounded,
+            "int64_t",
+            f"narrow(rescale(sums[i], {self.code.each(name, None, **ratio)}))",
+        )
+
+    def exposure(self, block: Exposure) -> list[str]:
+        """It multiplies the answers, whose units become those of a usual exposure."""
+        place = int(self.description.sources(block)[0])
+        units = take(self.input_units, slice(place, place + 1))
+        usual = 10.0 ** np.rint(np.log10(self.samples.numbers[self.given, place].mean() or 1))
+        self.output_units = Units(self.output_units.scale / usual, self.output_units.offset)
+        zero = units.to_integers(np.zeros(1))
+        ratio = fixed.ratio(2**20 / usual / units.scale)
+        x = self.interface.field("numbers", place)
+        text = f"standardised({x}, {self.code.each('exposure', None, zero=zero, **ratio)})"
+        factors = fixed.rescale(self.numbers[:, [place]] - zero, **ratio)
+        self.exposures = f"{x} < {zero[0]}", text, factors
+        return []
+
+    def value(self, logit: str) -> str:
+        if not self.exposures:
+            return super().value(logit)
+        is_bad, factor, _ = self.exposures
+        return f"{is_bad} ? INT32_MIN : rescale({super().value(logit)}, {factor}, 20)"
 
     blocks = {
         Scaled: scaled,
@@ -183,6 +248,9 @@ class IntegerProgram(Program):
         Product: product,
         Curve: curve,
         Embedding: embedding,
+        Cross: cross,
+        Words: words,
+        Exposure: exposure,
     }
 
     def tables(self, kind: str, tables: tuple[np.ndarray, ...]) -> list[np.ndarray]:
@@ -203,7 +271,7 @@ class IntegerProgram(Program):
         return rounded
 
     def layer(self, name: str, member: int, index: int) -> list[str]:
-        layers = self.description.layers[member]
+        layers = self.description.members[member].layers
         layer = layers[index]
         u = self.u[:, layer.reads].astype(float)  # these sums fit a double, and BLAS is quick
         scale, wanted = self._wanted(member, index)
@@ -238,7 +306,7 @@ class IntegerProgram(Program):
         drop = 0  # bits, of a curved activation's outputs
         if layer.activation not in STRAIGHT:
             drop = int(np.ceil(np.log2(peaks(outputs[self.given]).max() / PEAK)).clip(0, 30))
-            scale = ONE / 2.0**drop
+            scale = (scale**2 / ONE if layer.activation == "square" else ONE) / 2.0**drop
         self._store(layer.reads.stop, outputs >> drop, 1 / scale)
         gain = f", {self.code.each(name, None, **gains)}" * bool(gains)
         output = f"unit_{layer.activation}(z{gain})" + f" >> {drop}" * bool(drop)
@@ -261,6 +329,8 @@ class IntegerProgram(Program):
             sums = sums * members[member].weight - self.logit_units.offset / len(members)
         elif activation in STRAIGHT:
             scale = PEAK / peaks(sums)
+        elif activation == "square":
+            scale = ONE / peaks(sums)
         return scale, sums * scale
 
     @property
@@ -269,6 +339,8 @@ class IntegerProgram(Program):
         output = self.description.output
         link = fixed.softmax if output.link == "softmax" else ACTIVATIONS[output.link].twin
         values = link(self.logits * [-1, 1] if output.is_binary else self.logits)
+        if self.exposures:
+            values = fixed.rescale(values, self.exposures[-1], 20)
         if output.threshold is not None:
             return Answers(values, self.logits > int(self.threshold))
         return Answers(values, self.logits.argmax(axis=1)[:, None][:, : output.n_decisions])

@@ -13,6 +13,7 @@ import numpy as np
 
 from neurolet.formats.c.code import block, loop
 from neurolet.formats.c.program import Program
+from neurolet.formats.c.strings import packed
 from neurolet.formats.description import ExportError
 from neurolet.formats.outputs import Answers
 
@@ -56,7 +57,14 @@ def run_here(
     output = description.output
     numbers = program.numbers.astype(interface.number, order="C")
     codes = np.ascontiguousarray(program.samples.codes)
-    np.hstack([numbers.view(np.uint8), codes.view(np.uint8)]).tofile(folder / "rows")
+    texts = packed(program.samples.texts.flat)[0]
+    np.r_[texts, np.hstack([numbers.view(np.uint8), codes.view(np.uint8)]).flat].tofile(
+        folder / "rows"
+    )
+    read_texts = [
+        f"static char all[{len(texts)}];",
+        "const char *texts = fread(all, sizeof all, 1, rows) ? all : 0;",
+    ]
     read = f"fread(numbers, {numbers[0].nbytes}, 1, rows)" if numbers.size else "1"
     read += f" && fread(codes, {codes[0].nbytes}, 1, rows)" * bool(codes.size)
     row = [
@@ -69,6 +77,8 @@ def run_here(
         'FILE *rows = fopen("rows", "rb"), *answers = fopen("answers", "wb");',
         *[f"static {interface.type} numbers[{description.n_numbers}];"] * bool(numbers.size),
         *[f"static int32_t codes[{description.n_codes}];"] * bool(codes.size),
+        *read_texts * bool(len(texts)),
+        *interface.before_calls(),
         *block(f"if ({interface.prefix}_self_test())", failed) * test,
         *block(f"while ({read})", row),
         "return fclose(answers);",
