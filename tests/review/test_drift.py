@@ -44,6 +44,13 @@ def test_the_distance_is_kolmogorovs_and_the_predictions_are_watched(regressor, 
         assert exact - 0.02 < found[name].distance <= exact + 1e-9
 
 
+@pytest.mark.parametrize("unit", [0.1, 1e300])
+def test_rounding_is_no_drift_whatever_the_unit(small, unit):
+    X = np.random.default_rng(0).integers(1, 4, size=(1000, 2)) * unit
+    model = nl.NetRegressor(**small | {"max_iter": 2}).fit(X[:500], np.arange(500) % 7)
+    assert drifted(model, X[500:] * [1 + 5e-8, 1.5]) - {"(prediction)"} == {"x1"}
+
+
 def test_sparse_columns_drift_in_how_often_and_how_large(small):
     X = sparse.random_array((4000, 40), density=0.1, rng=np.random.default_rng(0)).tocsr()
     model = nl.NetRegressor(**small | {"max_iter": 2}).fit(X[:2000], X[:2000, [0]].toarray()[:, 0])

@@ -50,7 +50,7 @@ def drift(model: FittedModel, X: object) -> dict[str, Drift]:
     names = [*(column.name for column in encoder.columns), PREDICTION]
     needed = np.log(ODDS * len(origins))
     order = sorted(set(origins.tolist()), key=lambda j: -distances[j])
-    return {names[j]: Drift(float(distances[j]), bool(evidence[j] > needed)) for j in order}
+    return {names[j]: Drift(round(distances.item(j), 9), bool(evidence[j] > needed)) for j in order}
 
 
 def _against_quantiles(
@@ -59,13 +59,13 @@ def _against_quantiles(
     """(2, columns): distance and evidence. Only what the quantiles prove of a difference counts."""
     n_rows = columns.shape[1]
     n_sampled = marginals.n_sampled
-    with np.errstate(over="ignore"):  # in float32, a trip through a file moves no value
-        pairs = list(zip(columns.astype(np.float32), stored.T.astype(np.float32), strict=True))
-    under, up_to = (
-        np.reshape([column.searchsorted(ends, side) for column, ends in pairs], stored.T.shape)
-        / n_rows
-        for side in ("left", "right")
-    )
+    # A trip through float32 must not move a value past its equals.
+    spans = np.fmax.reduce(stored / 2) - np.fmin.reduce(stored / 2)
+    rounding = np.minimum(1e-7 * abs(stored), 1e-3 * spans)
+    under, up_to = np.empty((2, *stored.T.shape))
+    for j, column in enumerate(columns):
+        under[j] = column.searchsorted(stored[:, j] - rounding[:, j], "left") / n_rows
+        up_to[j] = column.searchsorted(stored[:, j] + rounding[:, j], "right") / n_rows
     shares = np.hstack([under, up_to])
     most = marginals.places / n_sampled  # of training can lie under each, and least up to it
     least = most + 1 / n_sampled

@@ -31,11 +31,10 @@ def cross_validate(model: FittedModel, table: Labelled, n_folds: int) -> list[Sc
     for training, testing in _splits(model, table, n_folds):
         if not (training.any() and testing.any()):
             raise ValueError(f"there are too few rows, groups or times for {n_folds} folds")
-        given = (None if values is None else values[training] for values in (weights, groups))
+        own_weights, own_groups = (None if v is None else v[training] for v in (weights, groups))
+        X = table.X.filter(training)
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # the fit gave them
-            data = TableDataset(
-                table.X.filter(training), y[training], type(head), parameters, *given
-            )
+            data = TableDataset(X, y[training], type(head), parameters, own_weights, own_groups)
             fitted = fit(data, resolve(parameters, data.head, training.sum(), data.split)).model
         rows = Rows(
             fitted.encoder.parse(table.X.filter(testing)),

@@ -22,6 +22,7 @@ FURTHEST = 40
 HIGHEST_CUT = 15.0  # above this, a probability is 1 in float32
 RESIDUAL_BINS = 32
 CONFIDENCE = 0.9
+AS_MEMBERS = 0.6  # what a held-out case is worth, as one member scored it and not the ensemble
 HEIGHTS = {"odds": 4, "confusion": 3, "deciles": 4, "residuals": 3}
 Tables = dict[str, np.ndarray]
 
@@ -80,7 +81,7 @@ class Outcomes:
 
     def recall_intervals(self, threshold: float) -> np.ndarray:
         """(2, 2): Clopper and Pearson's bounds on the recall of no, and of yes, on new rows."""
-        counts = self.decisions(threshold) * self.efficiency
+        counts = self.decisions(threshold) * self.efficiency * AS_MEMBERS
         caught = counts.diagonal()
         missed = counts[:, ::-1].diagonal()
         tail = (1 - CONFIDENCE) / 2
