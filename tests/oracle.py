@@ -47,6 +47,12 @@ def forward(net, X):
     return z, layers[-1]
 
 
+def poisson(z, y):
+    """Half the deviance, which goes on straight once the mean is e¹² times too large."""
+    near = np.minimum(z, np.log(np.maximum(y, 1)) + 12)
+    return np.exp(near) - y + xlogy(y, y) - y * near + (np.exp(near) - y) * (z - near)
+
+
 def loss(net, X, y, name, weights=None, delta=1.0, quantile=0.5):
     z, output = forward(net, X)
     if net.output == "softmax":
@@ -61,7 +67,7 @@ def loss(net, X, y, name, weights=None, delta=1.0, quantile=0.5):
         ),
         "quantile": lambda: np.maximum(-quantile * error, (1 - quantile) * error),
         "cross_entropy": lambda: np.logaddexp(0, z) - y * z,
-        "poisson": lambda: error + xlogy(y, y) - y * z,
+        "poisson": lambda: poisson(z, y),
     }[name]()
     return np.average(cells.mean(axis=1), weights=weights)
 

@@ -87,10 +87,17 @@ def test_explanations_include_it():
     np.testing.assert_allclose(
         parts.baseline + parts.values.sum(axis=1), model.predict(rows), atol=1e-9
     )
-    assert list(model.importance(NEW, TRUTH))[-1] == "town" and model.importance()["days"] > 0
+    assert next(iter(model.importance(NEW, TRUTH))) == "age" and model.importance()["days"] > 0
     np.testing.assert_allclose(model.jacobian(rows)[:, 1], model.predict(rows.assign(days=1)))
     values, answers = model.effect("days")
     np.testing.assert_allclose(answers[:, 0], np.array(values) * answers[-1] / values[-1])
+
+
+def test_intervals_follow_it():
+    low, high = fitted().predict_interval(NEW, 0.8).T
+    assert (high[NEW.days == 0] == 0).all() and low.min() == 0
+    for rows in (NEW.days < 200, NEW.days > 500):
+        assert 0.78 < np.mean(((low <= TRUTH) & (high >= TRUTH))[rows]) < 0.95
 
 
 def test_it_counts_even_if_it_was_constant_in_training():

@@ -121,6 +121,28 @@ def test_costs_on_defaults_are_never_negative_and_add_up():
     assert model.predict(far).min() >= 0 and model.predict_interval(far).min() >= 0
 
 
+def rare_claims(strength):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(12000, 4))
+    X[:, 3] = np.arange(len(X)) < 60  # a level that happens to have no claim
+    mean = 0.04 * np.exp(strength * (np.sin(2 * X[:, 0]) + X[:, 1]))
+    return X, random.poisson(mean) * (1 - X[:, 3]), mean
+
+
+def test_rare_claims_are_priced_alike_by_each_seed_and_never_at_nothing():
+    X, y, mean = rare_claims(0.4)
+    one, other = (nl.NetRegressor(random_state=s, n_jobs=1).fit(X, y).predict(X) for s in (0, 1))
+    assert np.mean(abs(np.log(one / other)) > 0.1) < 0.05
+    assert np.corrcoef(np.log(one), np.log(mean))[0, 1] > 0.85
+    assert np.min(one / mean) > 0.1
+
+
+def test_rare_events_that_are_predictable_get_deep_networks():
+    X, y, _ = rare_claims(2)
+    model = nl.NetRegressor(effort="fast", random_state=0, n_jobs=1).fit(X, y)
+    assert len(model.config_.hidden_layer_sizes) > 1
+
+
 def test_a_target_that_happened_to_be_positive_goes_on_below_zero():
     X = np.random.default_rng(0).uniform(0, 10, (1000, 1))
     model = nl.NetRegressor(**QUICK).fit(X, 2 * X[:, 0])
@@ -139,6 +161,16 @@ def test_nothing_overflows(curves):
     model = nl.NetRegressor(hidden_layer_sizes=(), curves=curves, loss="poisson", n_jobs=1)
     predicted = model.fit(X, (y > 600) * 1.0).predict(1e12 * X)
     assert np.isfinite(predicted.astype(np.float32)).all()
+
+
+def test_the_additive_model_finds_each_curve():
+    random = np.random.default_rng(0)
+    X = random.uniform(-2, 2, (8000, 3))
+    mean = np.exp(np.sin(2 * X[:, 0]) - X[:, 1] ** 2 / 2)
+    model = nl.NetRegressor(hidden_layer_sizes=(), curves=True, loss="poisson", **QUICK)
+    assert np.std(np.log(model.fit(X, random.poisson(mean)).predict(X) / mean)) < 0.12
+    a, b, c, d = np.log(model.predict([[0, 0, 0], [1, 0, 0], [0, 1, 1], [1, 1, 1]]))
+    assert b - a == pytest.approx(d - c, abs=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,8 @@ MANY_CLASSES = 5
 MOST_SMOOTHED_CLASSES = 100  # smoothed targets take a number for each row and class
 ALL_BINS = 2400  # each step updates every knot, so wide tables get fewer
 FEWEST_BINS = 16
+ADDITIVE_BINS = 48  # these curves are read by people, and finer ones wobble
+BINS_FOR_RARE_EVENTS = 24  # few events cannot shape a finer curve
 
 EXPECTED_ROWS = 10_000  # the size of table whose defaults `partial_fit` follows
 INCREMENTAL_BATCH_SIZE = 64
@@ -43,6 +45,12 @@ def ensemble(chosen: Data, head: Head, n_rows: int) -> list[Config]:
     if n_rows < TINY:  # with a step or two an epoch, the usual rate would never settle
         shared["batch_size"] = 16
         rate *= (n_rows / TINY) ** 0.75
+    if chosen.get("hidden_layer_sizes") == ():
+        shared["bins"] = min(stages[0].bins, ADDITIVE_BINS)
+    if head.rarity:  # the smoothing keeps a level without events from a prediction of zero
+        shared |= {"bins": BINS_FOR_RARE_EVENTS, "label_smoothing": 0.005}
+    if chosen.get("monotonic_cst") and head.task == "regression":
+        shared["dropout"] = 0.0  # weights of one sign cannot cancel its noise
     if chosen.get("effort") == "fast":
         stages = [replace(stages[0], max_iter=-(-stages[0].max_iter * 2 // 3))]
         shared["n_networks"] = 2

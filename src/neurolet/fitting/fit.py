@@ -16,6 +16,7 @@ from neurolet.fitting.forward import fit_in_time
 from neurolet.fitting.incremental import train_on_batch
 from neurolet.fitting.leaks import leaking_columns
 from neurolet.fitting.progress import progress_bar
+from neurolet.fitting.rare import train_cautiously
 from neurolet.fitting.table import Table, TrainingData, keep_totals
 from neurolet.fitting.unseen import answer_as_commonest
 from neurolet.model.config import Config
@@ -76,7 +77,8 @@ def fit(
 
 def _train(data: TrainingData, config: Config, run: Run) -> FittedModel:
     train = train_classical if config.classical else train_ensemble
-    return _finish(data, *train(data, config, run))
+    cautious = None if config.classical else train_cautiously(data, config, run)
+    return _finish(data, *cautious or train(data, config, run))
 
 
 def _fit_encoder(summary: Summary, config: Config) -> Encoder:
@@ -180,7 +182,8 @@ def _refuse_if_worse_than_constant(table: Table, ensemble: Ensemble) -> None:
     learned = np.flatnonzero(table.folds != 0)
     weights = table.weights_of(learned)
     chances = None if weights is None else weights / weights.sum()
-    rows = np.random.default_rng(0).choice(learned, CHECKED_ROWS, p=chances)
+    n_rows = int(CHECKED_ROWS * (1 + min(table.head.rarity, 20) ** 2))  # to hold enough events
+    rows = np.random.default_rng(0).choice(learned, n_rows, p=chances)
     inputs, targets, _ = table.some(rows)
     logits = np.tensordot(ensemble.mixing, ensemble.member_logits(inputs), 1)
     loss, constant = (

@@ -50,7 +50,7 @@ class Trainer:
         self.engine = Engine(net, config.batch_size, n_jobs)
         self.descent = Descent(
             self.engine,
-            Adam(config.learning_rate_init, 0.9, 0.985, weight_decay=config.weight_decay),
+            Adam(config.learning_rate_init, 0.9, 0.985, config.epsilon, config.weight_decay),
             net.training_state,
             config.batch_size,
             schedule=warm_cosine,
@@ -123,7 +123,7 @@ class Trainer:
 
     def finish(self) -> Network:
         """The network with its best epoch's weights, and without the optimizer's state."""
-        if self.best is not None:
+        if self.best is not None and self.config.keeps_best:
             self.net.parameters[:] = self.best
         self.net.training_state = {}
         return self.net

@@ -23,10 +23,18 @@ def piles_up(values: np.ndarray) -> bool:
     return bool((skewed | (zeros > MANY_ZEROS)).all())
 
 
+def rarity_of(values: np.ndarray) -> float:
+    """The deviation over the mean, if most targets are zero; else 0."""
+    if not 0 < np.count_nonzero(values > 0) < values.size / 2:
+        return 0.0
+    sizes = abs(values)
+    return float((sizes / np.maximum(sizes.mean(axis=0), 1e-300)).std())
+
+
 def deviance_for(values: np.ndarray) -> str:
     """Tweedie's for costs that are mostly zero, whose few large values Poisson's would chase."""
-    positive = values[values > 0]
-    if not 0 < len(positive) < values.size / 2:
+    if not rarity_of(values):
         return "poisson"
+    positive = values[values > 0]
     are_counts = (positive % 1 == 0).all() and np.median(positive) <= LARGEST_USUAL_COUNT
     return "poisson" if are_counts else "tweedie"

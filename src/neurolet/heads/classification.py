@@ -114,14 +114,6 @@ class Classification(Head):
         weights = [checks.number("class_weight", class_weight.get(label, 1)) for label in labels]
         return np.array(weights)[classes]
 
-    def smooth(self, targets: np.ndarray, weights: np.ndarray | None, share: float) -> np.ndarray:
-        """Towards the classes' frequencies, not equal shares, so that rare ones stay rare."""
-        if not share:
-            return targets
-        targets = self.expand(targets)
-        frequencies = np.average(targets, axis=0, weights=weights).astype(targets.dtype)
-        return (1 - share) * targets + share * frequencies
-
     def values(self, logits: np.ndarray) -> np.ndarray:
         return self.mean(logits)
 

@@ -30,6 +30,7 @@ class Head(ABC):
 
     task: ClassVar[str]  # "regression" or "classification": which defaults and estimator apply
     loss: Loss
+    rarity: float = 0.0  # of amounts that are mostly zero, the deviation over the mean; else 0
     labels: np.ndarray  # of the columns of `values`
 
     def __init_subclass__(cls) -> None:
@@ -146,8 +147,12 @@ class Head(ABC):
         raise ValueError("class_weight is for classification, but the task is regression")
 
     def smooth(self, targets: np.ndarray, weights: np.ndarray | None, share: float) -> np.ndarray:
-        """The targets to train on, under label smoothing."""
-        return targets
+        """Label smoothing: towards the mean, not equal shares, so that rare classes stay rare."""
+        if not share:
+            return targets
+        targets = self.expand(targets)
+        mean = np.average(targets, axis=0, weights=weights).astype(targets.dtype)
+        return (1 - share) * targets + share * mean
 
     def calibration(
         self, logits: np.ndarray, targets: np.ndarray, weights: np.ndarray

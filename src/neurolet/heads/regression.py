@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurolet import checks
-from neurolet.heads.amounts import deviance_for, piles_up
+from neurolet.heads.amounts import deviance_for, piles_up, rarity_of
 from neurolet.heads.head import Head
 from neurolet.heads.losses import REGRESSION_LOSSES
 from neurolet.heads.metrics import Scores, Statistics
@@ -28,6 +28,7 @@ class Regression(Head):
     scale: np.ndarray
     loss: Loss
     flat: bool  # y was 1-D
+    rarity: float = 0.0
 
     task = "regression"
 
@@ -73,7 +74,8 @@ class Regression(Head):
             scale = np.quantile(distances, 0.7, axis=0)
             scale = np.where(scale > 0, scale, distances.mean(axis=0))
         checks.finite("the spread of y", scale, float)
-        return cls(centre, np.where(scale > 0, scale, 1.0), loss, as_array(y).ndim == 1)
+        rarity = rarity_of(values) if kind.output == "exp" and kind.estimates_mean else 0.0
+        return cls(centre, np.where(scale > 0, scale, 1.0), loss, as_array(y).ndim == 1, rarity)
 
     def per(self, exposure: float) -> Self:
         """The head for rates, where rows have about this exposure."""
@@ -205,7 +207,8 @@ class Regression(Head):
         centre, scale = checks.finite("the target's scale", [data["centre"], data["scale"]], float)
         if centre.ndim != 1 or (data["flat"] and len(centre) != 1) or (scale <= 0).any():
             raise ValueError("the target's scale has the wrong shape or sign")
-        return cls(centre, scale, Loss(**data["loss"]), bool(data["flat"]))
+        rarity = checks.number("the target's rarity", data.get("rarity", 0))
+        return cls(centre, scale, Loss(**data["loss"]), bool(data["flat"]), rarity)
 
 
 def _variance(statistics: Statistics) -> np.ndarray:

@@ -23,7 +23,9 @@ class Config:
         bins: the most pieces in a curve.
         one_hot_limit: a category with more levels is embedded.
         first_layer_rate: the first layer's multiple of the learning rate.
-        label_smoothing: the share of each label that is moved to the classes' frequencies.
+        label_smoothing: the share of each label that is moved to the targets' mean.
+        epsilon: Adam's.
+        keeps_best: whether each network goes back to its best epoch, or stays at its last.
         overfitting: a network stops once its validation loss is this times its best.
         underfitting: `next_stage` is tried if the second half of a run divides the loss by this.
         next_stage: a larger, longer run.
@@ -65,6 +67,8 @@ class Config:
     one_hot_limit: int = 8
     first_layer_rate: float = 1.0
     label_smoothing: float = 0.0
+    epsilon: float = 1e-8
+    keeps_best: bool = True
     overfitting: float = math.inf
     underfitting: float = math.inf
     next_stage: "Config | None" = None

@@ -33,6 +33,7 @@ AGE_POWERS = np.array([0.25, 0.5, 0.75, 1])
 LEAST_AGEING = 0.02  # at the age of the last rows that were tried
 N_KNOTS = 9
 MOST_CURVES = 8
+EVENT_SIZES = np.geomspace(1e-3, 1e5, 50)  # in means of the target
 LEVELS = (1 - np.cos(np.linspace(0, np.pi, 201))) / 2  # closer together in the tails
 
 
@@ -44,6 +45,7 @@ class Intervals:
     `knots` is (curves, N_KNOTS): quantiles of the first outputs' predictions.
     `ageing` is (source, rate, power): where that parsed number is a time, and `age` past the end
     of training, the scale is multiplied by 1 + rate × age ** power.
+    `event_sizes` are for counts and costs, which are 0 with a chance of exp(-prediction / size).
     """
 
     networks: list[Network]
@@ -52,6 +54,7 @@ class Intervals:
     levels: np.ndarray
     quantiles: np.ndarray
     ageing: tuple[int, float, float] | None = None
+    event_sizes: np.ndarray | None = None
 
     @classmethod
     def fit(cls, ensemble: Ensemble, head: Head, parsed: Parsed, held_out: HeldOut) -> Self:
@@ -76,7 +79,9 @@ class Intervals:
             networks, logs = _learn_sizes(ensemble, inputs, abs(residuals) / unit, weights)
         scales = unit * (np.exp(logs) + WIDENING * beyond)
         levels, quantiles = _conformal_quantiles(residuals / scales, weights)
-        return cls(networks, knots, unit, levels, _blurred(quantiles))
+        has_zeros = head.output == "exp" and not targets.all()
+        sizes = np.array([*map(_event_size, predicted.T, targets.T)]) if has_zeros else None
+        return cls(networks, knots, unit, levels, _blurred(quantiles), event_sizes=sizes)
 
     def aged(
         self,
@@ -134,6 +139,8 @@ class Intervals:
                 scales *= 1 + rate * np.fmax(ages, 0) ** power
             scales *= ensemble.encoder.exposures(part.numbers) > 0
             bounds[:, rows] = [head.in_units(predicted + scales * offset) for offset in offsets]
+            if self.event_sizes is not None:  # a bound just above a likely zero would miss it
+                bounds[0, rows] *= predicted > -np.log(tail) * self.event_sizes
         return bounds.transpose(1, 2, 0)
 
     def _scales(
@@ -194,7 +201,15 @@ class Intervals:
                 checks.number("the intervals' ageing", rate),
                 checks.number("the intervals' ageing", power, below=2, positive=True),
             )
-        return cls(networks, knots, unit, levels, quantiles, ageing or None)
+        if (sizes := data.get("event_sizes")) is not None:
+            sizes = checks.finite("the intervals' event sizes", sizes, float).reshape(n_outputs)
+        return cls(networks, knots, unit, levels, quantiles, ageing or None, sizes)
+
+
+def _event_size(predicted: np.ndarray, targets: np.ndarray) -> float:
+    """The one that gives as many zeros as there are."""
+    zeros = np.exp(-predicted / EVENT_SIZES[:, None]).mean(axis=1)
+    return float(np.interp(np.mean(targets == 0), zeros, EVENT_SIZES)) * (not targets.all())
 
 
 def _within(parsed: Parsed, ends: np.ndarray) -> Parsed:
