@@ -2,8 +2,10 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from multiprocessing import parent_process
 from numbers import Integral
@@ -11,6 +13,8 @@ from typing import Self, TypeVar
 
 Result = TypeVar("Result")
 DASK_MARK = "MALLOC_TRIM_THRESHOLD_"  # Dask sets this variable along with OMP_NUM_THREADS
+CELLS_FOR_A_THREAD = 2**19
+_row_threads = ContextVar("row_threads", default=1)
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -99,3 +103,31 @@ class Team:
             abort()
             raise
         return result
+
+
+@contextmanager
+def row_threads(n_jobs: int | None) -> Iterator[None]:
+    """Within this block, `over_rows` may use so many threads."""
+    token = _row_threads.set(count_threads(n_jobs))
+    try:
+        yield
+    finally:
+        _row_threads.reset(token)
+
+
+def over_rows(work: Callable[[slice], object], n_rows: int, width: int, cells: int = 2**16) -> None:
+    """Call `work` on runs of rows of about so many `cells`, which stay in the cache."""
+    step = cells // max(width, 1) + 1
+    if n_rows <= step:
+        work(slice(0, n_rows))
+        return
+    starts = list(range(0, n_rows, step))
+    n_threads = min(_row_threads.get(), n_rows * width // CELLS_FOR_A_THREAD + 1)
+
+    def share(thread: int) -> None:
+        for i in range(len(starts) * thread // n_threads, len(starts) * (thread + 1) // n_threads):
+            for start in starts[i : i + 1]:  # none, once aborted
+                work(slice(start, start + step))
+
+    with Team(n_threads) as team:
+        team.run(share, abort=starts.clear)

@@ -55,18 +55,24 @@ def _scaled(x: float, centre: float, scale: float, bend: float) -> float:
 
 
 @inlined
-def _place(x: float, knots: np.ndarray, first: int, count: int) -> float:
-    """Knot index plus fraction, in [0, count - 1], by a bisection with no branch to mispredict."""
-    one = np.uint64(1)
-    low = np.uint64(first)
-    span = np.uint64(count - 1)
-    while span > one:
-        half = span >> one
-        low += half & (np.uint64(0) - np.uint64(knots[low + half] <= x))
+def _place(xs: np.ndarray, n_rows: int, knots: np.ndarray, first: int, count: int) -> None:
+    """Replace each of `xs[0, :n_rows]` by its knot index plus fraction, in [0, count - 1].
+
+    The rows bisect in step, so the processor need not wait for, or guess, any one comparison.
+    """
+    for r in range(n_rows):
+        xs[1, r] = first
+    span = count - 1
+    while span > 1:
+        half = span >> 1
+        for r in range(n_rows):
+            xs[1, r] += half * (knots[np.uint64(np.int64(xs[1, r]) + half)] <= xs[0, r])
         span -= half
-    fraction = (x - knots[low]) / (knots[low + one] - knots[low])
-    fraction = fraction if fraction > 0.0 else 0.0
-    return np.int64(low - first) + (fraction if fraction < 1.0 else 1.0)
+    for r in range(n_rows):
+        low = np.uint64(np.int64(xs[1, r]))
+        fraction = (xs[0, r] - knots[low]) / (knots[low + np.uint64(1)] - knots[low])
+        fraction = fraction if fraction > 0.0 else 0.0
+        xs[0, r] = xs[1, r] - first + (fraction if fraction < 1.0 else 1.0)
 
 
 @inlined
@@ -98,6 +104,7 @@ def encode_rows(
     `run` is `plain_run(features)`.
     """
     n_infinite = 0
+    xs = np.empty((2, ROWS_IN_CACHE))
     for start in range(0, n_rows, ROWS_IN_CACHE):
         stop = min(start + ROWS_IN_CACHE, n_rows)
         for row in range(start, stop):
@@ -141,11 +148,13 @@ def encode_rows(
                     if operation == SCALED:
                         dense[row, slot] = _scaled(x, centre, scale, feature.bend)
                     elif operation == CURVE:
-                        positions[row, slot] = _place(
-                            x if x == x else centre, constants, first, count
-                        )
+                        xs[0, row - start] = x if x == x else centre
                     elif operation == WAVE:
                         dense[row, slot] = math.cos((x - centre) / scale) if x == x else 0.0
                     else:
                         dense[row, slot] = x != x
+            if operation == CURVE:
+                _place(xs, stop - start, constants, np.int64(first), np.int64(count))
+                for row in range(start, stop):
+                    positions[row, slot] = xs[0, row - start]
     return n_infinite

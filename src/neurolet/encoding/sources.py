@@ -10,6 +10,7 @@ import numpy as np
 
 from neurolet.io import forks
 from neurolet.io.cells import Cells, cells_of
+from neurolet.parallel import over_rows
 
 _NUMPY_FLOATS = {np.dtype(np.float32), np.dtype(np.float64)}
 
@@ -80,10 +81,13 @@ def sparse_rows(matrix: Any, first_row: int = 0) -> Any:
 def side_by_side(columns: Sequence[np.ndarray], rows: int, dtype: type) -> np.ndarray:
     """Columns as one row-major matrix, filled in blocks that stay in the cache."""
     matrix: np.ndarray = np.empty((rows, len(columns)), dtype)
-    for start in range(0, rows, 4096):
-        block = matrix[start : start + 4096]
+
+    def fill(part: slice) -> None:
+        block = matrix[part]
         for j, column in enumerate(columns):
-            block[:, j] = column[start : start + 4096]
+            block[:, j] = column[part]
+
+    over_rows(fill, rows, len(columns), 8192 * len(columns))
     return matrix
 
 

@@ -15,6 +15,7 @@ from neurolet.model.fitted import FittedModel
 
 NEVER = -1  # the fold of a row that every member learns from
 MOST_PARTS = 1000
+MOST_SORTED = 2**18  # rows of numbers; random folds of more are alike anyway
 REMEMBERED_GROUPS = 10_000  # a stream's later groups get their fold from a hash instead
 
 
@@ -95,12 +96,15 @@ def deal_folds(
 ) -> np.ndarray:
     """Deal the rows out in order of target. A class of one row is never held out."""
     n_rows = len(targets)
-    shuffled = random.permutation(n_rows)
-    order = shuffled[np.argsort(targets[shuffled, 0], kind="stable")]
+    classes = head.strata(targets)
+    order = random.permutation(n_rows)
+    if classes is not None or n_rows <= MOST_SORTED:
+        keys = targets[:, 0] if classes is None else classes.astype(np.int16)  # sorted by radix
+        order = order[np.argsort(keys[order], kind="stable")]
     hands = random.random((-(-n_rows // n_folds), n_folds)).argsort(axis=1)
     folds = np.empty(n_rows, np.int16)
     folds[order] = hands.ravel()[:n_rows]
-    if (classes := head.strata(targets)) is not None:
+    if classes is not None:
         folds[(np.bincount(classes) if counts is None else counts)[classes] == 1] = NEVER
     return folds
 

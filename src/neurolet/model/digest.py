@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurolet.encoding.encoder import Parsed
+from neurolet.parallel import over_rows
 
 SIZE = 2**24  # enough to tell tables apart, and too little to solve for their labels
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -29,11 +30,12 @@ class Digest(NamedTuple):
 def _row_hashes(parsed: Parsed, targets: np.ndarray) -> np.ndarray:
     """Values count as float32, so a trip through a text file changes none."""
     hashes = np.zeros(len(targets), np.uint64)
-    step = 2**16 // (parsed.numbers.shape[1] + parsed.codes.shape[1] + targets.shape[1]) + 1
-    for start in range(0, len(hashes), step):
-        rows = slice(start, start + step)
+
+    def hash_rows(rows: slice) -> None:
         cells = np.hstack([parsed.numbers[rows], parsed.codes[rows], targets[rows]])
         hashes[rows] = _cell_hashes(cells, np.arange(cells.shape[1])).sum(axis=1)
+
+    over_rows(hash_rows, len(hashes), parsed.numbers.shape[1] + parsed.codes.shape[1] + 1)
     if (matrix := parsed.sparse) is not None:
         sums = np.zeros(matrix.nnz + 1, np.uint64)
         np.cumsum(_cell_hashes(matrix.data, ~matrix.indices) * (matrix.data != 0), out=sums[1:])

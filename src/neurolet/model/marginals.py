@@ -145,6 +145,8 @@ def range_of_others(numbers: np.ndarray, ends: np.ndarray) -> np.ndarray:
 
     A training row is about as far beyond this as it would be beyond the range if it were new.
     """
+    if len(numbers) > 2**16:  # then hardly any new row is beyond the range
+        return ends
     inner = np.full(ends.shape, np.nan)
     for end, next_value, extreme in zip(ends, inner, (np.fmin, np.fmax), strict=True):
         counts = np.zeros(len(end), int)
