@@ -73,8 +73,9 @@ def test_a_level_in_another_form_is_that_level(learned, given):
 def test_what_training_told_apart_or_never_saw_is_no_level():
     assert codes(fitted(["mW", "MW"]), ["mw", "kW", None]) == [0, 0, 0]
     assert codes(fitted([BIG + 1, BIG + 9], ["a"]), [BIG]) == [0]
-    with pytest.raises(ValueError, match="'a'.*lost the digits"):
-        fitted([BIG, BIG + 1], ["a"]).parse({"a": np.array([BIG + 1], float)})
+    for first, dtype in ((BIG, float), (2**24, np.float32)):
+        with pytest.raises(ValueError, match="'a'.*lost the digits"):
+            fitted([first, first + 1], ["a"]).parse({"a": np.array([first + 1], dtype)})
 
 
 def test_a_recoded_column_is_refused_but_new_levels_are_not():
@@ -192,3 +193,10 @@ def test_another_unit_at_prediction_is_refused(form, other):
     assert encoder.parse({"a": [form.format(5), "5"]}).numbers.tolist() == [[5], [5]]
     with pytest.raises(ValueError, match="several units"):
         encoder.parse({"a": other})
+
+
+def test_a_recoded_column_is_reported_by_the_checks_that_look_for_one():
+    X = {"kind": ["basic", "plus", "top"] * 40, "size": np.arange(120.0)}
+    model = nl.NetRegressor(hidden_layer_sizes=()).fit(X, np.arange(120) % 7)
+    recoded = X | {"kind": ["1", "2", "3"] * 40}
+    assert model.out_of_range(recoded).all() and model.drift(recoded)["kind"].drifted

@@ -163,12 +163,12 @@ class Encoder(Layout):
         columns = [replace(c, spelling=spellings.get(c.name, c.spelling)) for c in self.listed]
         return Encoder(columns, self.named, self.blocks)
 
-    def parse(self, X: Any) -> Parsed:
+    def parse(self, X: Any, allow_recoded: bool = False) -> Parsed:
         """Read the used columns: by name from frames and dicts, by position from arrays."""
         if self._worded:
-            return self._parser.parse(X)._replace(sparse=self._tokens(X))
+            return self._parser.parse(X, allow_recoded)._replace(sparse=self._tokens(X))
         if not self._n_unlisted:
-            return self._parser.parse(X)
+            return self._parser.parse(X, allow_recoded)
         source = source_of(X)
         rows = source.shape[0]
         matrix = source.matrix

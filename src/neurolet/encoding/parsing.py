@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 from datetime import datetime
-from functools import cached_property
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from neurolet.encoding.matching import Levels
 from neurolet.encoding.sources import (
     Source,
     infinity_error,
@@ -17,16 +17,13 @@ from neurolet.encoding.sources import (
     side_by_side,
     source_of,
 )
-from neurolet.io.cells import Cells, cells_of, level_of
+from neurolet.io.cells import Cells, cells_of
 from neurolet.io.column import Column
-from neurolet.io.kinds import CATEGORY, DATE, NUMBER, is_missing
-from neurolet.io.spellings import EPOCH, PLAIN, as_number
+from neurolet.io.kinds import CATEGORY, DATE, NUMBER
+from neurolet.io.spellings import EPOCH, PLAIN
 from neurolet.io.zones import LOCAL
 
 _PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64})
-# A column with few levels has been recoded if so many rows repeat others, and none is known.
-_FEW_LEVELS = 20
-_MANY_ROWS = 50
 
 
 class Parsed(NamedTuple):
@@ -49,7 +46,7 @@ class Parser:
         self._has_dates = any(column.kind == DATE for column in self._numbers)
         self._number_names = [column.name for column in self._numbers]
 
-    def parse(self, X: Any) -> Parsed:
+    def parse(self, X: object, allow_recoded: bool = False) -> Parsed:
         if type(X) is dict and self.names and (row := self._parse_row(X)):
             return row
         source = source_of(X)
@@ -58,10 +55,12 @@ class Parser:
         split = len(self._numbers)
         numbers = self._parse_numbers(source, positions[:split])
         refuse_infinity(numbers, self._number_names)
-        codes = [
-            levels.codes(source.cells(j, levels.column.name))
-            for levels, j in zip(self._categories, positions[split:], strict=True)
-        ]
+        codes = []
+        for levels, j in zip(self._categories, positions[split:], strict=True):
+            cells = source.cells(j, levels.column.name)
+            if cells.texts is None:
+                refuse_infinity(cells.values[:, None], [levels.column.name])
+            codes.append(levels.codes(cells, allow_recoded))
         return Parsed(numbers, side_by_side(codes, source.shape[0], np.int32))
 
     def _parse_numbers(self, source: Source, positions: Sequence[int]) -> np.ndarray:
@@ -80,7 +79,7 @@ class Parser:
         ]
         return side_by_side(columns, source.shape[0], np.float64)
 
-    def _parse_row(self, row: dict[Any, Any]) -> Parsed | None:
+    def _parse_row(self, row: dict) -> Parsed | None:
         """The quick way for a dict of single values; None if it is anything else."""
         numbers = []
         codes = []
@@ -108,84 +107,6 @@ class Parser:
         return Parsed(np.array([numbers], np.float64), np.array([codes], np.int32))
 
 
-class Levels:
-    """Finds a category's codes: by `Column.code_of`, and for numbers through their rounding."""
-
-    def __init__(self, column: Column) -> None:
-        self.column = column
-
-    def codes(self, cells: Cells) -> np.ndarray:
-        if cells.texts is None:
-            refuse_infinity(cells.values[:, None], [self.column.name])
-        texts, index = cells.indexed()
-        values: Sequence[object] = texts
-        if cells.texts is None:
-            number = float if cells.values.dtype.kind == "f" and cells.kind == NUMBER else str
-            values = [number(text) if text else "" for text in texts]
-        codes = np.array([*map(self.code_of, values), self.column.codes[""]], np.int32)
-        if len(index) >= _MANY_ROWS and not self.column.has_words:
-            self._refuse_recoded(texts, index, codes)
-        return codes[index]
-
-    def code_of(self, value: object) -> int:
-        if isinstance(value, float | np.floating) and abs(float(value)) >= 2**24:
-            # So large a float may stand for several whole numbers.
-            dtype = np.float32 if isinstance(value, np.float32) else np.float64
-            if self._rounded[dtype].get(float(value)) == 0:
-                raise ValueError(
-                    f"column {self.column.name!r}: the float {value:.0f} has lost the digits that "
-                    "tell its categories apart; give them as integers or text"
-                )
-        return self.column.code_of(value) or (self._code_by_rounding(value) if self._numbers else 0)
-
-    def _code_by_rounding(self, value: object) -> int:
-        """0.1 in float32 is 0.10000000149, whether that side is training or this value."""
-        try:
-            number = float(level_of(value))
-        except ValueError:
-            return 0
-        for dtype, codes in self._rounded.items():
-            rounded = float(dtype(number)) if abs(number) < np.finfo(dtype).max else math.nan
-            was_rounded = isinstance(value, float | np.floating) and rounded == number
-            if (code := codes.get(rounded)) and (was_rounded or self._were_rounded[dtype]):
-                return code
-        return 0
-
-    @cached_property
-    def _numbers(self) -> dict[int, float]:
-        numbers = (as_number(level, ".") for level in self.column.levels)
-        return {code: x for code, x in enumerate(numbers, 1) if x is not None and abs(x) < 1e38}
-
-    @cached_property
-    def _rounded(self) -> dict[type, dict[float, int]]:
-        """For each float type, the code of each level rounded to it; 0 where several meet."""
-        tables: dict[type, dict[float, int]] = {np.float64: {}, np.float32: {}}
-        for dtype, codes in tables.items():
-            for code, number in self._numbers.items():
-                rounded = float(dtype(number))
-                codes[rounded] = 0 if rounded in codes else code
-        return tables
-
-    @cached_property
-    def _were_rounded(self) -> dict[type, bool]:
-        levels = [(self.column.levels[code - 1], x) for code, x in self._numbers.items()]
-        return {t: all(level == level_of(t(x)) for level, x in levels) for t in self._rounded}
-
-    def _refuse_recoded(self, texts: list[str], index: np.ndarray, codes: np.ndarray) -> None:
-        known = [level for level in self.column.levels[: _FEW_LEVELS + 2] if level]
-        if not 2 <= len(known) <= _FEW_LEVELS or np.count_nonzero(codes == 0) < 2:
-            return
-        counts = np.bincount(index + 1, minlength=len(texts) + 1)[1:]
-        given = [i for i in np.flatnonzero(counts) if not is_missing(texts[i].strip())]
-        repeated = counts[given].sum() >= max(_MANY_ROWS, 2 * len(given))
-        if len(given) > 1 and repeated and not codes[given].any():
-            raise ValueError(
-                f"column {self.column.name!r} seems to be recoded: it has "
-                f"{[texts[i] for i in given[:5]]}, and none of the levels that the model learned, "
-                f"such as {known[:5]}; spell them as in training, or leave them missing"
-            )
-
-
 def positions_in(
     source: Source, names: list[str] | None, width: int, wanted: Sequence[int]
 ) -> Sequence[int]:
@@ -210,9 +131,8 @@ def _number(column: Column, value: object) -> float:
         return float(value)
     if column.kind == DATE and isinstance(value, datetime) and value == value:
         zone = column.spelling.zone
-        moment = (
-            value.astimezone(ZoneInfo(zone)) if value.tzinfo and zone not in ("", LOCAL) else value
-        )
+        converts = value.tzinfo and zone not in ("", LOCAL)
+        moment = value.astimezone(ZoneInfo(zone)) if converts else value
         return (moment.replace(tzinfo=None) - EPOCH).total_seconds()
     return _numbers(column, cells_of(column.name, [value]))[0]
 

@@ -24,8 +24,8 @@ from neurolet.io.kinds import (
     EMPTY,
     NUMBER,
     Spelling,
-    gaps_among,
     kind_of,
+    missing_among,
 )
 
 SAMPLE_ROWS = 2**15
@@ -78,7 +78,7 @@ class Summary:
     def counts(self, position: int) -> dict[str, int]:
         """How often each level of a category occurs; every kind of gap counts as ""."""
         counts = dict(self._counts.get(position, {}))
-        gaps = sum(counts.pop(word) for word in gaps_among(counts))
+        gaps = sum(counts.pop(word) for word in missing_among(counts))
         return counts | {"": gaps} if gaps else counts
 
     def columns(self, words: bool = False) -> list[Column]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from neurolet.encoding.encoder import Parsed
 from neurolet.explain.ranges import marginals_of
 from neurolet.model.fitted import FittedModel
 from neurolet.model.marginals import Marginals, describe_nonzeros, sampled_columns
@@ -33,7 +34,7 @@ def drift(model: FittedModel, X: object) -> dict[str, Drift]:
     """For each used column and for PREDICTION, largest first."""
     encoder = model.encoder
     marginals = marginals_of(model)
-    parsed = model.ensemble.parse(X)
+    parsed = X if isinstance(X, Parsed) else encoder.parse(X, allow_recoded=True)
     stored = np.hstack([marginals.quantiles, marginals.predictions])
     columns = sampled_columns(model.ensemble, model.head, parsed, MOST_ROWS)[: stored.shape[1]]
     n_predictions = marginals.predictions.shape[1]

@@ -41,7 +41,7 @@ def out_of_range(
 ) -> "np.ndarray | scipy.sparse.csr_array":
     """Which rows, or cells, hold a number out of range, a new level, or a first missing value."""
     encoder = model.encoder
-    numbers, codes, matrix = model.ensemble.parse(X)
+    numbers, codes, matrix = X if isinstance(X, Parsed) else encoder.parse(X, allow_recoded=True)
     complete = np.array([not encoder.columns[j].has_gaps for j in encoder.number_columns], bool)
     ends = training_range(encoder)
     learned = np.ones(codes.shape[1], bool)

@@ -112,7 +112,7 @@ def scalar(value: object) -> tuple[str, float]:
 def cells_of(name: str, column: Iterable) -> Cells:
     """Take a NumPy array, a list, or a pandas, polars or Arrow column."""
     library = type(column).__module__.partition(".")[0]
-    if isinstance(column, np.ndarray) and not np.any(getattr(column, "mask", False)):
+    if isinstance(column, np.ndarray) and not (hasattr(column, "mask") and np.any(column.mask)):
         return _from_numpy(name, np.asarray(column))
     if library == "pyarrow" and (forks.inherited_polars or ":" in str(getattr(column, "type", ""))):
         return _from_objects(name, column.to_pylist())  # type: ignore[attr-defined]

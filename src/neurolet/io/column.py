@@ -4,10 +4,10 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from neurolet.io.cells import level_of
-from neurolet.io.kinds import GAP_WORDS, Spelling
+from neurolet.io.kinds import MISSING_WORDS, Spelling
 from neurolet.io.spellings import as_boolean, as_moment, tidy
 
 MAX_COLUMNS = 100_000
@@ -43,7 +43,7 @@ class Column:
         trimmed = {tidy(level): code for level, code in reversed(codes.items())}
         if "" not in codes:  # pandas reads these two levels as missing
             return trimmed | codes | {"": codes.get("None") or codes.get("NA", 0)}
-        words = (*GAP_WORDS, "None", *self.spelling.missing)
+        words = (*MISSING_WORDS, "None", *self.spelling.missing)
         return dict.fromkeys(words, codes[""]) | trimmed | codes
 
     def code_of(self, value: object) -> int:
@@ -64,6 +64,7 @@ class Column:
         return codes
 
 
+@lru_cache(1024)
 def level_key(text: str) -> object:
     """What a level's spellings share: "00417" and "417.0", "TRUE" and "1", "Plus " and "plus"."""
     text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())

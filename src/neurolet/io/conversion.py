@@ -55,10 +55,10 @@ def as_levels(text: pl.Series, missing: Collection[str], levels: set[str] | None
     tidied = distinct.str.strip_chars()
     if (tidied.str.len_bytes() != tidied.str.len_chars()).any():
         tidied = tidied.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
-    words = [*kinds.GAP_WORDS, *missing]
+    words = [*kinds.MISSING_WORDS, *missing]
     if levels is None:
         short = tidied.filter(tidied.is_in(words) | (tidied.str.len_bytes() == 2))
-        levels = set(short) - set(kinds.gaps_among(set(short), missing))
+        levels = set(short) - set(kinds.missing_among(set(short), missing))
     absent = tidied.is_in([word for word in words if not word or word not in levels])
     tidied = tidied.set(absent, None) if absent.any() else tidied
     changed = tidied.ne_missing(distinct)

@@ -10,7 +10,15 @@ import polars as pl
 
 from neurolet.io.column import Column
 from neurolet.io.conversion import as_levels, as_values, kind_of_text, narrowed
-from neurolet.io.kinds import CATEGORY, DECIMALS, EMPTY, GAP_WORDS, NUMBER, AmbiguousError, Spelling
+from neurolet.io.kinds import (
+    CATEGORY,
+    DECIMALS,
+    EMPTY,
+    MISSING_WORDS,
+    NUMBER,
+    AmbiguousError,
+    Spelling,
+)
 from neurolet.io.spellings import as_number
 
 Schema = dict[str, type[pl.DataType]]
@@ -61,7 +69,7 @@ class TypeInference:
         self.decimal_comma = separator not in (",", None) and (self.given.decimal or shown) == ","
         schema: Schema = dict.fromkeys(names, pl.String)
         for name, column in zip(names, zip_longest(*rows, fillvalue=""), strict=False):
-            cells = set(column).difference(GAP_WORDS)
+            cells = set(column).difference(MISSING_WORDS)
             if _seem_grouped(cells, shown or "."):
                 self._doubted.add(name)
             hint = self._hint(name)

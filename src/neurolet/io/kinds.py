@@ -19,9 +19,9 @@ DECIMALS = (".", ",")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 # These mean a missing value in any column; the others only where it is not a category.
-GAP_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "?", "\\N")
+MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "?", "\\N")
 _MISSING_VALUES = frozenset(
-    [word.lower() for word in GAP_WORDS]
+    [word.lower() for word in MISSING_WORDS]
     + ["none", "nil", "nat", "-nan", "n.a.", "missing", ".", "..", "-", "--", "–", "—"]
     + ["#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"]
 )
@@ -68,10 +68,10 @@ def is_missing(text: str, missing: Collection[str] = ()) -> bool:
     return text.lower() in _MISSING_VALUES or text in missing
 
 
-def gaps_among(levels: Collection[str], missing: Collection[str] = ()) -> list[str]:
+def missing_among(levels: Collection[str], missing: Collection[str] = ()) -> list[str]:
     """The levels that mean a missing value. Beside EU and US, NA is a place."""
     is_place = "NA" in levels and any(re.fullmatch("(?!NA)[A-Z]{2}", level) for level in levels)
-    usual = (word for word in GAP_WORDS if word != "NA" or not is_place)
+    usual = (word for word in MISSING_WORDS if word != "NA" or not is_place)
     return [word for word in dict.fromkeys([*usual, *missing]) if word in levels]
 
 

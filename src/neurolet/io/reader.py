@@ -19,7 +19,7 @@ from neurolet.io.datasets import dataset_format, read_dataset
 from neurolet.io.dialect import ALIGNED, separator_named
 from neurolet.io.forks import require_polars_threads
 from neurolet.io.inference import Requests, TypeInference
-from neurolet.io.kinds import DATE_ORDERS, DECIMALS, GAP_WORDS, Spelling, option
+from neurolet.io.kinds import DATE_ORDERS, DECIMALS, MISSING_WORDS, Spelling, option
 from neurolet.io.names import Row, names_by_position, names_from_header, padded_header, used_width
 from neurolet.io.outline import Outline
 from neurolet.io.parquet import scan_parquet
@@ -38,7 +38,7 @@ _CHOICES: dict[str, tuple] = {
     "header": (True, False),
 }
 _CHOICES["header_rows"] = tuple(range(1, 10))
-_NULL_WORDS = frozenset(filter(None, GAP_WORDS))
+_NULL_WORDS = frozenset(filter(None, MISSING_WORDS))
 
 
 class Options(TypedDict, total=False):

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from neurolet.io.kinds import GAP_WORDS
+from neurolet.io.kinds import MISSING_WORDS
 
 ColumnKey = str | int  # a name, or a number from 0
 ColumnKeys = ColumnKey | Sequence[ColumnKey]
@@ -135,6 +135,6 @@ def _missing(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         return column.is_nan().fill_null(True)
     if column.dtype in (pl.Categorical, pl.Enum):  # the reader has already tidied plain text
-        words = [word for word in GAP_WORDS if word != "NA"]
+        words = [word for word in MISSING_WORDS if word != "NA"]
         return column.cast(pl.String).is_in(words).fill_null(True)
     return column.is_null()
