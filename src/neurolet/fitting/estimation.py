@@ -149,13 +149,11 @@ class Design:
         columns = np.hstack([firsts, below, below + 1, codes + starts[:-1]], dtype=np.int32)
         values = [np.ones((len(dense), 1)), dense, 1 - fractions, fractions, codes > 0]
         parts = np.hstack(values, dtype=np.float32).ravel(), columns.ravel()
-        ends = np.arange(0, columns.size + 1, columns.shape[1])
+        ends = np.arange(0, columns.size + 1, columns.shape[1], np.int64)
         matrix = scipy.sparse.csr_array((*parts, ends), (len(dense), starts[-1]))
         matrix.eliminate_zeros()
         if words is not None:
             matrix = scipy.sparse.hstack([matrix, words], "csr")
-        matrix.indptr = matrix.indptr.astype(np.int64)  # one type each, so as to compile once
-        matrix.indices = matrix.indices.astype(np.int64)
         targets, weights = _targets(encoder, self.head, chunk, self.rotating)
         targets = (targets.clip(*self.bounds) - self.centre) @ self.mixing
         weights = (weights / self.mean_weight).astype(np.float32)

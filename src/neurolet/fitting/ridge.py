@@ -7,14 +7,17 @@ import numpy as np
 import scipy
 
 from neurolet.kernels.compiler import compiled
+from neurolet.kernels.vectors import broadcast, lanes, load, spread, store
+from neurolet.network.memory import allocate
 
-N_FOLDS = 10
-STEPS = 25  # of conjugate gradients; more change the held-out error by under 0.1%
+N_FOLDS = 16  # they lie side by side in vector registers, so all cost about as much as one
+STEPS = 25  # of conjugate gradients; more did not lower the held-out error
 N_UPDATES = 4  # of the penalties
 TUNING_STEPS = 8  # between two updates
 MOST_CHANGE = 10  # of a penalty, in one update
-N_PROBES = 2
-SOLVED_AT_ONCE = 2**24  # coefficients
+FEWEST_PROBES = 2
+# By each fit, for a row in each fold. The last is for a row in none.
+IS_LEARNED = 1 - np.eye(N_FOLDS + 1, N_FOLDS, dtype=np.float32)
 
 
 class Problem(NamedTuple):
@@ -32,20 +35,23 @@ def tune(
     """Each group's penalty by MacKay's evidence updates, and the residuals.
 
     The updates need the number of well-determined coefficients in each group. That is a trace,
-    which is estimated by fitting random signs beside the targets.
+    which is estimated by fitting random signs in the places that the targets leave free.
     """
-    matrix, targets, weights, _ = problem
+    matrix, targets, weights, folds = problem
+    targets = targets[:, : N_FOLDS - FEWEST_PROBES]
+    n_outputs = targets.shape[1]
     n_rows = np.count_nonzero(weights)
-    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (len(weights), N_PROBES))
-    right = matrix.T @ np.hstack([signs * np.sqrt(weights)[:, None], targets * weights[:, None]])
+    shape = len(weights), N_FOLDS - n_outputs
+    signs = np.random.default_rng(0).integers(2, size=shape, dtype=np.int8) * 2 - 1
+    right = matrix.T @ np.hstack([targets * weights[:, None], signs * np.sqrt(weights)[:, None]])
     squares = matrix.power(2).T @ weights
-    whole = [problem._replace(folds=np.ones_like(problem.folds))]  # fold 0 leaves out no row
-    solution = np.zeros_like(right[:, None])
+    whole = [problem._replace(folds=np.full_like(folds, N_FOLDS))]
+    solution = None
     for update in range(N_UPDATES):
         n_steps = TUNING_STEPS * (1 if update else 2)
-        solution = _solve(whole, penalties[groups], squares, right[:, None], solution, n_steps)
-        probes, coefficients = np.hsplit(solution[:, 0], [N_PROBES])
-        shares = (right[:, :N_PROBES] * probes).mean(axis=1)
+        solution = _solve(whole, penalties[groups], squares, right, n_steps, solution)
+        coefficients = solution[:, :n_outputs]
+        shares = (right * solution)[:, n_outputs:].mean(axis=1)
         determined = np.bincount(groups, shares, len(penalties)).clip(0)
         sizes = np.bincount(groups, np.square(coefficients).mean(axis=1), len(penalties))
         residuals = targets - matrix @ coefficients
@@ -64,16 +70,14 @@ def fit_folds(problems: Iterable[Problem], penalties: np.ndarray) -> tuple[np.nd
         The (columns, folds, outputs) coefficients, and the (columns, folds) weighted sums of the
         columns' squares: for a column of 0 and 1, how many rows have it.
     """
-    right = squares = np.zeros(1, np.float32)
+    rights = squares = np.zeros(1, np.float32)
     for matrix, targets, weights, folds in problems:
-        shares = weights[:, None] * (folds[:, None] != np.arange(N_FOLDS))
+        shares = weights[:, None] * IS_LEARNED[folds]
         squares = squares + matrix.power(2).T @ shares
-        right = right + np.dstack([matrix.T @ (shares * y[:, None]) for y in targets.T])
+        rights = rights + np.array([matrix.T @ (shares * y[:, None]) for y in targets.T])
     # Each starts from zero. From the fit to all rows, it would keep some of the fold's targets.
-    solutions = [
-        _solve(problems, penalties, squares.mean(axis=1), part, np.zeros(part.shape, "f4"), STEPS)
-        for part in np.array_split(right, min(right.size // SOLVED_AT_ONCE + 1, right.shape[2]), 2)
-    ]
+    mean_squares = squares.mean(axis=1)
+    solutions = [_solve(problems, penalties, mean_squares, right, STEPS) for right in rights]
     return np.dstack(solutions), squares
 
 
@@ -82,29 +86,33 @@ def _solve(
     penalties: np.ndarray,
     squares: np.ndarray,
     right: np.ndarray,
-    start: np.ndarray,
     n_steps: int,
+    start: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Preconditioned conjugate gradients, on (columns, folds, outputs) right-hand sides."""
+    """Preconditioned conjugate gradients, for (columns, N_FOLDS) right-hand sides."""
     penalties = penalties.astype(np.float32)[:, None]
     scaling = 1 / (squares[:, None] + penalties)
+    direction = allocate(right.size, right.dtype)[: right.size].reshape(right.shape)
+    product = allocate(right.size, right.dtype)[: right.size].reshape(right.shape)
 
-    def times(vectors: np.ndarray) -> np.ndarray:
-        product = penalties * vectors
+    def multiply() -> None:
+        np.multiply(penalties, direction, out=product)
         for matrix, _, weights, folds in problems:
-            parts = matrix.indptr, matrix.indices, matrix.data
-            _add_gram_product(*parts, weights, folds, right.shape[2], vectors, product)
-        return product
+            parts = matrix.indptr, matrix.indices, matrix.data, weights, folds
+            _add_gram_product(*parts, IS_LEARNED.ravel(), direction.ravel(), product.ravel())
 
     def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return np.einsum("ij,ij->j", first, second) + np.float32(1e-20)
 
-    solution = start.reshape(len(start), -1).copy()
-    residual = right.reshape(solution.shape) - (times(solution) if start.any() else 0)
-    direction = scaling * residual
+    if start is not None:
+        direction[:] = start
+        multiply()
+    solution = direction.copy()
+    residual = right - product
+    direction[:] = scaling * residual
     size = dot(residual, direction)
     for _ in range(n_steps):
-        product = times(direction)
+        multiply()
         step = size / dot(direction, product)
         solution += step * direction
         residual -= step * product
@@ -113,33 +121,27 @@ def _solve(
         size = dot(residual, scaled)
         direction *= size / before
         direction += scaled
-    return solution.reshape(right.shape)
+    return solution
 
 
-@compiled
+@compiled(allocates=False)
 def _add_gram_product(
     starts: np.ndarray,
     columns: np.ndarray,
     values: np.ndarray,
     weights: np.ndarray,
     folds: np.ndarray,
-    n_outputs: int,
+    is_learned: np.ndarray,
     vectors: np.ndarray,
     product: np.ndarray,
 ) -> None:
-    """product += Xᵀ W X vectors, where a row counts for nothing in its own fold's vectors."""
-    width = vectors.shape[1]
-    sums = np.empty(width, np.float32)
+    """product += Xᵀ W X vectors, where a row counts for nothing in its own fold's vector."""
     for row in range(len(weights)):
-        sums[:] = 0
-        for place in range(starts[row], starts[row + 1]):
-            column = np.uint32(columns[place])
-            value = values[place] * weights[row]
-            for i in range(width):
-                sums[i] += value * vectors[column, i]
-        sums[folds[row] * n_outputs : (folds[row] + 1) * n_outputs] = 0
-        for place in range(starts[row], starts[row + 1]):
-            column = np.uint32(columns[place])
-            value = values[place]
-            for i in range(width):
-                product[column, i] += value * sums[i]
+        for lane in range(0, N_FOLDS, lanes(vectors)):
+            sums = spread(vectors, 0.0)
+            for place in range(starts[row], starts[row + 1]):
+                sums += broadcast(values, place) * load(vectors, columns[place] * N_FOLDS + lane)
+            sums *= broadcast(weights, row) * load(is_learned, folds[row] * N_FOLDS + lane)
+            for place in range(starts[row], starts[row + 1]):
+                at = columns[place] * N_FOLDS + lane
+                store(product, at, load(product, at) + broadcast(values, place) * sums)

@@ -53,7 +53,13 @@ class Column:
 
     def loose_code(self, text: str) -> int:
         """That of the one level with the same `level_key`; 0 if training told several apart."""
-        return self._codes_by_key.get(level_key(text), 0) if text.strip() else 0
+        is_possible = 0 < len(text.strip()) <= self._longest_spelling
+        return self._codes_by_key.get(level_key(text), 0) if is_possible else 0
+
+    @cached_property
+    def _longest_spelling(self) -> int:
+        """A generous bound, which saves respelling each long text of a column."""
+        return 2 * max(map(len, self.codes)) + 40
 
     @cached_property
     def _codes_by_key(self) -> dict[object, int]:
