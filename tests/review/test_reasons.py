@@ -111,6 +111,24 @@ def test_sparse_rows_are_explained_by_their_stored_cells(small, reloaded):
     assert not model.out_of_range(X).any() and model.out_of_range(-X[:5]).all()
 
 
+def test_a_text_is_one_column_beside_the_others(small):
+    random = np.random.default_rng(0)
+    words = np.array([f"w{a}{b}" for a in "abcdefghij" for b in "klmnopqrst"])
+    chosen = random.choice(words, (1500, 8))
+    X = pl.DataFrame({"note": list(map(" ".join, chosen)), "a": random.normal(size=1500)})
+    y = 4.0 * np.isin(chosen, words[:5]).any(axis=1) + X["a"].to_numpy()
+    model = nl.NetRegressor(**small).fit(X[:1000], y[:1000])
+    assert list(model.importance(X[1000:], y[1000:])) == ["note", "a"]
+    values, baseline, *_ = model.contributions(X[1000:])
+    assert baseline == pytest.approx(model.predict(model.typical_row())[0], abs=1e-4)
+    assert baseline + values.sum(axis=1) == pytest.approx(model.predict(X[1000:]), abs=1e-4)
+    assert np.corrcoef(values[:, 1], X["a"][1000:])[0, 1] > 0.95
+    assert not any(found.drifted for found in model.drift(X[1000:]).values())
+    assert model.drift(X[1000:].with_columns(note=pl.lit("wak wbl")))["note"].drifted
+    with pytest.raises(ValueError, match="as a number or a category"):
+        model.effect("note", X)
+
+
 def test_the_flag_names_what_training_never_showed(regressor, train):
     assert not regressor.out_of_range(train.X).any()
     odd = train.X[:5].with_columns(

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from inspect import cleandoc
-from itertools import zip_longest
-from statistics import fmean
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -29,7 +27,7 @@ from neurolet.model.diagnostics import Diagnostics
 from neurolet.model.ensemble import Ensemble
 from neurolet.model.rows import HeldOut
 from neurolet.model.shrinkage import Shrinkage
-from neurolet.training.history import History
+from neurolet.training.history import History, mean_curve
 from neurolet.training.perceptron import Perceptron
 from neurolet.training.run import Optimizer
 
@@ -342,12 +340,12 @@ class NetEstimator(ModelHolder):
     @property
     def loss_curve_(self) -> list[float]:
         """The networks' mean training loss in each epoch."""
-        return _mean_curve([history.loss for history in self.histories_])
+        return mean_curve([history.loss for history in self.histories_])
 
     @property
     def validation_curve_(self) -> list[float]:
         """The networks' mean validation loss in each epoch."""
-        return _mean_curve([history.validation_loss for history in self.histories_])
+        return mean_curve([history.validation_loss for history in self.histories_])
 
     @property
     def coef_(self) -> np.ndarray:
@@ -368,7 +366,3 @@ class NetEstimator(ModelHolder):
         columns = np.vstack([intercepts, values.T])
         each = columns[:, 0].tolist() if len(values) == 1 else columns
         return dict(zip(["(intercept)", *names], each, strict=True))
-
-
-def _mean_curve(curves: list[list[float]]) -> list[float]:
-    return [fmean(loss for loss in losses if loss is not None) for losses in zip_longest(*curves)]

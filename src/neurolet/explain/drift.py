@@ -13,7 +13,7 @@ from neurolet.model.marginals import Marginals, describe_nonzeros, sampled_colum
 PREDICTION = "(prediction)"
 MOST_ROWS = 2**15  # of a batch; the training sample is the smaller, and limits what can be told
 ODDS = 500  # the likelihood ratio, for each column, that keeps false alarms to about 1 batch in 100
-OVERFITTING = 0.1  # predictions for training rows can differ this much from those for new ones
+AVERAGING = 0.05  # how far the ensemble's predictions can be from its members' held-out ones
 FEWEST_NONZEROS = 30  # whose mean is near enough to normal
 
 
@@ -40,7 +40,8 @@ def drift(model: FittedModel, X: object) -> dict[str, Drift]:
     n_predictions = marginals.predictions.shape[1]
     # Levels are numbered by how often training saw them, which flatters the first ones.
     luck = [len(encoder.columns[j].levels) / marginals.n_rows for j in encoder.code_columns]
-    slack = np.r_[np.zeros(len(encoder.number_columns)), luck, [OVERFITTING] * n_predictions]
+    luck += [marginals.overfitting + AVERAGING] * n_predictions
+    slack = np.r_[np.zeros(len(encoder.number_columns)), luck]
     found = _against_quantiles(marginals, stored, columns, slack)
     if parsed.sparse is not None:
         found = np.hstack([found, _against_nonzeros(marginals, parsed.sparse)])

@@ -113,7 +113,7 @@ def column_cells(encoder: Encoder, parsed: Parsed, j: int) -> np.ndarray | None:
     """A column's values, if it is used and has just one in each row."""
     origins = encoder.number_columns, encoder.code_columns, encoder.sparse_columns
     for part, columns in zip(parsed, origins, strict=True):
-        if len(places := np.flatnonzero(columns == j)) == 1:
+        if len(places := np.flatnonzero(columns == j)) == 1 and not encoder.columns[j].has_words:
             cells = part[:, places]
             return (cells if isinstance(cells, np.ndarray) else cells.toarray())[:, 0] * 1.0
     return None

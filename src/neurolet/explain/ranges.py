@@ -26,14 +26,16 @@ def typical_row(model: FittedModel) -> dict[str, object]:
 
 
 def typical(encoder: Encoder) -> Parsed:
-    """Each number at its centre, each category at its commonest level, and no sparse value."""
+    """Each number at its centre, each category at its commonest level, and no text or sparse value."""
     numbers = training_range(encoder)[0]
     scaled = encoder.block(Scaled)
     numbers[encoder.sources(scaled)] = scaled.centres
     booleans = [encoder.columns[j].kind == BOOLEAN for j in encoder.number_columns]
     numbers = np.where(booleans, numbers.round(), numbers)
     zeros = scipy.sparse.csr_array((1, encoder.n_sparse)) if encoder.n_sparse else None
-    return Parsed(numbers[None], np.ones((1, len(encoder.code_columns)), np.int32), zeros)
+    coded = (encoder.columns[j] for j in encoder.code_columns)
+    codes = [column.code_of("") if column.has_words else 1 for column in coded]
+    return Parsed(numbers[None], np.array([codes], np.int32), zeros)
 
 
 def out_of_range(
@@ -91,7 +93,8 @@ def marginals_of(model: FittedModel) -> Marginals:
 def as_given(column: Column, value: float) -> object:
     """A parsed cell, back in the form that the user knows."""
     if column.kind == CATEGORY:
-        return (column.levels[int(value) - 1] or None) if value else "(other)"
+        level = column.levels[int(value) - 1] if value else "(other)"
+        return None if column.has_words else level or None
     if np.isnan(value):
         return None
     if column.kind == DATE:

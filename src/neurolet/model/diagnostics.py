@@ -26,7 +26,7 @@ class Diagnostics:
     @classmethod
     def of(cls, ensemble: Ensemble, head: Head, parsed: Parsed, held_out: HeldOut | None) -> Self:
         """For the training rows `parsed`, which `held_out.rows` index."""
-        diagnostics = cls(Marginals.of(ensemble, head, parsed))
+        diagnostics = cls(Marginals.of(ensemble, head, parsed, held_out))
         return diagnostics.assessed(ensemble, head, parsed, held_out) if held_out else diagnostics
 
     def assessed(self, ensemble: Ensemble, head: Head, parsed: Parsed, held_out: HeldOut) -> Self:

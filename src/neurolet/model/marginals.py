@@ -10,19 +10,21 @@ from neurolet import checks
 from neurolet.encoding.encoder import Encoder, Parsed
 from neurolet.heads.head import Head
 from neurolet.model.ensemble import Ensemble
-from neurolet.model.rows import slices, take
+from neurolet.model.rows import HeldOut, slices, take
 from neurolet.plain_data import Data
 
 SAMPLE_ROWS = 4096
 MOST_OUTPUTS = 32  # whose predictions are described
 # Slices of a sorted column, thinner at the ends so that a rare value is not lost.
 EDGES = (1 - np.cos(np.linspace(0, np.pi, 49))) / 2
+LEVELS = (EDGES[1:] + EDGES[:-1]) / 2
 
 
 @dataclass(frozen=True)
 class Marginals:
     """`quantiles` is (slices, parsed numbers and codes), each sorted by itself, NaN last.
-    `predictions` is the same for the first outputs.
+    `predictions` is the same for the first outputs, and `overfitting` their distance from the
+    held-out ones.
 
     `nonzeros` is (5, sparse columns): the share of rows that are not 0, those values' mean and
     deviation, and the lowest and highest value.
@@ -32,13 +34,20 @@ class Marginals:
     quantiles: np.ndarray
     predictions: np.ndarray
     nonzeros: np.ndarray
+    overfitting: float = 0.0
 
     @classmethod
-    def of(cls, ensemble: Ensemble, head: Head, parsed: Parsed) -> Self:
+    def of(cls, ensemble: Ensemble, head: Head, parsed: Parsed, held_out: HeldOut | None) -> Self:
         columns = sampled_columns(ensemble, head, parsed, SAMPLE_ROWS)
         n_inputs = parsed.numbers.shape[1] + parsed.codes.shape[1]
         quantiles, predictions = np.hsplit(columns[:, _places(columns.shape[1])].T, [n_inputs])
-        return cls(len(parsed.numbers), quantiles, predictions, describe_nonzeros(parsed.sparse))
+        overfitting = 0.0
+        if held_out and len(held_out.rows):
+            logits = held_out.logits[:: len(held_out.rows) // SAMPLE_ROWS + 1]
+            below = (head.mean(logits)[:, None, :MOST_OUTPUTS] <= predictions).mean(axis=0)
+            overfitting = round(abs(below.T - LEVELS).max().item(), 2)
+        nonzeros = describe_nonzeros(parsed.sparse)
+        return cls(len(parsed.numbers), quantiles, predictions, nonzeros, overfitting)
 
     @property
     def n_sampled(self) -> int:
@@ -85,7 +94,9 @@ class Marginals:
         codes = quantiles[:, n_numbers:]
         if not ((codes >= 0) & (codes <= most)).all() or (nonzeros[[0, 2]] < 0).any():
             raise ValueError("the columns' quantiles are out of range")
-        return cls(checks.whole("n_rows", data["n_rows"]), quantiles, predictions, nonzeros)
+        overfitting = checks.number("overfitting", data.get("overfitting", 0))
+        n_rows = checks.whole("n_rows", data["n_rows"])
+        return cls(n_rows, quantiles, predictions, nonzeros, overfitting)
 
 
 def sampled_columns(ensemble: Ensemble, head: Head, parsed: Parsed, most_rows: int) -> np.ndarray:
@@ -101,7 +112,7 @@ def sampled_columns(ensemble: Ensemble, head: Head, parsed: Parsed, most_rows: i
 
 
 def _places(n_sampled: int) -> np.ndarray:
-    return ((EDGES[1:] + EDGES[:-1]) / 2 * n_sampled).astype(int)
+    return (LEVELS * n_sampled).astype(int)
 
 
 def describe_nonzeros(matrix: "scipy.sparse.csr_array | None") -> np.ndarray:

@@ -1,6 +1,5 @@
 """The report's sections on how good the predictions are."""
 
-from itertools import zip_longest
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -13,6 +12,7 @@ from neurolet.model.outcomes import CONFIDENCE, STEP, Outcomes
 from neurolet.report.charts import Chart, with_legend
 from neurolet.report.markup import Row, figure, figures, note, number, section, shown, table, tag
 from neurolet.report.words import SCORES, about_scores, score_text
+from neurolet.training.history import mean_curve
 
 MOST_CLASSES = 30  # in a confusion matrix
 CALIBRATION_BINS = 10
@@ -188,11 +188,11 @@ def _of_numbers(outcomes: Outcomes, head: Head) -> list[Element]:
 
 def loss_figure(model: FittedModel) -> Element:
     histories = [member.history for member in model.members]
-    curves = {
-        "training": _mean_curve([history.loss for history in histories]),
-        "held out": _mean_curve([history.validation_loss for history in histories]),
+    means = {
+        "training": mean_curve([history.loss for history in histories]),
+        "held out": mean_curve([history.validation_loss for history in histories]),
     }
-    curves = {name: curve for name, curve in curves.items() if len(curve)}
+    curves = {name: np.array(curve) for name, curve in means.items() if curve}
     if not curves:
         return figure("Loss curves", tag("p", "The model has no record of its training."))
     # The first epochs are often far above the rest, and would flatten it.
@@ -207,7 +207,3 @@ def loss_figure(model: FittedModel) -> Element:
         chart.guide([np.median(best) + 1] * 2, chart.y.ends)
         caption += " The dashed line is their median best epoch."
     return figure("Loss curves", with_legend(chart, list(curves)), caption)
-
-
-def _mean_curve(curves: list[list[float]]) -> np.ndarray:
-    return np.array([np.nanmean(losses) for losses in zip_longest(*curves, fillvalue=np.nan)])

@@ -1,6 +1,8 @@
 """What happened in a training run."""
 
 from dataclasses import dataclass, field
+from itertools import zip_longest
+from statistics import fmean
 
 
 @dataclass
@@ -32,3 +34,8 @@ class History:
     def epochs_since_best(self) -> int:
         """The epochs since the least validation loss."""
         return 0 if self.best_epoch is None else len(self.validation_loss) - 1 - self.best_epoch
+
+
+def mean_curve(curves: list[list[float]]) -> list[float]:
+    """Each epoch's mean, over the curves that reach it."""
+    return [fmean(loss for loss in losses if loss is not None) for losses in zip_longest(*curves)]
