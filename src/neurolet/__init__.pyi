@@ -4,6 +4,7 @@ from .architecture.growth import grow as grow
 from .architecture.pruning import prune as prune
 from .estimators.classifier import NetClassifier as NetClassifier
 from .estimators.detector import NetDetector as NetDetector
+from .estimators.forecaster import NetForecaster as NetForecaster
 from .estimators.functions import fit_files as fit_files
 from .estimators.functions import load as load
 from .estimators.functions import shrink as shrink

@@ -87,5 +87,6 @@ def load_model(path: Path, jobs: int | None = None) -> "FittedModel":
 
     model = read_model(path)
     if not isinstance(model, FittedModel):
-        raise ValueError(f"{path} holds a bare Network, which knows no columns; use it from Python")
+        kind = "forecaster" if hasattr(model, "history") else "bare Network, which knows no columns"
+        raise ValueError(f"{path} holds a {kind}; use it from Python")
     return replace(model, parameters=model.parameters | {"n_jobs": jobs})

@@ -7,7 +7,9 @@ from numpy.typing import ArrayLike
 import neurolet
 from neurolet import checks
 from neurolet.estimators.base import NetEstimator
+from neurolet.estimators.forecaster import NetForecaster
 from neurolet.files import PathLike
+from neurolet.forecasting.forecaster import FittedForecaster
 from neurolet.model.file import ESTIMATORS, read_model
 from neurolet.model.fitted import FittedModel, fitted_model
 from neurolet.network.network import Network
@@ -24,7 +26,7 @@ def estimator_around(model: FittedModel) -> NetEstimator:
     return getattr(neurolet, ESTIMATORS[model.head.task])._around(model)
 
 
-def load(path: PathLike) -> NetEstimator | Network:
+def load(path: PathLike) -> NetEstimator | NetForecaster | Network:
     """Read a model file of any format version. No code from it is run.
 
     Args:
@@ -35,6 +37,8 @@ def load(path: PathLike) -> NetEstimator | Network:
     """
     model = read_model(path)
     try:
+        if isinstance(model, FittedForecaster):
+            return NetForecaster._around(model)
         return model if isinstance(model, Network) else estimator_around(model)
     except TypeError as error:
         raise ValueError(f"{path} is inconsistent: {error}") from error

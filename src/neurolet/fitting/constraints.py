@@ -145,12 +145,18 @@ def _ordered_units(encoder: Encoder, net: Network) -> tuple[np.ndarray, np.ndarr
     return np.append(scaled.columns, of_curves), units
 
 
+def column_position(names: list[str], parameter: str, key: object) -> int:
+    """Of the column that a parameter gives, by name or by position."""
+    if str(key) in names:
+        return names.index(str(key))
+    if not isinstance(key, Integral) or not 0 <= int(key) < len(names):
+        raise ValueError(f"{parameter} has {key!r}, which is not a column of X")
+    return int(key)
+
+
 def _position(encoder: Encoder, name: str, key: object, of_numbers: bool = True) -> int:
     names = [column.name for column in encoder.columns]
-    is_place = isinstance(key, Integral) and str(key) not in names and 0 <= int(key) < len(names)
-    if not is_place and str(key) not in names:
-        raise ValueError(f"{name} has {key!r}, which is not a column of X")
-    j = int(key) if is_place else names.index(str(key))  # type: ignore[call-overload]
+    j = column_position(names, name, key)
     if of_numbers and (j >= len(encoder.listed) or encoder.listed[j].kind == CATEGORY):
         kind = "a category" if j < len(encoder.listed) else "in a sparse matrix"
         raise ValueError(f"{name} needs a dense column of numbers, but {names[j]!r} is {kind}")

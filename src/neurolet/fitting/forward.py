@@ -6,13 +6,13 @@ The model itself still learns from all rows, the newest included.
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import cycle
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 
 from neurolet.encoding.encoder import Encoder
 from neurolet.fitting.checkpoint import Checkpoint, Run
+from neurolet.fitting.constraints import column_position
 from neurolet.fitting.dataset import InMemory
 from neurolet.fitting.estimation import estimate_again
 from neurolet.fitting.table import TrainingData
@@ -138,15 +138,6 @@ def _aged(model: FittedModel, data: TrainingData, forward: Forward) -> FittedMod
 def _dates(encoder: Encoder) -> list[int]:
     kinds = [encoder.columns[j].kind for j in encoder.number_columns]
     return [source for source, kind in enumerate(kinds) if kind == DATE]
-
-
-def column_position(names: list[str], parameter: str, key: object) -> int:
-    """Of the column that a parameter gives, by name or by position."""
-    if isinstance(key, Integral) and not isinstance(key, bool) and -len(names) <= key < len(names):
-        return int(key) % len(names)
-    if key not in names:
-        raise ValueError(f"{parameter} is {key!r}, which is not a column of X")
-    return names.index(key)
 
 
 def time_source(encoder: Encoder, key: str | int | None) -> int | None:

@@ -2,6 +2,7 @@
 
 from neurolet import checks
 from neurolet.files import PathLike
+from neurolet.forecasting.forecaster import FittedForecaster
 from neurolet.model.fitted import FittedModel, fitted_model
 from neurolet.model.migration import from_version_1
 from neurolet.network.network import Network
@@ -12,6 +13,7 @@ ESTIMATORS = {
     "regression": "NetRegressor",
     "detection": "NetDetector",
 }
+Model = FittedModel | FittedForecaster | Network
 _SYMPTOMS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
@@ -28,6 +30,9 @@ def save(model: object, path: PathLike) -> None:
     if isinstance(model, Network):
         kind = "Network"
         data = model.to_data()
+    elif isinstance(forecaster := getattr(model, "model_", model), FittedForecaster):
+        kind = "NetForecaster"
+        data = forecaster.to_data()
     else:
         fitted = fitted_model(model, "save")
         kind = ESTIMATORS[fitted.head.task]
@@ -35,17 +40,19 @@ def save(model: object, path: PathLike) -> None:
     write_data(kind, data, path, check=lambda contents: _model(contents, "the model"))
 
 
-def read_model(path: PathLike) -> FittedModel | Network:
+def read_model(path: PathLike) -> Model:
     return _model(read_data(path), path)
 
 
-def _model(contents: Contents, name: PathLike) -> FittedModel | Network:
+def _model(contents: Contents, name: PathLike) -> Model:
     kind, data, version = contents
-    if kind not in ("Network", *ESTIMATORS.values()):
+    if kind not in ("Network", "NetForecaster", *ESTIMATORS.values()):
         raise ValueError(f"{name} holds a {kind!r}, not a model")
     try:
         if kind == "Network":
             return _with_sound_state(Network.from_data(data))
+        if kind == "NetForecaster":
+            return FittedForecaster.from_data(data)
         model = FittedModel.from_data(from_version_1(data) if version == 1 else data)
         for net in model.ensemble.networks:
             _with_sound_state(net)

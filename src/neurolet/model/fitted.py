@@ -149,12 +149,13 @@ def fitted_model(model: object, caller: str = "this") -> FittedModel:
     """The FittedModel of an estimator, or itself."""
     if isinstance(model, FittedModel):
         return model
-    if not hasattr(type(model), "model_"):
+    fitted = model.model_ if hasattr(type(model), "model_") else None  # type: ignore[attr-defined]
+    if not isinstance(fitted, FittedModel):
         raise TypeError(
             f"{caller} takes a fitted NetClassifier or NetRegressor, not {type(model).__name__}; "
             "wrap a Network with as_estimator(net, X), or use from_sklearn or read_fann"
         )
-    return model.model_  # type: ignore[attr-defined]
+    return fitted
 
 
 def left_out(encoder: Encoder) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""Forecasting and simulation: networks that read their own earlier outputs."""
