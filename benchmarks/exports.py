@@ -1,10 +1,10 @@
 """Export each table's default and shrunk models, and run them as a user would.
 
-    python benchmarks/exports.py FOLDER [--tables NAME ...] [--parameters 1000]
+    python benchmarks/exports.py FOLDER [--tables NAME ...] [--parameters 1000] [--rows N]
 
 Differences are from Python, in probability or relative to the target's spread, on the test rows
-and on a copy of them with gaps and unseen categories. The integer model is calibrated on the
-training rows and judged on the test rows. Needs gcc and what cortex_m.py needs.
+and on a copy of them with missing values and unseen categories. The integer model is calibrated on
+the training rows and judged on the test rows. Needs gcc and what cortex_m.py needs.
 """
 
 import argparse
@@ -21,22 +21,21 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 from common import print_table
-from pandas.api.types import is_numeric_dtype
-from tables import evaluate, load_tables
+from tables import Split, evaluate, load_tables
 
 import neurolet as nl
 
 MOST_DAMAGED = 1000
+BATCH = 100  # rows given to ONNX Runtime at once
 DRIVER = r"""
 #include <stdio.h>
 #include <stdlib.h>
 #include "m.h"
-static char line[1000];
 static const char *text(void) {
-    line[0] = 0;
-    if (scanf("%999[^\n]", line) == EOF) exit(0);
-    getchar();
-    return line;
+    char *cell = 0;
+    size_t size = 0;
+    if (getdelim(&cell, &size, 0, stdin) < 0) exit(0);
+    return cell;
 }
 int main(void) {
     for (m_input in;;) {
@@ -47,17 +46,24 @@ int main(void) {
 """
 
 
-def damaged(X):
+def damaged(model, X):
     """Some rows again, with a fifth of their cells missing and some categories new."""
-    X, random = X[:MOST_DAMAGED].astype(object), np.random.default_rng(0)
-    for name in X:
-        if isinstance(X[name].dropna().iloc[0], str):
-            X.loc[random.random(len(X)) < 0.2, name] = "never seen"
+    X = X[:MOST_DAMAGED].astype(object)
+    random = np.random.default_rng(0)
+    for j in model.encoder_.code_columns:
+        X.iloc[random.random(len(X)) < 0.2, j] = "never seen"
     return X.mask(random.random(X.shape) < 0.2).infer_objects()
 
 
-def cells(column):
-    return column.astype(float) if is_numeric_dtype(column) else column.astype(object).fillna("")
+def cells(model, X):
+    """Each used column: a category's own text, or else numbers, such as a date's seconds."""
+    encoder = model.encoder_
+    names = np.array([column.name for column in encoder.columns])
+    texts = {
+        name: X[name].astype(object).fillna("").map(str) for name in names[encoder.code_columns]
+    }
+    numbers = zip(names[encoder.number_columns], encoder.parse(X).numbers.T, strict=True)
+    return dict(numbers) | {name: text.to_numpy(object) for name, text in texts.items()}
 
 
 def python_answers(model, X):
@@ -67,36 +73,43 @@ def python_answers(model, X):
 def onnx_answers(model, X, folder):
     nl.export(model, folder / "m.onnx")
     session = onnxruntime.InferenceSession(folder / "m.onnx")
-    feed = {item.name: cells(X[item.name]).to_numpy()[:, None] for item in session.get_inputs()}
-    return session.run(None, feed)[-1].reshape(len(X), -1)
+    feed = cells(model, X)
+    starts = range(0, len(X), BATCH)
+    batches = ({name: x[i : i + BATCH, None] for name, x in feed.items()} for i in starts)
+    return np.concatenate([session.run(None, batch)[-1] for batch in batches]).reshape(len(X), -1)
 
 
 def c_answers(model, report, X, folder):
     """From the C that `report` describes, through its header alone."""
-    reads, integer = [], report.loss is not None
+    header = (folder / "m.h").read_text()
+    integer = report.loss is not None
+    reads = []
     for name, field in report.names.items():
-        if is_numeric_dtype(X[name]):
+        kind = re.search(rf"^    (.*) {field};", header, re.MULTILINE)[1]
+        if kind.startswith("enum "):
+            reads.append(f"in.{field} = {kind.removeprefix('enum ')}_of(text());")
+        elif "char" in kind:
+            reads.append(f"in.{field} = text();")
+        else:
             convert = f"M_{field.rstrip('_').upper()}" * integer
             reads.append(f"{{ double x = atof(text()); in.{field} = {convert}(x); }}")
-        else:
-            reads.append(f"in.{field} = m_{field.rstrip('_')}_level_of(text());")
     answer = f'printf("%.17g ", {"M_OUTPUT" * integer}(m_predict(&in)));'
     if hasattr(model, "classes_"):
-        kind = re.search(r"(\w+) probabilities\[", (folder / "m.h").read_text())[1]
+        kind = re.search(r"(\w+) probabilities\[", header)[1]
         answer = f"""{kind} p[M_N_CLASSES]; m_predict(&in, p);
         for (int i = 0; i < M_N_CLASSES; i++)
             printf("%.17g ", {"M_PROBABILITY" * integer}(p[i]));"""
     source = DRIVER.replace("READ", "\n".join(reads)).replace("ANSWER", answer)
     (folder / "main.c").write_text(source)
     subprocess.run(["gcc", "-O2", "main.c", "m.c", "-lm"], cwd=folder, check=True)
-    rows = np.column_stack([cells(X[name]).astype(object) for name in report.names])
-    lines = "".join(f"{cell}\n" for cell in rows.flat)
-    printed = subprocess.check_output(folder / "a.out", input=lines, text=True)
+    cells_in_order = map(cells(model, X).get, report.names)
+    given = "".join(f"{cell}\0" for row in zip(*cells_in_order, strict=True) for cell in row)
+    printed = subprocess.check_output(folder / "a.out", input=given.encode())
     return np.array(printed.split(), float).reshape(len(X), -1)
 
 
 def differences(model, split, folder):
-    X = pd.concat([split.X_test, damaged(split.X_test)], ignore_index=True)
+    X = pd.concat([split.X_test, damaged(model, split.X_test)], ignore_index=True)
     wanted = python_answers(model, X)
     spread = 1 if hasattr(model, "classes_") else split.y_train.std()
     report = nl.export(model, folder / "m.c", self_test=True)
@@ -118,16 +131,22 @@ def in_integers(model, split, folder):
     return report.loss.bits, report.flash_bytes, 100 * (after / before - 1), passed
 
 
-def measure(table, n_parameters, folder):
-    split = next(table.splits())
+def at_most(split, n_rows):
+    """That many training rows, and as many test rows, spread through the table."""
+    steps = (-(-len(part) // (n_rows or len(part))) for part in split)
+    return Split(*(part[::step] for part, step in zip(split, steps, strict=True)))
+
+
+def measure(table, options, folder):
+    split = at_most(next(table.splits()), options.rows)
     kind = nl.NetRegressor if table.is_regression else nl.NetClassifier
     model = kind(random_state=0).fit(*split[:2])
-    small = nl.shrink(model, *split[:2], max_parameters=n_parameters)
-    gaps = differences(model, split, folder) + differences(small, split, folder)
+    small = nl.shrink(model, *split[:2], max_parameters=options.parameters)
+    found = differences(model, split, folder) + differences(small, split, folder)
     passed = cortex_m.passes_self_test(folder, cortex_m.M4)
     *integer, passed_too = in_integers(small, split, folder)
     verdict = "pass" if passed and passed_too else "FAIL"
-    return table.name, *gaps, verdict, small.n_parameters_, *integer
+    return table.name, *found, verdict, small.n_parameters_, *integer
 
 
 def main():
@@ -135,12 +154,14 @@ def main():
     parser.add_argument("folder")
     parser.add_argument("--tables", nargs="+", help="default: all")
     parser.add_argument("--parameters", type=int, default=1000, help="of the shrunk model")
-    options, rows = parser.parse_args(), []
+    parser.add_argument("--rows", type=int, help="the most to train on; default: all")
+    options = parser.parse_args()
     warnings.simplefilter("ignore", nl.DataWarning)
+    rows = []
 
     def measured(folder):
         for table in load_tables(options.folder, options.tables):
-            rows.append(measure(table, options.parameters, folder))
+            rows.append(measure(table, options, folder))
             yield rows[-1]
 
     header = ["Table", "ONNX", "C", "Shrunk, ONNX", "Shrunk, C", "Cortex-M self-tests"]
