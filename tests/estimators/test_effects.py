@@ -114,6 +114,21 @@ def test_explanations_count_a_column_once(model):
     assert 0.85 < np.mean((low <= NEW_Y) & (high >= NEW_Y)) < 0.96
 
 
+def test_contributions_name_the_words(model):
+    reviews = ["bamp kesk Good lont", "bamp kesk bad lont", "bamp not good unheard", None]
+    rows = NEW_X[:4].with_columns(review=pl.Series(reviews))
+    values, baseline, columns, _ = model.contributions(rows, words=True)
+    assert_allclose(baseline + values.sum(axis=1), model.predict(rows), atol=1e-4)
+    assert_array_equal(values[:, 1:5].toarray(), model.contributions(rows).values[:, 1:])
+    good, bad, negated, empty = (
+        {name: value for name, value in zip(columns[5:], row[5:], strict=True) if value}
+        for row in values.toarray()
+    )
+    assert max(good, key=good.get) == "review: good" and min(bad, key=bad.get) == "review: bad"
+    assert negated["review: not"] < 0 and negated["review: good"] < good["review: good"] - 0.5
+    assert not empty
+
+
 def test_a_stream_learns_as_much(model, tmp_path):
     paths = [tmp_path / f"{i}.csv" for i in range(3)]
     for path, part in zip(paths, X.with_columns(y=Y).iter_slices(1000), strict=True):

@@ -67,6 +67,12 @@ class Words(FeatureBlock):
             and ((self.symbols > 0) & (self.symbols < 2**31)).all()
         )
 
+    def split(self, text: str) -> list[str]:
+        """The words of a text, as they are written."""
+        known = dict(zip(map(chr, self.characters.tolist()), self.symbols.tolist(), strict=True))
+        spaced = (" " if c not in known else f" {c} " if known[c] % 2 else c for c in text)
+        return "".join(spaced).split()
+
     def presence(self, j: int, texts: Sequence[str]) -> "scipy.sparse.csr_array":
         """(texts, outputs): 1 where a text in the column at position `j` has the token."""
         span = slice(*self.columns.searchsorted([j, j + 1]))

@@ -16,6 +16,7 @@ from neurolet.explain.coefficients import coefficients
 from neurolet.explain.contributions import Contributions
 from neurolet.explain.equations import equations
 from neurolet.explain.importance import Effect
+from neurolet.explain.words import by_word
 from neurolet.files import PathLike
 from neurolet.fitting.classical import named_rule
 from neurolet.fitting.dataset import TableDataset
@@ -243,6 +244,7 @@ class NetEstimator(ModelHolder):
         output: object = None,
         log_odds: bool = False,
         n_orders: int = 8,
+        words: bool = False,
     ) -> Contributions:
         """Shapley values: each column's part in the distance from a baseline to a prediction.
 
@@ -252,12 +254,15 @@ class NetEstimator(ModelHolder):
             output: A target's number, or a class: by default the second of two, else the likeliest.
             log_odds: Explain a class's log-odds (with over two classes, its log probability).
             n_orders: How many orders of the columns to average. More is nearer Shapley's value.
+            words: Pass each text's part on to its words, as further columns "name: word" of a
+                sparse `values`.
 
         Returns:
             `values` (rows, columns), `baseline` (rows,), the `columns`' names, and each row's
             `output`. `baseline + values.sum(axis=1)` is the prediction.
         """
-        return contributions.contributions(self.model_, X, baseline, output, log_odds, n_orders)
+        found = contributions.contributions(self.model_, X, baseline, output, log_odds, n_orders)
+        return by_word(self.model_, X, found, log_odds, n_orders) if words else found
 
     def equations(self, digits: int = 7) -> str:
         """Write out a model of up to 1,000 parameters, in the columns' and the target's own units.

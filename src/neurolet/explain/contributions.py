@@ -65,7 +65,7 @@ def contributions(
             wanted = outputs[part][rows]
             is_first = np.diff(rows, prepend=-1) > 0
             credits = np.zeros(len(rows))
-            orders = _orders(len(used), n_orders, random)
+            orders = orders_of(len(used), n_orders, random)
             for order in orders:
                 ranks[used] = order
                 walk = np.lexsort((ranks[columns], rows))
@@ -93,7 +93,7 @@ def _outputs(model: FittedModel, logits: np.ndarray, output: object) -> np.ndarr
     return np.full(len(logits), labels.index(output))
 
 
-def _orders(width: int, count: int, random: np.random.Generator) -> list[np.ndarray]:
+def orders_of(width: int, count: int, random: np.random.Generator) -> list[np.ndarray]:
     """Each column's place, in every order if there are few, or else in random opposite pairs."""
     if math.factorial(min(width, 20)) <= count:
         return [np.array(order) for order in permutations(range(width))]
