@@ -10,7 +10,7 @@ import numpy as np
 
 from neurolet.fitting.checkpoint import Run
 from neurolet.fitting.ensemble import train_networks
-from neurolet.fitting.table import TrainingData
+from neurolet.fitting.table import Table, TrainingData
 from neurolet.model.config import Config
 from neurolet.model.ensemble import Member
 
@@ -44,11 +44,16 @@ def train_cautiously(
     }
     config = replace(config, **settings | config.chosen, keeps_best=False, next_stage=None)
     members = train_networks(data, config, range(config.n_networks), run)
-    rows, logits, targets, _ = table.held_out(members, config.n_jobs)
+    return None if _is_predictable(table, members) else (members, config)
+
+
+def _is_predictable(table: Table, members: list[Member]) -> bool:
+    """Beyond doubt, since a few large claims can make a noisy table look so."""
+    rows, logits, targets, _ = table.held_out(members, 1)
     if not len(rows):
-        return members, config
-    loss, constant = (
-        np.average(table.head.row_losses(said, targets), weights=table.weights_of(rows))
-        for said in (logits, np.broadcast_to(table.prior(rows), logits.shape))
-    )
-    return (members, config) if loss >= (1 - MOST_EXPLAINED) * constant else None
+        return False
+    constant = table.head.row_losses(np.broadcast_to(table.prior(rows), logits.shape), targets)
+    margins = (1 - MOST_EXPLAINED) * constant - table.head.row_losses(logits, targets)
+    if (weights := table.weights_of(rows)) is not None:
+        margins *= weights
+    return bool(margins.mean() > 2 * margins.std() / np.sqrt(len(rows)))
