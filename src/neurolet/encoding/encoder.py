@@ -26,6 +26,7 @@ from neurolet.encoding.summary import Summary
 from neurolet.encoding.words import Words
 from neurolet.io.column import Column
 from neurolet.io.kinds import CATEGORY, NUMBER, Spelling
+from neurolet.parallel import over_rows
 
 __all__ = ["BLOCKS", "Encoded", "Encoder", "Parsed", "Summary"]
 
@@ -208,7 +209,12 @@ class Encoder(Layout):
         if (numbers.shape, codes.shape) != expected:
             raise ValueError(f"expected shapes {expected}, not {numbers.shape, codes.shape}")
         encoded = self.allocate(rows, dtype)
-        kernel.encode_rows(numbers, codes, rows, *self.table, *encoded[:3])
+
+        def fill(part: slice) -> None:
+            outputs = (array[part] for array in encoded[:3])
+            kernel.encode_rows(numbers[part], codes[part], len(codes[part]), *self.table, *outputs)
+
+        over_rows(fill, rows, numbers.shape[1] + codes.shape[1])
         bags = []
         for block in self.uncompiled:
             if block.writes == "sparse":

@@ -25,7 +25,7 @@ from neurolet.model.ensemble import Ensemble, Member
 from neurolet.model.fitted import FittedModel, left_out
 from neurolet.model.rows import DataWarning, HeldOut, Rows, take
 from neurolet.network.monotonic import project
-from neurolet.parallel import count_threads
+from neurolet.parallel import count_threads, row_threads
 from neurolet.training.divergence import DivergenceError
 
 UNVARYING = ("constant", "empty")  # the reasons for leaving a column out that need no warning
@@ -56,7 +56,11 @@ def fit(
     else:
         encoder = _fit_encoder(dataset.summary, config)
         dataset.head = constraints.head_for_rates(dataset.head, encoder, dataset.summary)
-    with dataset.prepare(encoder, config) as data, progress_bar("training", config.verbose) as bar:
+    with (
+        row_threads(config.n_jobs),
+        dataset.prepare(encoder, config) as data,
+        progress_bar("training", config.verbose) as bar,
+    ):
         checkpoint.match("the data", data.checksum)
         if (data.table.folds == 0).all():
             raise ValueError("validation_fraction leaves no rows to learn from")
