@@ -37,11 +37,10 @@ def test_levels_match_whatever_their_case_and_padding(tmp_path):
     model = nl.NetRegressor(**QUICK).fit(X, np.arange(400) % 8)
     asked = [*levels, " PLUS  ", "Basic", "ÉCOLE", " école", "Москва", "YES", " Yes ", "7", " "]
     asked += ["n/a", "plu", "plus s", "zzz"]
+    asked += ["\tplus\r\n", " \n Yes\t\t", "plus\nbasic", "\n"]
     new = pd.DataFrame({"plan": asked, "other": "b "})
-    assert model.predict(new)[8] == model.predict(new)[0] != model.predict(new)[-1]
+    assert model.predict(new)[8] == model.predict(new)[0] != model.predict(new)[-2]
     agree(model.model_, new, tmp_path, X)
-    tabbed = new.assign(plan="\t" + new.plan + "\r\n")
-    np.testing.assert_allclose(in_c(model, tabbed, tmp_path), model.predict(tabbed), atol=1e-4)
     for few in (new[:0], new[:1].assign(plan="", other="")):
         assert len(in_onnx(model, few, tmp_path)["prediction"]) == len(few)
 
@@ -54,6 +53,7 @@ def reviews(seed=0, n_rows=400):
     for name, most in {"review": 90, "title": 6}.items():
         X[name] = [" ".join(random.choice(words, random.integers(most))) for _ in range(n_rows)]
     X.loc[::9, "title"] += " " + BAD[-1]
+    X.loc[::7, "title"] = "not bad"
     text = X.review + " " + X.title
     return X, X.price + sum(text.str.count(w) * (1 if w in GOOD else -1) for w in GOOD + BAD)
 
@@ -65,6 +65,8 @@ def test_free_text_goes_in_raw(tmp_path):
     odd = ["", None, "   ", "GREAT,great.Naive\tTRES\nbien", "отлично ⌘ ภาษา 好吃不好😀😀", "a"]
     new.loc[:5, "review"] = odd
     new.loc[3:8, "title"] = odd
+    new.loc[10:12, "title"] = ["not bad", "Not Bad\n", "not  bad"]
+    assert "not bad" in model.encoder.columns[2].levels
     agree(model, new, tmp_path, reviews()[0])
     blank = new[:1].assign(title="", review="")
     found = in_onnx(model, blank, tmp_path)["prediction"]

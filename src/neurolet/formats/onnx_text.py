@@ -27,7 +27,7 @@ def codes_of(g: Graph, texts: Sequence[str], columns: Sequence[Column]) -> list[
     """Each (rows, 1) input's codes, by the rule in levels.py."""
     # One more text keeps the shapes sound when all are empty, or there are no rows.
     flat = g("Concat", g("Reshape", g.side_by_side(texts), [-1]), np.array(["x"], "O"), axis=0)
-    trimmed = g("Reshape", g("StringSplit", flat, maxsplit=0), [-1])
+    trimmed = _trimmed(g, flat)
     lower = g("StringNormalizer", trimmed, case_change_action="LOWER", locale="C")
     trimmed, lower = (
         g("Reshape", g("Slice", v, [0], [-1]), [-1, len(texts)]) for v in (trimmed, lower)
@@ -41,6 +41,17 @@ def codes_of(g: Graph, texts: Sequence[str], columns: Sequence[Column]) -> list[
             code = g("Where", g("Greater", found, 0), found, code)
         codes.append(code)
     return codes
+
+
+def _trimmed(g: Graph, texts: str) -> str:
+    """StringSplit trims only spaces. Of a text that other padding splits, one piece is left."""
+    for padding in "\n\r\t":
+        pieces = g("StringSplit", texts, delimiter=padding)
+        filled = g.cast(g("RegexFullMatch", pieces, pattern=r"(?s).*\S.*"), np.int64)
+        piece = g("GatherElements", pieces, g("ArgMax", filled, axis=1), axis=1)
+        is_only = g("Less", g("ReduceSum", filled, [1], keepdims=0), 2)
+        texts = g("Where", is_only, g("Reshape", piece, [-1]), texts)
+    return g("Reshape", g("StringSplit", texts, maxsplit=0), [-1])
 
 
 def tokens_of(g: Graph, text: str, block: Words, span: slice) -> tuple[str, str]:

@@ -54,7 +54,11 @@ class Column:
     def loose_code(self, text: str) -> int:
         """That of the one level with the same `level_key`; 0 if training told several apart."""
         is_possible = 0 < len(text.strip()) <= self._longest_spelling
-        return self._codes_by_key.get(level_key(text), 0) if is_possible else 0
+        return self._codes_by_key.get(self._key(text), 0) if is_possible else 0
+
+    def _key(self, text: str) -> object:
+        """Free text keeps its inner spacing, as in exports: its words are read anyway."""
+        return level_key(text), text.strip().count(" ") * self.has_words
 
     @cached_property
     def _longest_spelling(self) -> int:
@@ -65,7 +69,7 @@ class Column:
     def _codes_by_key(self) -> dict[object, int]:
         codes: dict[object, int] = {}
         for text in {*map(tidy, self.codes)}:
-            key = level_key(text)
+            key = self._key(text)
             codes[key] = self.codes[text] * (codes.get(key, self.codes[text]) == self.codes[text])
         return codes
 
