@@ -9,7 +9,7 @@ import pytest
 import neurolet as nl
 from neurolet import files
 from neurolet.cli.main import main
-from neurolet.fitting import checkpoint, defaults, ensemble
+from neurolet.fitting import checkpoint, defaults, portfolio
 from neurolet.fitting.trainer import Trainer
 
 pytestmark = pytest.mark.usefixtures("small_memory")
@@ -33,8 +33,8 @@ def chunks(monkeypatch):
 
     counted.taken, counted.fatal = 0, None
     monkeypatch.setattr(Trainer, "learn", counted)
-    monkeypatch.setattr(defaults, "_epochs", lambda usual, n_rows: usual // 16)
-    monkeypatch.setattr(ensemble, "_late_gain", lambda *_: np.inf)
+    monkeypatch.setattr(defaults, "_epochs", lambda usual, n_rows: usual // 8)
+    monkeypatch.setattr(portfolio, "_halfway_ratio", lambda *_: np.inf)
     monkeypatch.setattr(checkpoint, "LEAST_SECONDS", 0)
     monkeypatch.setattr(checkpoint, "WORK_PER_SAVE", 0)
     return counted

@@ -11,6 +11,7 @@ import numpy as np
 
 from neurolet.fitting import defaults
 from neurolet.fitting.checkpoint import Run
+from neurolet.fitting.mixing import Candidate
 from neurolet.fitting.plain_networks import (
     Decay,
     as_likelihood,
@@ -40,7 +41,7 @@ SGD_RATE_FOR_CLASSES = 0.1  # cross-entropy's gradients are small, and cannot bl
 CONVERGED = 1e-4  # the fall in loss, over the last epochs, below which no warning is due
 
 
-def train_classical(data: TrainingData, config: Config, run: Run) -> tuple[list[Member], Config]:
+def train_classical(data: TrainingData, config: Config, run: Run) -> tuple[Candidate, Config]:
     table = data.table
     config = _affordable(config, table)
     members: list[Member] = []
@@ -55,7 +56,7 @@ def train_classical(data: TrainingData, config: Config, run: Run) -> tuple[list[
         net, history = _train_one(table, config, fold, options)
         members.append(Member(net, 1 / config.n_networks, history, fold))
     _warn_if_unconverged(members, config)
-    return members, config
+    return Candidate(members, table.held_out(members, config.n_jobs)), config
 
 
 def one_more_epoch(

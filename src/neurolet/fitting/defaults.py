@@ -15,12 +15,27 @@ from neurolet.training.optimizers import choose_optimizer
 from neurolet.training.perceptron import Perceptron
 
 TINY = 300  # rows
+LONG = 100_000
+CHANCE_GAIN = 1.35  # over the root of the number of rows
 MANY_CLASSES = 5
 MOST_SMOOTHED_CLASSES = 100  # smoothed targets take a number for each row and class
 ALL_BINS = 2400  # each step updates every knot, so wide tables get fewer
 FEWEST_BINS = 16
 ADDITIVE_BINS = 48  # these curves are read by people, and finer ones wobble
 BINS_FOR_RARE_EVENTS = 24  # few events cannot shape a finer curve
+# Whoever sets one of these gets those networks, and no members of other kinds.
+NETWORK_PARAMETERS = {
+    "hidden_layer_sizes",
+    "activation",
+    "n_networks",
+    "max_iter",
+    "batch_size",
+    "learning_rate_init",
+    "weight_decay",
+    "dropout",
+    "input_noise",
+    "monotonic_cst",
+}
 
 EXPECTED_ROWS = 10_000  # the size of table whose defaults `partial_fit` follows
 INCREMENTAL_BATCH_SIZE = 64
@@ -31,7 +46,7 @@ FEW_ROWS = 50  # too few to hold any out, so a weak decay takes the place of sto
 
 
 def ensemble(chosen: Data, head: Head, n_rows: int) -> list[Config]:
-    """A first stage, which is all that a noisy table needs, and maybe a longer one."""
+    """A short stage, which is all that a noisy table needs, and longer ones to go on with."""
     stages = STAGES[head.task](n_rows, head.n_outputs)
     # Averaging gains most where networks disagree: on small tables, and among many classes.
     disagree = n_rows < 5_000 or (head.output == "softmax" and n_rows < 100_000)
@@ -40,6 +55,8 @@ def ensemble(chosen: Data, head: Head, n_rows: int) -> list[Config]:
         "validation_fraction": 1 / 8 if n_rows < 500 else 0.1 if n_rows < 10_000 else 0.05,
         "batch_size": int(np.clip(2 ** round(math.log2(n_rows / 24)), 32, 256)),
         "curves": "hidden_layer_sizes" not in chosen,
+        "mixed": not NETWORK_PARAMETERS & set(chosen),
+        "n_centres": 500,
     }
     rate = 0.3 if head.output == "exp" else 1  # there errors, and so steps, grow exponentially
     if n_rows < TINY:  # with a step or two an epoch, the usual rate would never settle
@@ -51,12 +68,22 @@ def ensemble(chosen: Data, head: Head, n_rows: int) -> list[Config]:
         shared |= {"bins": BINS_FOR_RARE_EVENTS, "label_smoothing": 0.005}
     if chosen.get("monotonic_cst") and head.task == "regression":
         shared["dropout"] = 0.0  # weights of one sign cannot cancel its noise
+    # A stage is followed by the next if it gained more than chance would, and enough to pay.
+    chance = CHANCE_GAIN / math.sqrt(n_rows)
+    stages = [replace(stage, underfitting=max(stage.underfitting, 1 + chance)) for stage in stages]
+    if n_rows >= LONG:
+        stages = stages[:2]
     if chosen.get("effort") == "fast":
-        stages = [replace(stages[0], max_iter=-(-stages[0].max_iter * 2 // 3))]
-        shared["n_networks"] = 2
+        stages = stages[:1]
+        shared |= {"n_networks": 2, "n_centres": 0}
     elif chosen.get("effort") == "best":
         shared |= {"n_networks": 3 * shared["n_networks"], "underfitting": 1.0}
-    if chosen.get("validation_fraction") == 0:
+    if "max_iter" in chosen and head.task == "classification":  # no stage will add width
+        shared["hidden_layer_sizes"] = (96, 96)
+    elif "monotonic_cst" in chosen:  # units keep their directions, so the networks cannot widen
+        shared["hidden_layer_sizes"] = stages[:2][-1].hidden_layer_sizes
+    if chosen.get("validation_fraction") == 0:  # nothing then says when to stop
+        stages = [replace(stages[0], max_iter=3 * stages[0].max_iter)]
         shared["label_smoothing"] = 0.0  # undoing it takes held-out rows
     return [
         replace(stage, **shared, learning_rate_init=stage.learning_rate_init * rate)
@@ -65,9 +92,10 @@ def ensemble(chosen: Data, head: Head, n_rows: int) -> list[Config]:
 
 
 def _classification(n_rows: int, n_outputs: int) -> list[Config]:
+    many = n_outputs >= MANY_CLASSES  # these gain from width, and few classes from depth
     first = Config(
-        hidden_layer_sizes=(96, 96),
-        max_iter=_epochs(30, n_rows),
+        hidden_layer_sizes=(96, 96) if many else (64, 64, 64),
+        max_iter=_epochs(10, n_rows),
         bins=24,
         learning_rate_init=0.14,
         weight_decay=0.022,
@@ -75,35 +103,41 @@ def _classification(n_rows: int, n_outputs: int) -> list[Config]:
         input_noise=0.05,
         label_smoothing=0.05 if n_outputs <= MOST_SMOOTHED_CLASSES else 0.0,
         overfitting=1.015,
-        underfitting=1.02,
+        underfitting=1.015,
     )
-    many = n_outputs >= MANY_CLASSES  # these gain from width, and few classes from depth
     second = replace(
         first,
-        hidden_layer_sizes=(256, 128) if many else (128, 128, 96),
-        max_iter=min(45, _epochs(80, n_rows)) if many else _epochs(100, n_rows),
+        hidden_layer_sizes=(128, 96) if many else (96, 96, 64),
+        max_iter=_epochs(20, n_rows),
         learning_rate_init=0.1,
         weight_decay=0.045,
         dropout=0.1,
         input_noise=0.0,
         overfitting=1.04,
+        underfitting=1.02,
     )
-    return [first, second]
+    widest = (256, 128) if many else (128, 128, 96)
+    return [first, second, replace(second, hidden_layer_sizes=widest, max_iter=_epochs(50, n_rows))]
 
 
 def _regression(n_rows: int, n_outputs: int) -> list[Config]:
     first = Config(
         hidden_layer_sizes=(64, 64, 64),
-        max_iter=_epochs(48, n_rows),
+        max_iter=_epochs(16, n_rows),
         bins=192,
         learning_rate_init=0.2,
         first_layer_rate=0.5,
         weight_decay=0.012,
         dropout=0.03,
-        underfitting=1.16 if n_rows < 20_000 else 1.35,  # a costlier stage must promise more
+        underfitting=1.015,
     )
-    epochs = _epochs(140, n_rows)
-    return [first, replace(first, hidden_layer_sizes=(128, 96, 64), max_iter=epochs, dropout=0.0)]
+    second = replace(first, max_iter=_epochs(32, n_rows), underfitting=1.02)
+    epochs = _epochs(80, n_rows)
+    return [
+        first,
+        second,
+        replace(first, hidden_layer_sizes=(128, 96, 64), max_iter=epochs, dropout=0.0),
+    ]
 
 
 STAGES = {"classification": _classification, "regression": _regression}

@@ -11,17 +11,18 @@ from neurolet.fitting import constraints, defaults
 from neurolet.fitting.checkpoint import Checkpoint, Run
 from neurolet.fitting.classical import train_classical
 from neurolet.fitting.dataset import Dataset
-from neurolet.fitting.ensemble import train_ensemble
 from neurolet.fitting.forward import fit_in_time
 from neurolet.fitting.incremental import train_on_batch
 from neurolet.fitting.leaks import leaking_columns
+from neurolet.fitting.mixing import Candidate
+from neurolet.fitting.portfolio import train_portfolio
 from neurolet.fitting.progress import progress_bar
 from neurolet.fitting.rare import train_cautiously
 from neurolet.fitting.table import Table, TrainingData, keep_totals
 from neurolet.fitting.unseen import answer_as_commonest
 from neurolet.model.config import Config
 from neurolet.model.diagnostics import Diagnostics
-from neurolet.model.ensemble import Ensemble, Member
+from neurolet.model.ensemble import Ensemble
 from neurolet.model.fitted import FittedModel, left_out
 from neurolet.model.rows import DataWarning, HeldOut, Rows, take
 from neurolet.network.monotonic import project
@@ -29,7 +30,6 @@ from neurolet.parallel import count_threads, row_threads
 from neurolet.training.divergence import DivergenceError
 
 UNVARYING = ("constant", "empty")  # the reasons for leaving a column out that need no warning
-AVERAGING_ROWS = 4000  # on which the bias from averaging the members is measured
 CHECKED_ROWS = 256  # on which the model must not be far worse than a constant
 
 
@@ -80,7 +80,7 @@ def fit(
 
 
 def _train(data: TrainingData, config: Config, run: Run) -> FittedModel:
-    train = train_classical if config.classical else train_ensemble
+    train = train_classical if config.classical else train_portfolio
     cautious = None if config.classical else train_cautiously(data, config, run)
     return _finish(data, *cautious or train(data, config, run))
 
@@ -128,14 +128,12 @@ def _warn(message: str) -> None:
     warnings.warn(message, DataWarning, 5)  # from the user's call of an estimator's `fit`
 
 
-def _finish(data: TrainingData, members: list[Member], config: Config) -> FittedModel:
+def _finish(data: TrainingData, trained: Candidate, config: Config) -> FittedModel:
     table = data.table
     rows = data.rows
+    members, held_out, _ = trained
     for member in members:
         project(member.network)  # averaged weights keep their constraints only up to rounding
-    held_out = table.held_out(members, config.n_jobs)
-    if not config.classical:
-        held_out = _calibrate(table, members, held_out)
     ensemble = Ensemble(table.encoder, members)
     _refuse_if_worse_than_constant(table, ensemble)
     if data.effects:
@@ -155,31 +153,6 @@ def _finish(data: TrainingData, members: list[Member], config: Config) -> Fitted
         folds=None if config.streamed else table.folds[: data.digest.n_rows],
         held_out=held_out,
     )
-
-
-def _calibrate(table: Table, members: list[Member], held_out: HeldOut) -> HeldOut:
-    """Fold the head's calibration into the members' last layers."""
-    weights = np.ones(len(held_out.rows)) if held_out.weights is None else held_out.weights
-    if not weights.any():
-        return held_out
-
-    def sample() -> tuple[np.ndarray, np.ndarray]:
-        rows = np.random.default_rng(0).permutation(len(table.folds))[:AVERAGING_ROWS]
-        logits = np.array([table.logits(member, rows) for member in members], float)
-        given = table.weights
-        return logits, np.ones(len(rows)) if given is None else given[rows] / given.mean()
-
-    scale, shift = table.head.calibration(held_out.logits, held_out.targets, weights)
-    _rescale(members, scale, shift)
-    if table.folds.max() > 0:  # else all hold out the same rows, and their mean was calibrated
-        _rescale(members, 1.0, table.head.averaging_shift(sample))
-    return held_out._replace(logits=held_out.logits * scale + shift)
-
-
-def _rescale(members: list[Member], scale: float, shift: np.ndarray) -> None:
-    for member in members:
-        member.network.weights[-1][...] *= scale
-        member.network.biases[-1][...] = member.network.biases[-1] * scale + shift
 
 
 def _refuse_if_worse_than_constant(table: Table, ensemble: Ensemble) -> None:

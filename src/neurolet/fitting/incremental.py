@@ -59,7 +59,12 @@ def _resumed(net: Network, config: Config, seed: int) -> Trainer:
     if "steps" not in net.training_state:
         net.training_state = {"seed": seed, "steps": 0, "floor": True}
     checks.whole("the training state's seed", net.training_state.get("seed"), 0)
-    return Trainer(net, config)
+    if "kind" not in net.metadata:
+        return Trainer(net, config)
+    movable = np.zeros_like(net.mask)  # the other layers were built to fit each other exactly
+    for kind in ("weights", "biases"):
+        net.views(kind, movable)[-1][...] = True
+    return Trainer(net, config, movable=movable)
 
 
 def _learn(trainer: Trainer, examples: Examples) -> Iterator[None]:

@@ -41,9 +41,31 @@ def _share(n_units: int, n_columns: int) -> int:
 
 
 def new_network(
+    table: Table,
+    config: Config,
+    rows: np.ndarray,
+    random: np.random.Generator,
+    start: Network | None = None,
+) -> Network:
+    """A network that predicts the prior or, if given, what the narrower `start` does."""
+    if start and start.sizes[1:-1] == config.hidden_layer_sizes:
+        return start.copy()
+    net = _untrained(table, config, rows, random)
+    if start:
+        for view in (*net.weights, *net.biases):
+            view *= 0.5  # trained units have smaller sums than new ones
+        for new, old in zip(net.weights, start.weights, strict=True):
+            new[:, : old.shape[1]] = 0
+        for new_group, old_group in zip(net.structure.groups, start.structure.groups, strict=True):
+            corner = tuple(map(slice, old_group.shape))
+            new_group.of(net.parameters)[corner] = old_group.of(start.parameters)
+    return net
+
+
+def _untrained(
     table: Table, config: Config, rows: np.ndarray, random: np.random.Generator
 ) -> Network:
-    """A network that predicts the prior, with each hidden unit's kink inside the data."""
+    """Each hidden unit has its kink inside the data."""
     sizes = [input_stage(table.encoder, config), *config.hidden_layer_sizes, table.head.n_outputs]
     net = Network(
         sizes, config.activation, table.head.output, dtype=config.dtype, random_state=random

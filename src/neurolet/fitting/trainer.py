@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Self
 
@@ -11,6 +11,7 @@ import numpy as np
 from neurolet.fitting.initialisation import new_network, rate_multipliers
 from neurolet.fitting.table import Table
 from neurolet.model.config import Config
+from neurolet.model.ensemble import Member
 from neurolet.network.engine import Engine
 from neurolet.network.examples import Examples
 from neurolet.network.network import Network
@@ -39,7 +40,9 @@ class Trainer:
 
     _STATE = ("progress", "n_windows", "rows_learned", "average", "best", "_loss_sum", "_n_rows")
 
-    def __init__(self, net: Network, config: Config, n_jobs: int = 1) -> None:
+    def __init__(
+        self, net: Network, config: Config, n_jobs: int = 1, movable: np.ndarray | None = None
+    ) -> None:
         self.net = net
         self.config = config
         self.history = History()
@@ -57,13 +60,24 @@ class Trainer:
             decay_schedule=flat_cosine,
             dropout=config.dropout,
             input_noise=config.input_noise,
+            movable=movable,
             rate_multipliers=partial(rate_multipliers, config),
         )
 
     @classmethod
-    def new(cls, table: Table, config: Config, seed: int, index: int, n_jobs: int = 1) -> Self:
-        random = np.random.default_rng([seed, index])
-        net = new_network(table, config, table.split(table.fold_for(index))[0], random)
+    def new(
+        cls,
+        table: Table,
+        config: Config,
+        seed: int,
+        index: int,
+        n_jobs: int = 1,
+        start: Sequence[Member] = (),
+    ) -> Self:
+        """The trainer of network `index`, which goes on from that one of `start`, if given."""
+        random = np.random.default_rng([seed, index, len(start) and len(start[index].history.loss)])
+        rows = table.split(table.fold_for(index))[0]
+        net = new_network(table, config, rows, random, start[index].network if start else None)
         net.training_state["seed"] = int(random.integers(2**53))
         return cls(net, config, n_jobs)
 

@@ -28,6 +28,8 @@ class Config:
         keeps_best: whether each network goes back to its best epoch, or stays at its last.
         overfitting: a network stops once its validation loss is this times its best.
         underfitting: `next_stage` is tried if the second half of a run divides the loss by this.
+        mixed: whether linear, radial-basis and exact members may join the deep ones.
+        n_centres: the most radial-basis units.
         next_stage: a larger, longer run.
         given: the names of the parameters that the user set.
     """
@@ -71,6 +73,8 @@ class Config:
     keeps_best: bool = True
     overfitting: float = math.inf
     underfitting: float = math.inf
+    mixed: bool = False
+    n_centres: int = 0
     next_stage: "Config | None" = None
     given: tuple[str, ...] = ()
 

@@ -30,6 +30,11 @@ class History:
             return True
         return False
 
+    def then(self, later: "History") -> "History":
+        """This run followed by a later one, whose best epoch is the one that counts."""
+        best = None if later.best_epoch is None else len(self.validation_loss) + later.best_epoch
+        return History(self.loss + later.loss, self.validation_loss + later.validation_loss, best)
+
     @property
     def epochs_since_best(self) -> int:
         """The epochs since the least validation loss."""

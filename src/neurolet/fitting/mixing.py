@@ -1,0 +1,106 @@
+"""Calibrating members of several kinds, and weighing them, by their loss on held-out rows."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from neurolet.fitting.table import Table
+from neurolet.model.ensemble import Member
+from neurolet.model.rows import HeldOut, take
+
+AVERAGING_ROWS = 4000  # on which the bias from averaging the members is measured
+MOST_CELLS = 40_000  # rows × outputs that the weights are fitted to
+PULL = 4.0  # towards the prior weights, in units of log likelihood
+LEAST_WEIGHT = 0.05
+
+
+class Candidate(NamedTuple):
+    """Members of one kind, whose weights add up to 1. `prior` is its weight if in doubt."""
+
+    members: list[Member]
+    held_out: HeldOut
+    prior: float = 1.0
+
+    def rescaled(self, scale: float, shift: np.ndarray) -> "Candidate":
+        members = [replace(member, network=member.network.copy()) for member in self.members]
+        for net in (member.network for member in members):
+            net.weights[-1][...] *= scale
+            net.biases[-1][...] = net.biases[-1] * scale + shift
+        held_out = self.held_out._replace(logits=self.held_out.logits * scale + shift)
+        return self._replace(members=members, held_out=held_out)
+
+
+def calibrated(table: Table, candidate: Candidate) -> Candidate:
+    """With the head's calibration folded into the members' last layers."""
+    held_out = candidate.held_out
+    if not (weights := _weights(held_out)).any():
+        return candidate
+    candidate = candidate.rescaled(
+        *table.head.calibration(held_out.logits, held_out.targets, weights)
+    )
+
+    def sample() -> tuple[np.ndarray, np.ndarray]:
+        rows = np.random.default_rng(0).permutation(len(table.folds))[:AVERAGING_ROWS]
+        logits = np.array([table.logits(member, rows) for member in candidate.members], float)
+        given = table.weights
+        return logits, np.ones(len(rows)) if given is None else given[rows] / given.mean()
+
+    if len({member.fold for member in candidate.members}) == 1:  # their mean was calibrated
+        return candidate
+    shifted = candidate.rescaled(1.0, table.head.averaging_shift(sample))
+    return candidate._replace(members=shifted.members)
+
+
+def mean_loss(table: Table, held_out: HeldOut, rows: np.ndarray | None = None) -> float:
+    """On all of the held-out rows, or on those that are among `rows`."""
+    held_out = held_out if rows is None else take(held_out, np.isin(held_out.rows, rows))
+    weights = _weights(held_out)
+    losses = table.head.row_losses(held_out.logits, held_out.targets)
+    return float(weights @ losses / (weights.sum() or 1))
+
+
+def mix(table: Table, candidates: list[Candidate]) -> Candidate:
+    """The likeliest weights under a Dirichlet prior, less the candidates that get next to none."""
+    if len(candidates) == 1:
+        return candidates[0]
+    rows = min((candidate.held_out.rows for candidate in candidates), key=len)
+    for candidate in candidates:
+        rows = np.intersect1d(rows, candidate.held_out.rows)
+    parts = [take(c.held_out, np.isin(c.held_out.rows, rows)) for c in candidates]
+    logits = np.array([part.logits for part in parts])
+    weights = _fit_weights(table, parts[0], logits, np.array([c.prior for c in candidates]))
+    if weights.min() < LEAST_WEIGHT:
+        return mix(table, [c for i, c in enumerate(candidates) if i != weights.argmin()])
+    members = [
+        replace(member, weight=float(weight * member.weight))
+        for weight, candidate in zip(weights, candidates, strict=True)
+        for member in candidate.members
+    ]
+    return Candidate(members, parts[0]._replace(logits=np.tensordot(weights, logits, 1)))
+
+
+def _fit_weights(
+    table: Table, held_out: HeldOut, logits: np.ndarray, priors: np.ndarray
+) -> np.ndarray:
+    head = table.head
+    some = slice(None, None, 1 + held_out.logits.size // MOST_CELLS)
+    counts = _weights(held_out)[some]
+    counts = counts * counts.sum() / (counts @ counts or 1)  # uneven weights leave fewer rows
+    priors = priors / priors.sum()
+
+    def cost(logs: np.ndarray) -> float:
+        logs = scipy.special.log_softmax(logs)
+        mixed = np.tensordot(np.exp(logs), logits[:, some], 1)
+        loss = counts @ head.row_losses(mixed, held_out.targets[some])
+        if head.task == "regression":  # the noise's variance is unknown
+            loss = counts.sum() / 2 * np.log(max(loss, 1e-300))
+        return float(loss - PULL * priors @ logs)
+
+    found = scipy.optimize.minimize(cost, np.log(priors), method="L-BFGS-B", tol=1e-7)
+    return scipy.special.softmax(found.x)
+
+
+def _weights(held_out: HeldOut) -> np.ndarray:
+    return np.ones(len(held_out.rows)) if held_out.weights is None else held_out.weights
