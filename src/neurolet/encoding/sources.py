@@ -87,7 +87,7 @@ def side_by_side(columns: Sequence[np.ndarray], rows: int, dtype: type) -> np.nd
         for j, column in enumerate(columns):
             block[:, j] = column[part]
 
-    over_rows(fill, rows, len(columns), 8192 * len(columns))
+    over_rows(fill, rows, len(columns), 8192 * max(len(columns), 1))
     return matrix
 
 
