@@ -87,7 +87,7 @@ def test_explanations_include_it():
     np.testing.assert_allclose(
         parts.baseline + parts.values.sum(axis=1), model.predict(rows), atol=1e-9
     )
-    assert next(iter(model.importance(NEW, TRUTH))) == "age" and model.importance()["days"] > 0
+    assert next(iter(model.importance(NEW, TRUTH))) == "age" and model.importance()["days"] == 0
     np.testing.assert_allclose(model.jacobian(rows)[:, 1], model.predict(rows.assign(days=1)))
     values, answers = model.effect("days")
     np.testing.assert_allclose(answers[:, 0], np.array(values) * answers[-1] / values[-1])

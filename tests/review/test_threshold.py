@@ -5,6 +5,11 @@ import pytest
 from sklearn.metrics import confusion_matrix
 
 import neurolet as nl
+from neurolet.fitting.mixing import Candidate, calibrated, mix
+from neurolet.fitting.table import Table
+from neurolet.heads.classification import Multiclass
+from neurolet.model.ensemble import Member
+from neurolet.model.rows import HeldOut
 
 
 @pytest.mark.parametrize("recall, caught", [(0.7, "fault"), (0.9, "fault"), (0.9, "clear")])
@@ -66,3 +71,24 @@ def test_the_stated_recall_holds_on_new_rows(detector, fresh):
         low, high = model.choose_threshold(recall=0.8).recall_intervals_["fault"]
         held.append(low < np.mean(model.predict(fresh.X)[faulty] == "fault") < high < low + 0.5)
     assert np.mean(held) >= 0.85
+
+
+def test_a_rows_held_out_score_is_not_calibrated_on_its_own_label():
+    random = np.random.default_rng(0)
+    head = Multiclass(np.arange(3))
+    encoder = nl.NetRegressor(max_iter=1).fit(np.eye(30), np.arange(30)).encoder_
+    targets = random.integers(3, size=(200, 1)).astype(float)
+    table = Table(encoder, head, nl.Inputs(), targets, None, np.zeros(200, int))
+    members = [Member(nl.Network([30, 3], output="softmax"), fold=0)]
+    logits = random.normal(size=(2, 200, 3))
+
+    def mixed(first_weight):
+        weights = np.r_[first_weight, np.ones(199)]
+        rows = (HeldOut(np.arange(200), each, targets, weights) for each in logits)
+        return mix(table, [calibrated(table, Candidate(members, some)) for some in rows])
+
+    light = mixed(1)
+    heavy = mixed(100)
+    assert abs(light.members[0].network.biases[0] - heavy.members[0].network.biases[0]).max() > 0.1
+    assert (light.held_out.logits[0] == heavy.held_out.logits[0]).all()
+    assert (light.held_out.logits != heavy.held_out.logits).any(axis=1).sum() == 100

@@ -131,7 +131,7 @@ def _warn(message: str) -> None:
 def _finish(data: TrainingData, trained: Candidate, config: Config) -> FittedModel:
     table = data.table
     rows = data.rows
-    members, held_out, _ = trained
+    members, held_out, *_ = trained
     for member in members:
         project(member.network)  # averaged weights keep their constraints only up to rounding
     ensemble = Ensemble(table.encoder, members)

@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 
 from neurolet.fitting.table import Table
+from neurolet.fitting.validation import deal_folds
 from neurolet.model.ensemble import Member
 from neurolet.model.rows import HeldOut, take
 
@@ -22,6 +23,7 @@ class Candidate(NamedTuple):
     members: list[Member]
     held_out: HeldOut
     prior: float = 1.0
+    uncalibrated: HeldOut | None = None
 
     def rescaled(self, scale: float, shift: np.ndarray) -> "Candidate":
         members = [replace(member, network=member.network.copy()) for member in self.members]
@@ -37,7 +39,7 @@ def calibrated(table: Table, candidate: Candidate) -> Candidate:
     held_out = candidate.held_out
     if not (weights := _weights(held_out)).any():
         return candidate
-    candidate = candidate.rescaled(
+    candidate = candidate._replace(uncalibrated=held_out).rescaled(
         *table.head.calibration(held_out.logits, held_out.targets, weights)
     )
 
@@ -63,14 +65,13 @@ def mean_loss(table: Table, held_out: HeldOut, rows: np.ndarray | None = None) -
 
 def mix(table: Table, candidates: list[Candidate]) -> Candidate:
     """The likeliest weights under a Dirichlet prior, less the candidates that get next to none."""
-    if len(candidates) == 1:
-        return candidates[0]
     rows = min((candidate.held_out.rows for candidate in candidates), key=len)
     for candidate in candidates:
         rows = np.intersect1d(rows, candidate.held_out.rows)
     parts = [take(c.held_out, np.isin(c.held_out.rows, rows)) for c in candidates]
     logits = np.array([part.logits for part in parts])
-    weights = _fit_weights(table, parts[0], logits, np.array([c.prior for c in candidates]))
+    priors = np.array([c.prior for c in candidates])
+    weights = _fit_weights(table, parts[0], logits, priors)
     if weights.min() < LEAST_WEIGHT:
         return mix(table, [c for i, c in enumerate(candidates) if i != weights.argmin()])
     members = [
@@ -78,12 +79,34 @@ def mix(table: Table, candidates: list[Candidate]) -> Candidate:
         for weight, candidate in zip(weights, candidates, strict=True)
         for member in candidate.members
     ]
-    return Candidate(members, parts[0]._replace(logits=np.tensordot(weights, logits, 1)))
+    sources = (c.uncalibrated or c.held_out for c in candidates)
+    parts = [take(source, np.isin(source.rows, rows)) for source in sources]
+    return Candidate(members, _cross_fitted(table, parts, priors))
+
+
+def _cross_fitted(table: Table, parts: list[HeldOut], priors: np.ndarray) -> HeldOut:
+    """Each half of the rows, calibrated and mixed as the other half asks: fair to score."""
+    head = table.head
+    halves = deal_folds(head, parts[0].targets, 2, np.random.default_rng(0)) == 0
+    mixed = np.empty_like(parts[0].logits)
+    for own in (halves, ~halves):
+        others = take(parts[0], ~own)
+        logits = np.array([part.logits for part in parts])
+        weights = priors / priors.sum()
+        if (counts := _weights(others)).any():
+            for each in logits:
+                scale, shift = head.calibration(each[~own], others.targets, counts)
+                each[:] = each * scale + shift
+            weights = _fit_weights(table, others, logits[:, ~own], priors)
+        mixed[own] = np.tensordot(weights, logits[:, own], 1)
+    return parts[0]._replace(logits=mixed)
 
 
 def _fit_weights(
     table: Table, held_out: HeldOut, logits: np.ndarray, priors: np.ndarray
 ) -> np.ndarray:
+    if len(priors) == 1:
+        return np.ones(1)
     head = table.head
     some = slice(None, None, 1 + held_out.logits.size // MOST_CELLS)
     counts = _weights(held_out)[some]
