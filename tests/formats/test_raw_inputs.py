@@ -73,6 +73,14 @@ def test_free_text_goes_in_raw(tmp_path):
     assert found == pytest.approx(model.head.decode(model.logits(blank)), abs=1e-4)
 
 
+def test_a_shrunk_model_of_text(tmp_path):
+    X, y = reviews()
+    X = X[["review"]]
+    small = nl.shrink(nl.NetRegressor(**QUICK).fit(X, y), X, y, max_parameters=200)
+    assert small.encoder_.block(Words)
+    agree(small.model_, X[:40], tmp_path, X)
+
+
 def test_broken_utf8_is_never_read_past_its_end(tmp_path):
     nl.export(nl.NetRegressor(**QUICK).fit(*reviews()), tmp_path / "m.c", check=False)
     body = r"""const char *texts[] = {0, "\xf0", "a\xe5\xa5", "\x80\xff\xff", "\xf7\xbf\xbf\xbf"};

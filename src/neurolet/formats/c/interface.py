@@ -158,7 +158,8 @@ class Interface:
             return [f"const {self.type} *numbers = in;"]
         lines = [f"{self.type} numbers[{description.n_numbers}];"] * bool(description.n_numbers)
         lines += [f"int32_t codes[{description.n_codes}];"] * bool(description.n_codes)
-        return lines + self._copies("{cell} = in->{field};", "{cell} = level{start}(in->{field});")
+        lines += ["(void)codes;"] * bool(description.texts)  # a shrunk model may read only words
+        return lines + self._copies("{cell} = in->{field};", "/* {field} is read as text. */")
 
     def before_calls(self) -> list[str]:
         return [f"{self.prefix}_state state = {{0, {{{{0}}}}}};"] * bool(self.lags)
@@ -190,6 +191,6 @@ class Interface:
             field = self.fields[item.name] + "[i]" * bool(item.width)
             cell = f"{item.part}[{plus(item.start) if item.width else item.start}]"
             form = statement if item.text is None else for_text
-            line = form.format(cell=cell, start=item.start, field=field, type=self._type_of(item))
+            line = form.format(cell=cell, field=field, type=self._type_of(item))
             lines += loop(item.width, line) if item.width else [line]
         return lines

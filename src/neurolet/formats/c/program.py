@@ -93,9 +93,12 @@ class Program(ABC):
         n_logits = description.ensemble.n_outputs
         n_curves = len(description.layout.curve_columns)
         n_levels = len(description.layout.embedded_columns)
-        for item in description.texts:
-            add_level_finder(self.code, item)
         body = [*self.interface.gather(), *loop(n_logits, "logits[i] = 0;")]
+        coded = [each for each in description.layout.blocks if each.reads == "codes"]
+        for item in description.texts:
+            if any(b.depends_on(description.layout.code_columns[item.start]).any() for b in coded):
+                text = self.interface.field(item.part, item.start)
+                body += [f"codes[{item.start}] = {add_level_finder(self.code, item)}({text});"]
         body += [f"{self.total} positions[{n_curves}];"] * bool(n_curves)
         body += [f"int32_t levels[{n_levels}];"] * bool(n_levels)
         for each in description.layout.blocks:
