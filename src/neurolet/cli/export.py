@@ -43,6 +43,7 @@ def export(
     reading: Reading,
 ) -> None:
     """Write a model as ONNX or C, and check the result."""
+    from neurolet.forecasting.forecaster import FittedForecaster
     from neurolet.formats.exporting import export
     from neurolet.formats.fann import read_fann
     from neurolet.io.streaming import TableFiles
@@ -54,7 +55,11 @@ def export(
     for path in (output, output.with_suffix(".h"))[: 1 + (output.suffix.lower() == ".c")]:
         check_output(path, inputs)
     loaded = read_fann(model) if model.suffix == ".net" else read_model(model)
-    X, y = _rows(loaded, data, target, reading) if data else (None, None)
+    X = y = None
+    if data and isinstance(loaded, FittedForecaster):
+        X = TableFiles(data, columns=loaded.encoder.columns, **reading).read()
+    elif data and not isinstance(loaded, FittedForecaster):
+        X, y = _rows(loaded, data, target, reading)
     done = export(
         loaded,
         output,

@@ -16,6 +16,7 @@ from neurolet.cli.detect import detect
 from neurolet.cli.evaluate import evaluate
 from neurolet.cli.export import export
 from neurolet.cli.fit import fit
+from neurolet.cli.forecast import forecast
 from neurolet.cli.options import option
 from neurolet.cli.predict import predict
 from neurolet.cli.report import report
@@ -25,7 +26,7 @@ from neurolet.cli.terminal import tell
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 COMMANDS = fit, detect, predict, evaluate, report, importance, drift, threshold, shrink, export
-for command in COMMANDS:
+for command in (*COMMANDS, forecast):
     app.command()(command)
 
 classics = typer.Typer(help="Famous networks, rebuilt.", no_args_is_help=True)

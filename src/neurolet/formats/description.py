@@ -127,9 +127,9 @@ class Description:
             numbers = np.append(encoder.number_columns, encoder.block(SparseBag).columns)
             self.places[numbers] = range(self.n_numbers)
             self.places[encoder.code_columns] = range(self.n_codes)
-        self.layout, order = _dense_layout(encoder)
+        self.layout, order = dense_layout(encoder)
         self.n_dense = len(order)
-        self.members = [_folded(member, order) for member in self.ensemble.members]
+        self.members = [folded(member, order) for member in self.ensemble.members]
 
     def sources(self, block: FeatureBlock) -> np.ndarray:
         """The column of the numbers or codes that each of a block's outputs reads."""
@@ -231,7 +231,7 @@ def _network_rows(net: Network, X: object) -> Parsed:
     return Parsed(np.hstack([dense, positions]), codes, matrix)
 
 
-def _dense_layout(encoder: Encoder) -> tuple[Layout, np.ndarray]:
+def dense_layout(encoder: Encoder) -> tuple[Layout, np.ndarray]:
     """The blocks, with a sparse matrix's among the scaled, and each dense output's old slot."""
     scaled = encoder.block(Scaled)
     bag = encoder.block(SparseBag)
@@ -244,7 +244,7 @@ def _dense_layout(encoder: Encoder) -> tuple[Layout, np.ndarray]:
     return Layout(encoder.listed, [joined, *others]), np.concatenate(slots)
 
 
-def _folded(member: Member, order: np.ndarray) -> Folded:
+def folded(member: Member, order: np.ndarray) -> Folded:
     """With dense inputs in `order`. Any of the network's inputs that those lack are words."""
     net = member.network
     stage = net.stage

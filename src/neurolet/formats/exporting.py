@@ -11,9 +11,11 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from neurolet.files import PathLike, replacing
+from neurolet.forecasting.forecaster import FittedForecaster
 from neurolet.formats import checking, onnx_model
 from neurolet.formats.c import extras, integer_loss, toolchain
 from neurolet.formats.c.float_program import FloatProgram
+from neurolet.formats.c.forecaster import ForecasterProgram, describe
 from neurolet.formats.c.integer_loss import IntegerLoss
 from neurolet.formats.c.integer_program import IntegerProgram
 from neurolet.formats.c.interface import BANNER
@@ -106,7 +108,9 @@ def export(
     Raises:
         ExportError: If the result disagrees with the model, or loses too much. Nothing is written.
     """
-    description = Description(model)
+    held = getattr(model, "model_", model)
+    forecaster = held if isinstance(held, FittedForecaster) else None
+    description = describe(forecaster) if forecaster else Description(model)
     path = Path(path)
     kind = path.suffix.lower()
     integer = integer or bits is not None or tolerance is not None
@@ -114,6 +118,8 @@ def export(
         raise ValueError(f"the path must end in .onnx or .c, but it is {str(path)!r}")
     if kind == ".onnx" and (integer or prefix is not None or self_test or from_text is not None):
         raise ValueError("integer, bits, prefix, self_test and from_text are for C, not ONNX")
+    if forecaster and (kind == ".onnx" or integer or self_test):
+        raise ValueError("a forecaster exports only as floating-point C, with no self-test")
     if bits not in (None, 8, 16):
         raise ValueError(f"bits must be 8 or 16, not {bits!r}")
     if integer and X is None:
@@ -140,6 +146,8 @@ def export(
             if integer:
                 build = partial(IntegerProgram, description, prefix, samples, n_made_up)
                 program, loss = integer_loss.smallest(build, perfect, bits, tolerance)
+            elif forecaster:
+                program = ForecasterProgram(forecaster, description, prefix, samples)
             else:
                 program = FloatProgram(description, prefix, samples)
             from_text = not integer if from_text is None else from_text
@@ -195,6 +203,7 @@ def _c(
             if compiler := toolchain.find_compiler(folder):
                 found = toolchain.run_here(compiler, folder, program, header_name, bool(n_for_test))
                 report = Export((), report.names, compiler[0], *program.check(found, compiler[0]))
-            size = toolchain.size_on_cortex_m4(folder, interface.prefix)
+            entry = "step" if isinstance(program, ForecasterProgram) else "predict"
+            size = toolchain.size_on_cortex_m4(folder, f"{interface.prefix}_{entry}")
     flash, ram = size or counted
     return [source, header], replace(report, flash_bytes=flash, ram_bytes=ram, linked=bool(size))

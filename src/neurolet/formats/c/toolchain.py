@@ -91,13 +91,13 @@ def run_here(
     return Answers(found["v"].astype(float), places if interface.class_names else found["d"])
 
 
-def size_on_cortex_m4(folder: Path, prefix: str) -> tuple[int, int] | None:
+def size_on_cortex_m4(folder: Path, entry: str) -> tuple[int, int] | None:
     """Flash and RAM of the prediction, with the library code that it needs, if GCC for Arm is here.
 
     RAM counts every stack frame of the model's own at once, which is more than any call needs.
     """
     build = "-std=c99 -ffunction-sections -fdata-sections -fstack-usage -c model.c"
-    link = f"-nostartfiles -Wl,--gc-sections -Wl,-e,{prefix}_predict --specs=nano.specs model.o -lm"
+    link = f"-nostartfiles -Wl,--gc-sections -Wl,-e,{entry} --specs=nano.specs model.o -lm"
     try:
         _run(f"{CORTEX_M4} {build}".split(), folder)
         _run(f"{CORTEX_M4} {link}".split(), folder)
