@@ -27,6 +27,7 @@ def forecast(
     reading: Reading,
 ) -> None:
     """Forecast series from their past, and from what is known ahead."""
+    import numpy as np
     import polars as pl
 
     from neurolet import checks
@@ -48,12 +49,16 @@ def forecast(
     time = time and find_column(table.columns, time, "--time")
     series = series and find_column(table.columns, series, "--series")
     keys = [name for name in (series, time) if name]
-    y = as_y(table.select(targets), "regression").reshape(len(table), -1)
+    y = as_y(table[targets], "regression").reshape(len(table), -1)
     ahead = None
     if future:
         ahead = TableFiles(future, columns=list(files.settled.values()), **reading).read()
     known = [n for n in table.columns if ahead is not None and n in ahead and n not in targets]
-    X = table.select(dict.fromkeys(keys + known) or pl.repeat(0, len(table)).alias("step"))
+    X = (
+        table[list(dict.fromkeys(keys + known))]
+        if keys + known
+        else pl.DataFrame({"step": np.zeros(len(y))})
+    )
     if unknown := [name for name in table.columns if name not in X and name not in targets]:
         tell(f"left out, as not known ahead (see --future): {listed(unknown)}")
     parameters = {"time_column": time, "series_column": series, "random_state": seed}
@@ -65,7 +70,8 @@ def forecast(
         for j, name in enumerate(targets)
         for suffix, values in (("", predicted), ("_low", bounds[..., 0]), ("_high", bounds[..., 1]))
     ]
-    write_frames([ahead.select(keys or (["step"] if horizon else [])).hstack(answers)], output)
+    shown = [ahead[name] for name in keys or ["step"] * bool(horizon)]
+    write_frames([pl.DataFrame(shown + answers)], output)
     if save:
         file.save(model, save)
     if plot:
