@@ -54,7 +54,6 @@ def test_the_plan_of_a_sheet_has_its_row_numbers(tmp_path):
         "not known,prefer not to say,New York",
         "<18,<100,Mainz",
         "n/k,n/k,",
-        "20 years,900 EUR,Mainz",
     ],
 )
 def test_a_first_row_of_words_is_data(save, row):
@@ -96,6 +95,18 @@ def test_a_loggers_first_line_is_not_the_header_at_any_width(save, width):
     assert (table.columns, table.height) == (names, 24)
 
 
+@pytest.mark.parametrize("row", ["high,low,absent,Mainz", "20 years,900 EUR,3 kg,Mainz"])
+def test_many_words_in_the_first_row_are_not_units_either(save, row):
+    with pytest.raises(ValueError, match="column 'a'.*row 0"):
+        nl.read_table(save(f"a,b,c,d\n{row}\n" + "1,2,3,Ulm\n" * 9))
+
+
+@pytest.mark.parametrize("answers", ["Yes,No\nNo,No\n", "1,2\n3,4\n"])
+def test_a_survey_without_a_column_of_respondents(save, answers):
+    table = nl.read_table(save("Do you smoke?,Do you drink?\nResponse,Response\n" + answers * 5))
+    assert (table.columns[0], table.height) == ("Do you smoke?", 10)
+
+
 def test_two_levels_of_names_from_pandas_are_joined(save):
     table = nl.read_table(save("x,x,y,y\nmean,std,mean,std\n1,2,3,4\n5,6,7,8\n"))
     assert table.columns == ["x: mean", "x: std", "y: mean", "y: std"] and table.height == 2
@@ -106,6 +117,7 @@ def test_two_levels_of_names_from_pandas_are_joined(save):
     [
         "\nage: at entry\nincome: gross (low is 0, high is 9)\n\nMade by the desk\n",
         "\nOne, two, three, four and five\n",
+        "# end of file\n",
         "\nLegend\n1,male\n2,female\n",
         ",,\nage,Age at entry,\nincome,Gross income,\n,,\n",
         '\nThe 5" gauge was used\n',

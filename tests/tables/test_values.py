@@ -150,6 +150,7 @@ def column_in_a_file(save, cells):
     [
         ([f"{i}.5 hp" if i % 9 else "0" for i in range(1, 400)], 1.5),
         ([f"{i}m2" if i % 9 else str(i) for i in range(1, 40)], 1),
+        ([f"{i} kg" if i % 4 == 1 else str(i) for i in range(1, 90)], 1),
         (["1 year", *(f"{i} years" for i in range(2, 30))], 1),
         ([f"USD {i},000.50" for i in range(1, 30)], 1000.5),
         ([f"${i}" if i % 3 else str(i) for i in range(1, 30)], 1),
@@ -174,6 +175,7 @@ def test_amounts_dates_and_codes(save, cells, first):
     [
         [f"{i / 4} km/{'kg' if i == 397 else 'l'}" for i in range(400)],
         [f"{i}{['kg', 'lb'][i % 2]}" for i in range(50)],
+        [f"{i}{['', '', '', ' kg', ' lb'][i % 5]}" for i in range(50)],
         [f"{'$¥€'[i % 3]}{i}" for i in range(60)],
         [f"{i} {['EUR', 'USD'][i % 2]}" for i in range(60)],
         [f"{i}{['K', 'M'][i % 2]}" for i in range(60)],

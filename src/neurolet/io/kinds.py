@@ -168,7 +168,8 @@ def read_cells(
         unread = ([places[i] for i, c in enumerate(cells) if read(c, s) is None] for s in styles)
         row, text = min((int(row_of(i)), texts[i]) for i in min(unread, key=len)[:20])
         text = text.strip()[:60]
-        advice += f", or {option('header_rows', 2)} if that row holds units" * (row == 0)
+        is_top = row == 0 and len(cells) > 1 and not _DIGIT.match(text)
+        advice += f", or {option('header_rows', 2)} if that row holds units" * is_top
         raise ValueError(
             f"column {name!r} holds {kind}s, but row {row} (counting from 0) has {text!r}; correct "
             f"it, or read the file with {option('missing', text)} if it is missing, or {advice}"

@@ -18,7 +18,8 @@ _COLUMNS_SEEN = 60  # of a wide table, the first and last so many are evidence e
 _UNIT = re.compile(
     r"[(\[{].*|.*[/%°²³µ$€£^].*|[kMGmcdnh]?(?:[gmsVAWJNKlL]|Pa|Hz|Wh|bar|mol)[23]?|USD|EUR|GBP"
     r"|(?i:deg.*|rad|rpm|psi|mmhg|[kmb]p[hm]|(?:year|yr|month|day|hour|h|min|sec|lb|unit|piece)s?"
-    r"|pp[mb]|int|integer|float|double|real|numeric|number|string|text|bool|boolean|avg|tot|smp)"
+    r"|pp[mb]|int|integer|float|double|real|numeric|number|string|text|bool|boolean|avg|tot|smp"
+    r"|ts|rn|volts?|(open-ended )?response)"
 )
 _PLAIN_QUESTION = {"Response", "Open-Ended Response"}  # as survey tools label one
 _ANSWER = re.compile(r"[<>]|[\d.]+ ?\w|n[/.]\w\b|(?i:unk|refus|decl|withh|pend|err|tb.$|.*n[o']t )")
@@ -78,7 +79,7 @@ class Outline:
             values, words = self._split(row)
             prose = " " in "".join(row) and 2 * _n_filled(row) < self.width and not self.every_row
             stray = words and not (values and all(row)) and not any(map(_ANSWER.match, words))
-            if not any(row) or row[0] == "```":  # the table was copied from Markdown
+            if not any(row) or (row[0].startswith(("#", "```")) and len(row) < self.width):
                 notes = count if any(row) or remarks else notes
             elif self.width > 1 and (len(row) != self.width or stray or (prose and not values)):
                 remarks |= not values
@@ -176,12 +177,15 @@ class Outline:
             return not self.every_row or "---" in row[0]
         if values or not any(row):
             return False
-        if not row[0] and (self._needs(i - 1, 1, []) or _PLAIN_QUESTION & {*row}):
+        choices = not row[0] and self._needs(i - 1, 1, [])
+        comment = bool(words) and row[0].startswith("#") and not is_missing(row[0])
+        if choices or comment or sum(map(_PLAIN_QUESTION.__contains__, row)) > bool(row[0]):
             return True
         cells = words + [cell for cell, _ in self._texts(i) if not is_missing(cell)]
         units = 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
-        prose = 2 * sum(" " in cell or bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
-        varied = len({*words}) > 2 or (len({*cells}) > 1 and (prose or self._needs(i - 1, 1, [])))
+        prose = sum(" " in cell or bool(_UNIT.fullmatch(cell)) for cell in cells)
+        wordy = (3 if len({*words}) > 2 else 2) * prose > len(cells)
+        varied = len({*cells}) > 1 and (wordy or self._needs(i - 1, 1, []))
         return bool(words) and (units or varied) and not self._is_answer(i)
 
 

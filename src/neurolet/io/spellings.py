@@ -79,7 +79,9 @@ def without_units(cells: list[str], known: str = "") -> tuple[list[str], set[str
     units = {
         re.sub(r"(?<=\w\w)s$", "", unit) for unit in {*found, known} if unit
     }  # 1 year, 2 years
-    usual = 2 * found.count("") < len(cells) and len(cells) > (10 if len(units) == 1 else 20)
+    spaced = sum(f" {unit}" in cell for cell, unit in zip(cells, found, strict=True) if unit)
+    usual = 2 * found.count("") < len(cells) or 10 * spaced > len(cells)
+    usual &= len(cells) > (10 if len(units) == 1 else 20)
     measures = len(units) == 1 or (len(units) <= 6 and not any(map(_LABEL.fullmatch, units)))
     if not units or not (known or (usual and measures) or all(map(_SIGN.fullmatch, units))):
         return cells, set()
