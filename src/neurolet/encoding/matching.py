@@ -22,8 +22,7 @@ class Levels:
 
     def codes(self, cells: Cells, allow_recoded: bool) -> np.ndarray:
         texts, index = cells.indexed()
-        dtype = cells.values.dtype
-        floats = cells.kind == NUMBER and dtype.kind == "f"
+        floats = cells.kind == NUMBER and (dtype := cells.values.dtype).kind == "f"
         values = [dtype.type(text or "nan") for text in texts] if floats else texts
         codes = np.array([*map(self.code_of, values), self.column.codes[""]], np.int32)
         if len(index) >= MANY_ROWS and not allow_recoded and not self.column.has_words:
@@ -31,6 +30,8 @@ class Levels:
         return codes[index]
 
     def code_of(self, value: object) -> int:
+        if type(value) is str and (code := self.column.codes.get(value)):
+            return code
         if isinstance(value, float | np.floating) and abs(number := float(value)) >= _EXACT:
             dtype = np.float32 if isinstance(value, np.float32) else np.float64
             if self._rounded[dtype].get(number) == 0:

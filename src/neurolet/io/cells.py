@@ -137,6 +137,8 @@ def _from_numpy(name: str, values: np.ndarray) -> Cells:
 
 def _from_objects(name: str, values: list) -> Cells:
     types = set(map(type, values))
+    if types == {str}:
+        return _indexed(TEXT, values)
     if types <= {float, type(None)}:
         return Cells(NUMBER, np.array(values, np.float64))
     if types == {int} and max(map(abs, values)) < 2**63:
@@ -156,6 +158,10 @@ def _from_objects(name: str, values: list) -> Cells:
         texts = [value if type(value) is str else level_of(value) for value in values]
     except TypeError as error:
         raise TypeError(f"column {name!r}: {error}") from None
+    return _indexed(kind, texts)
+
+
+def _indexed(kind: str, texts: list[str]) -> Cells:
     places = {text: i for i, text in enumerate(dict.fromkeys(texts))}
     return Cells(kind, np.fromiter(map(places.get, texts), np.int64, len(texts)), list(places))
 
@@ -185,22 +191,22 @@ def _from_polars(name: str, column: Iterable) -> Cells:
 
     column = column if isinstance(column, pl.Series) else pl.Series(column)
     dtype = column.dtype
-    if dtype.is_float() or (dtype.is_integer() and dtype != pl.Int128):
+    if (floats := dtype.is_float()) or (dtype.is_integer() and dtype != pl.Int128):
         values = column.to_numpy()  # floats, if any integer is missing
-        if dtype.is_float() or not (column.has_nulls() and (abs(values) >= _EXACT).any()):
+        if floats or not (column.has_nulls() and (abs(values) >= _EXACT).any()):
             return Cells(NUMBER, values)
-    if dtype in (pl.Boolean, pl.Null) or dtype.is_decimal():
-        return Cells(BOOLEAN if dtype == pl.Boolean else NUMBER, column.cast(float).to_numpy())
-    if dtype == pl.Time:
-        return Cells(DATE, column.to_physical().to_numpy() / 1e9)
     if dtype.is_temporal():
+        if dtype == pl.Time:
+            return Cells(DATE, column.to_physical().to_numpy() / 1e9)
         zone = getattr(dtype, "time_zone", None) or LOCAL
         return _from_numpy(name, column.to_numpy())._replace(zone=zone)
+    if dtype == pl.Boolean or dtype.is_decimal():
+        return Cells(BOOLEAN if dtype == pl.Boolean else NUMBER, column.cast(float).to_numpy())
     if dtype not in (pl.String, pl.Categorical, pl.Enum):
         return _from_objects(name, column.to_list())
     kind = TEXT if dtype == pl.String else CATEGORY
     if forks.inherited_polars or len(column) < FEW_CELLS:
-        return _from_objects(name, [text or "" for text in column.to_list()])._replace(kind=kind)
+        return _indexed(kind, [text or "" for text in column.to_list()])
     text = column.cast(pl.String)
     distinct = text.drop_nulls().unique(maintain_order=True)
     index = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()

@@ -160,7 +160,9 @@ class TypeInference:
     def _levels(self, text: pl.Series, hint: Spelling) -> pl.Series:
         known = self.learned.get(text.name) or self.settled.get(text.name)
         text = as_levels(text, hint.missing, set(known.levels) if known else None)
-        levels = ("NA",) * ("NA" in (known.levels if known else text))  # it may be a place
+        levels = ("NA",) * (
+            "NA" in known.levels if known else (text == "NA").any()
+        )  # it may be a place
         self._settle(text.name, CATEGORY, Spelling(missing=hint.missing), levels)
         return text.cast(pl.Categorical) if text.name in self.categorical else text
 

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import compress, islice, repeat, takewhile
 from operator import is_not
 from typing import NamedTuple, SupportsInt
@@ -75,6 +75,7 @@ def missing_among(levels: Collection[str], missing: Collection[str] = ()) -> lis
     return [word for word in dict.fromkeys([*usual, *missing]) if word in levels]
 
 
+@lru_cache(4096)
 def is_value(text: str) -> bool:
     """Whether a stripped cell is a number, a date or a boolean, in any spelling."""
     return any(_reads_as(kind, text) for kind in (NUMBER, BOOLEAN, DATE))

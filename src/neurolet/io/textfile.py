@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -202,6 +202,8 @@ def _bytes(content: Content) -> bytes:
 
 def _lost_points(frame: pl.DataFrame, source: Content, skip: int) -> bool:
     """Whether the file has points that are in none of the frame's text."""
-    points = _bytes(source).split(b"\n", skip)[-1].count(b".")
+    data = _bytes(source)
+    start = sum(map(len, islice(io.BytesIO(data), skip)))
+    points = data.count(b".", start) if data.find(b".", start) >= 0 else 0
     texts = (column for column in frame if column.dtype == pl.String)
     return points > 0 and points > sum(t.str.count_matches(".", literal=True).sum() for t in texts)
