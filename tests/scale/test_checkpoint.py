@@ -132,3 +132,19 @@ def test_a_reader_that_holds_the_checkpoint_open_does_not_end_the_fit(
     with pytest.warns(UserWarning, match="keeps its earlier state"):
         model = nl.NetRegressor(**SMALL, random_state=0).fit(*data, checkpoint=tmp_path / "fit")
     assert (model.predict(data[0]) == wanted).all()
+
+
+def test_replicas_give_one_model_on_any_threads_and_resume(
+    make_table, tmp_path, chunks, monkeypatch
+):
+    monkeypatch.setattr(defaults, "ROWS_FOR_A_REPLICA", 1000)
+    table, path = make_table(5000), tmp_path / "checkpoint"
+    X, y = table["a", "b", "shop"], table["y"]
+    model = nl.NetRegressor(n_networks=1, max_iter=12, batch_size=32, random_state=0, n_jobs=1)
+    expected = model.fit(X, y).predict(X)
+    assert model.config_.n_replicas == 4 and model.score(X, y) > 0.96
+    chunks.fatal = int(1.5 * chunks.taken)
+    with pytest.raises(Killed):
+        model.fit(X, y, checkpoint=path)
+    model.set_params(n_jobs=3).fit(X, y, checkpoint=path)
+    np.testing.assert_array_equal(model.predict(X), expected)

@@ -16,6 +16,8 @@ from neurolet.training.perceptron import Perceptron
 
 TINY = 300  # rows
 LONG = 100_000
+ROWS_FOR_A_REPLICA = 200_000  # with fewer, the steps that replicas give up are missed
+MOST_REPLICAS = 16
 CHANCE_GAIN = 1.35  # over the root of the number of rows
 MANY_CLASSES = 5
 MOST_SMOOTHED_CLASSES = 100  # smoothed targets take a number for each row and class
@@ -57,6 +59,7 @@ def ensemble(chosen: Data, head: Head, n_rows: int) -> list[Config]:
         "curves": "hidden_layer_sizes" not in chosen,
         "mixed": not NETWORK_PARAMETERS & set(chosen),
         "n_centres": 500,
+        "n_replicas": min(2 ** max(int(math.log2(n_rows / ROWS_FOR_A_REPLICA)), 0), MOST_REPLICAS),
     }
     rate = 0.3 if head.output == "exp" else 1  # there errors, and so steps, grow exponentially
     if n_rows < TINY:  # with a step or two an epoch, the usual rate would never settle

@@ -67,8 +67,10 @@ class FirstPass:
         return kind.fit(values if y.ndim == 2 else values[:, 0], loss, place=place)
 
     def class_counts(self, head: Head) -> np.ndarray | None:
-        classes = head.strata(head.encode_columns(self.distinct_targets))
-        return None if classes is None else np.bincount(classes, list(self._counts.values()))
+        if not head.classes:
+            return None
+        classes = head.encode_columns(self.distinct_targets)[:, 0].astype(int)
+        return np.bincount(classes, list(self._counts.values()))
 
     def _add_inputs(self, X: pl.DataFrame, categorical: object, chunk: Chunk) -> None:
         try:

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from neurolet.fitting.initialisation import new_network, rate_multipliers
+from neurolet.fitting.replicas import Replicas
 from neurolet.fitting.table import Table
 from neurolet.model.config import Config
 from neurolet.model.ensemble import Member
@@ -50,19 +51,14 @@ class Trainer:
         self.n_windows = self.rows_learned = self._n_rows = 0
         self.average = net.parameters.copy()
         self.best: np.ndarray | None = None
-        self.engine = Engine(net, config.batch_size, n_jobs)
-        self.descent = Descent(
-            self.engine,
-            Adam(config.learning_rate_init, 0.9, 0.985, config.epsilon, config.weight_decay),
-            net.training_state,
-            config.batch_size,
-            schedule=warm_cosine,
-            decay_schedule=flat_cosine,
-            dropout=config.dropout,
-            input_noise=config.input_noise,
-            movable=movable,
-            rate_multipliers=partial(rate_multipliers, config),
-        )
+        self.descent = _descent(config, n_jobs, movable, net)
+        self.engine = self.descent.engine
+        self._sweep = self.descent.sweep
+        if config.n_replicas > 1:
+            replicas = Replicas(
+                net, config.n_replicas, partial(_descent, config, 1, movable), n_jobs
+            )
+            self._sweep = replicas.sweep
 
     @classmethod
     def new(
@@ -88,7 +84,7 @@ class Trainer:
 
         If the deadline would be missed, the schedule is hurried so that it still ends properly.
         """
-        batch_size = self.config.batch_size
+        batch_size = self.config.batch_size * self.config.n_replicas
         order = self.descent.shuffled(rows, self.n_windows)
         self.n_windows += 1
         rows_later = (n_windows - self.n_windows) * len(rows)
@@ -104,7 +100,7 @@ class Trainer:
 
     def learn(self, examples: Examples, order: np.ndarray, until: float) -> None:
         """Learn from rows `order`, while progress goes on to `until`."""
-        self._loss_sum += len(order) * self.descent.sweep(examples, order, self.progress, until)
+        self._loss_sum += len(order) * self._sweep(examples, order, self.progress, until)
         self._n_rows += len(order)
         self.rows_learned += len(order)
         # Near the end the falling rate does the averaging.
@@ -151,6 +147,21 @@ class Trainer:
         trainer = cls(Network.from_data(data["net"]), config, n_jobs)
         vars(trainer).update(data["state"], history=History(**data["history"]))
         return trainer
+
+
+def _descent(config: Config, n_jobs: int, movable: np.ndarray | None, net: Network) -> Descent:
+    return Descent(
+        Engine(net, config.batch_size, n_jobs),
+        Adam(config.learning_rate_init, 0.9, 0.985, config.epsilon, config.weight_decay),
+        net.training_state,
+        config.batch_size,
+        schedule=warm_cosine,
+        decay_schedule=flat_cosine,
+        dropout=config.dropout,
+        input_noise=config.input_noise,
+        movable=movable,
+        rate_multipliers=partial(rate_multipliers, config),
+    )
 
 
 class Clock:

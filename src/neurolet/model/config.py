@@ -20,6 +20,7 @@ class Config:
         incremental: whether this is one pass over one batch, as in `partial_fit`.
         streamed: whether the rows came from files, in bounded memory.
         split: how rows are held out: "stratified", "groups", "time", "given" or "none".
+        n_replicas: the copies of each network that share out its rows and average their weights.
         bins: the most pieces in a curve.
         one_hot_limit: a category with more levels is embedded.
         first_layer_rate: the first layer's multiple of the learning rate.
@@ -65,6 +66,7 @@ class Config:
     incremental: bool = False
     streamed: bool = False
     split: str = "stratified"
+    n_replicas: int = 1
     bins: int = 32
     one_hot_limit: int = 8
     first_layer_rate: float = 1.0
