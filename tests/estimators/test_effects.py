@@ -21,12 +21,12 @@ def table(n, seed=0):
     """y adds a review's verdict, a user's and an item's own effects, and each user's taste."""
     truth = np.random.default_rng(99)
     users, items, tastes = (
-        truth.normal(size=150),
+        truth.normal(size=250),
         truth.normal(size=120),
-        truth.normal(size=(150, 2)),
+        truth.normal(size=(250, 2)),
     )
     random = np.random.default_rng(seed)
-    user, item, shop, verdict = (random.integers(k, size=n) for k in (150, 120, 2, 4))
+    user, item, shop, verdict = (random.integers(k, size=n) for k in (250, 120, 2, 4))
     phrases = np.array(["good", "not good", "bad", "not bad"])[verdict]
     reviews = [
         " ".join([*random.choice(FILLERS, 3), p, *random.choice(FILLERS, 2)]) for p in phrases
@@ -38,7 +38,7 @@ def table(n, seed=0):
     return pl.DataFrame(columns), y + NOISE * random.normal(size=n)
 
 
-X, Y = table(3000)
+X, Y = table(5000)
 NEW_X, NEW_Y = table(1000, 1)
 
 
@@ -72,16 +72,16 @@ def test_each_member_gives_the_held_out_logits_that_it_was_judged_by(model):
 
 def test_noise_is_not_learned_by_heart():
     random = np.random.default_rng(0)
-    codes = {name: [f"k{i}" for i in random.integers(900, size=3000)] for name in "ab"}
+    codes = {name: [f"k{i}" for i in random.integers(900, size=len(X))] for name in "ab"}
     frame = X.with_columns(**{name: pl.Series(values) for name, values in codes.items()})
-    model = nl.NetClassifier(**QUICK).fit(frame, random.random(3000) < 0.5)
+    model = nl.NetClassifier(**QUICK).fit(frame, random.random(len(X)) < 0.5)
     assert model.predict_proba(frame)[:, 1].std() < 0.05
 
 
 def test_validation_rows_teach_nothing():
     shifted = NEW_X.with_columns(user=pl.col("user") + "x"), NEW_Y
     both = pl.concat([X, shifted[0]])
-    weights = np.arange(4000) < 3000
+    weights = np.arange(len(both)) < len(X)
     model = nl.NetRegressor(**QUICK).fit(both, np.append(Y, NEW_Y), weights, validation=shifted)
     unknown = NEW_X.with_columns(user=pl.lit("nobody"))
     assert_allclose(model.predict(shifted[0]), model.predict(unknown), atol=0.02)
@@ -131,7 +131,7 @@ def test_contributions_name_the_words(model):
 
 def test_a_stream_learns_as_much(model, tmp_path):
     paths = [tmp_path / f"{i}.csv" for i in range(3)]
-    for path, part in zip(paths, X.with_columns(y=Y).iter_slices(1000), strict=True):
+    for path, part in zip(paths, X.with_columns(y=Y).iter_slices(1700), strict=True):
         part.write_csv(path)
     streamed = nl.NetRegressor(**QUICK).fit_files(paths, target="y")
     assert streamed.config_.streamed and rmse(streamed) < 1.05 * rmse(model)

@@ -82,13 +82,14 @@ def test_which_columns_have_words():
         "misspelt": [
             "".join(np.delete([*"administrator"], random.integers(13, size=2))) for _ in n
         ],
+        "parts": [" ".join(f"w{k}" for k in random.integers(40, size=5)) for _ in n],
         "marked": texts(300),
         "few": [f"{['big', 'small'][i % 2]} shop" for i in n],
         "code": [f"{random.integers(2**60):x}" for _ in n],
         "numbered": [f"this was order number {i}" for i in n],
     }
     columns = fitted(X, ["marked"]).columns
-    assert [column.has_words for column in columns] == [True] * 4 + [False] * 4
+    assert [column.has_words for column in columns] == [True] * 5 + [False] * 4
     assert [column.reason for column in columns[-2:]] == ["identifier", "free text"]
 
 

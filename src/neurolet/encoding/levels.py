@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 
 import numpy as np
 
@@ -45,10 +45,10 @@ def are_codes(name: str, counts: Mapping[str, int]) -> bool:
 def has_words(counts: Mapping[str, int]) -> bool:
     """Whether some levels are rare, and their spelling could say what they are like."""
     rare = [n for level, n in counts.items() if level and n < 5]
-    if len(rare) < FEW_LEVELS or sum(rare) < 0.01 * sum(n for level, n in counts.items() if level):
+    if len(rare) < FEW_LEVELS or sum(rare) < 0.02 * sum(n for level, n in counts.items() if level):
         return False
     texts = list(islice(filter(None, counts), 2000))
-    words = [set(filter(str.isalpha, _WORD.findall(text[:300].lower()))) for text in texts]
+    words = [set(filterfalse(str.isdigit, _WORD.findall(text[:300].lower()))) for text in texts]
     spread = Counter(chain(*words))
     # A word that every text has, as in "order 17", tells none apart.
     shared = {word for word, n in spread.items() if FEWEST_ROWS <= n < 0.9 * len(texts)}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy
 
+from neurolet.encoding.categories import Embedding
 from neurolet.encoding.crosses import Cross
 from neurolet.encoding.encoder import Encoder
 from neurolet.encoding.numbers import Scaled
@@ -13,13 +14,12 @@ from neurolet.encoding.words import Words
 from neurolet.fitting import ridge
 from neurolet.fitting.constraints import column_directions
 from neurolet.fitting.effects import Effects, ridge_folds, word_scores
-from neurolet.fitting.pairs import choose_pairs
+from neurolet.fitting.pairs import MANY_LEVELS, choose_pairs
 from neurolet.fitting.ridge import N_FOLDS, Problem
 from neurolet.heads.head import Head
 from neurolet.model.config import Config
 from neurolet.model.rows import Rows, take
 
-MANY_LEVELS = 100  # with fewer in every column, plain embeddings do as well
 # A level with enough rows also has an embedding, for the network to learn. Noise would be learned
 # too, so the rows that it takes grow with the share of the variance that is left unexplained.
 EMBEDDED_ROWS = (0.2, 0.8), (5, 100)
@@ -28,6 +28,7 @@ MOST_OUTPUTS = 24  # more are mixed down to so many
 SEPARATE_SCORES = 6  # beyond this, all columns of text add into one score for each output
 CURVE_PIECES = 8  # for the numbers, which are in the regression so that effects are net of them
 CLIPPED = 0.002  # the share at each end of a numeric target that is drawn in
+PAIR_SCALE = 0.5  # pairs are the noisiest inputs, so networks should start by trusting them less
 # Where the search for the penalties starts.
 FIRST_PENALTIES = {"numbers": 1.0, "levels": 10.0, "pairs": 30.0, "words": 3.0}
 
@@ -168,7 +169,10 @@ class Design:
 def _targets(encoder: Encoder, head: Head, chunk: Chunk, rotating: bool) -> tuple[np.ndarray, ...]:
     """And their weights, which are 0 for rows that every member holds out."""
     rows = chunk[0].as_rates(encoder)
-    return head.expand(rows.targets).astype(float), rows.row_weights * ((chunk[1] != 0) | rotating)
+    targets = head.expand(rows.targets).astype(float)
+    if head.output == "exp":  # effects multiply
+        targets = np.log1p(targets)  # in units of the mean
+    return targets, rows.row_weights * ((chunk[1] != 0) | rotating)
 
 
 def _effects(
@@ -194,8 +198,10 @@ def _effects(
         shares = np.append(max(1 - seen[own].sum(), 0), seen[own][1:])
         table -= np.tensordot(shares, table, 1)
         table[..., :-1] /= _gentle(shares @ np.square(table[..., :-1]).mean(axis=(1, 2)))
-        tables.append(table)
-        common.append(counts[own].mean(axis=1) >= least_rows)
+        is_pair = len(tables) >= len(encoder.block(Embedding))
+        tables.append(table * np.float32(PAIR_SCALE if is_pair else 1))
+        if not is_pair:
+            common.append(counts[own].mean(axis=1) >= least_rows)
     spans = list(encoder.block(Words).spans().values())
     spans = spans if len(spans) * n_outputs <= SEPARATE_SCORES else [slice(None)]
     words = np.zeros((n_tokens, N_FOLDS, (len(spans) * n_outputs + 1) * bool(n_tokens)), np.float32)
@@ -213,7 +219,7 @@ def _effects(
         tables,
         words,
         offsets,
-        common[: len(common) - len(encoder.block(Cross))],
+        common,
         penalties,
         least_rows,
         design.rotating,

@@ -9,13 +9,14 @@ from neurolet.encoding.crosses import Cross, Pair
 from neurolet.encoding.encoder import Encoder, Parsed
 from neurolet.encoding.levels import FEWEST_ROWS
 
+MANY_LEVELS = 200  # with fewer, a network learns a column and its interactions as well by itself
 MOST_TRIED = 250
 MOST_INPUTS = 80  # that all the pairs' effects and counts may give a network
 BINS = 32  # of a number
 PRIOR_ROWS = 10  # a combination with so many rows is about half believed
 CLEAR_SCORE = 2.5  # standard deviations
-# Residuals understate a pair that splits a column only a little. Where several pairs are clear,
-# such ones are worth having too.
+# Residuals understate a pair of categories of which one nearly implies the other. Where several
+# pairs are clear, such ones are worth having too.
 SEVERAL = 5
 DOUBTFUL_SCORE = -5.0
 
@@ -25,7 +26,7 @@ def choose_pairs(
 ) -> Cross:
     """The pairs whose combinations' rows agree best in their (rows, outputs) `residuals`.
 
-    Each is an embedded category with another category, or with one of the columns `numbers`.
+    Each is a category of many levels with another category, or with one of the columns `numbers`.
     """
     squares = np.square(residuals).sum(axis=1)
     scored = []
@@ -36,7 +37,7 @@ def choose_pairs(
         agreement = sum(np.bincount(cells, own) ** 2 for own in residuals.T) - sizes
         variance = 2 * (sizes**2 - np.bincount(cells, squares**2)) / residuals.shape[1]
         score = trust @ agreement / np.sqrt(abs(trust**2 @ variance) + 1e-30)
-        if score > DOUBTFUL_SCORE and trust.any():
+        if score > (CLEAR_SCORE if len(edges) else DOUBTFUL_SCORE) and trust.any():
             scored.append((-score, j, other, distinct[counts >= FEWEST_ROWS], edges))
     clear = [entry for entry in scored if -entry[0] > CLEAR_SCORE]
     best = sorted(clear if len(clear) < SEVERAL else scored)[
@@ -50,7 +51,7 @@ def _candidates(
 ) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
     """Each pair's columns, its edges, and each row's key; pairs of categories come first."""
     codes = dict(zip(encoder.code_columns.tolist(), parsed.codes.T.astype(np.int64), strict=True))
-    embedded = encoder.embedded_columns.tolist()
+    many = [j for j in codes if len(encoder.listed[j].levels) > MANY_LEVELS]
     for other in [*codes, *numbers.tolist()]:
         edges = np.empty(0)
         if (second := codes.get(other)) is None:
@@ -59,6 +60,6 @@ def _candidates(
                 continue
             edges = np.unique(present[np.arange(BINS) * len(present) // BINS])
             second = np.where(np.isnan(x), 0, edges.searchsorted(x, "right"))
-        for j in embedded:
-            if j < other or other not in embedded:
+        for j in many:
+            if j < other or other not in many:
                 yield j, other, edges, codes[j] + (len(encoder.listed[j].levels) + 1) * second
