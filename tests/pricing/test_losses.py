@@ -101,6 +101,7 @@ def test_without_hidden_layers_it_is_the_generalised_linear_model(power):
         (lambda random: random.normal(4, 1, 500), "squared_error"),
         (lambda random: 100 + random.exponential(5, 500), "squared_error"),
         (lambda random: random.exponential(5, 500) - 0.1, "squared_error"),
+        (lambda random: np.minimum(random.integers(-1, 12, 500), 10).clip(0), "squared_error"),
         (lambda random: np.zeros(500), "squared_error"),
     ],
 )

@@ -83,6 +83,9 @@ def taught_otherwise(kind, folder):
 
 
 MODELS = {
+    "defaults": lambda kind, _: estimator(kind, max_iter=None, n_networks=None).fit(
+        X, TARGETS[kind]
+    ),
     "saved": saved,
     "streamed": streamed,
     "taught otherwise": taught_otherwise,

@@ -9,11 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from neurolet.fitting.checkpoint import Run
-from neurolet.fitting.ensemble import train_networks
+from neurolet.fitting.ensemble import trainer_for
 from neurolet.fitting.mixing import Candidate
 from neurolet.fitting.table import Table, TrainingData
 from neurolet.model.config import Config
-from neurolet.model.ensemble import Member
+from neurolet.model.rows import HeldOut
 
 WIDTH = 32
 EPOCHS = 12  # at REFERENCE_ROWS; both these and the decay fall as there are more
@@ -44,14 +44,15 @@ def train_cautiously(
         "label_smoothing": SMOOTHING,
     }
     config = replace(config, **settings | config.chosen, keeps_best=False, next_stage=None)
-    members = train_networks(data, config, range(config.n_networks), [], run)
-    trained = Candidate(members, table.held_out(members, config.n_jobs))
-    return None if _is_predictable(table, members) else (trained, config)
+    with trainer_for(data, run) as train:
+        members = train(config, [])
+    held_out = table.held_out(members, config.n_jobs)
+    return None if _is_predictable(table, held_out) else (Candidate(members, held_out), config)
 
 
-def _is_predictable(table: Table, members: list[Member]) -> bool:
+def _is_predictable(table: Table, held_out: HeldOut) -> bool:
     """Beyond doubt, since a few large claims can make a noisy table look so."""
-    rows, logits, targets, _ = table.held_out(members, 1)
+    rows, logits, targets, _ = held_out
     if not len(rows):
         return False
     constant = table.head.row_losses(np.broadcast_to(table.prior(rows), logits.shape), targets)

@@ -5,7 +5,7 @@ import numpy as np
 FEWEST_ROWS = 30  # fewer show no shape
 LEAST_SKEW = 0.5
 LEAST_VARIATION = 0.4  # the deviation over the mean; with less, zero is too far away to matter
-MANY_ZEROS = 0.1
+MANY_ZEROS = 0.1  # with this share of them, half the skew will do
 LARGEST_USUAL_COUNT = 10
 
 
@@ -20,7 +20,7 @@ def piles_up(values: np.ndarray) -> bool:
     noise = np.sqrt(6 / len(values))  # the skew that a symmetric target shows by chance
     skewed = (skew > max(LEAST_SKEW, 2.5 * noise)) & (deviation > LEAST_VARIATION * mean)
     zeros = (values == 0).mean(axis=0)
-    return bool((skewed | (zeros > MANY_ZEROS)).all())
+    return bool((skewed | (zeros > MANY_ZEROS) & (skew > LEAST_SKEW / 2)).all())
 
 
 def rarity_of(values: np.ndarray) -> float:
