@@ -31,7 +31,7 @@ def measure(table: Table, most_rows: int, seed: int) -> list[float]:
     y = X.pop("target").to_numpy()
     n_rows = min(most_rows, len(X) // 2)
     kind = nl.NetRegressor if table.is_regression else nl.NetClassifier
-    model = kind(effort="fast", random_state=seed).fit(X[:n_rows], y[:n_rows])
+    model = kind(random_state=seed, n_jobs=1).fit(X[:n_rows], y[:n_rows])
     starts = range(n_rows, len(X), BATCH_ROWS)[:MOST_BATCHES]
     batches = [X[start : start + BATCH_ROWS] for start in starts]
     alarms = [any(found.drifted for found in model.drift(batch).values()) for batch in batches]
@@ -55,7 +55,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=3000, help="to train on, at most")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    warnings.simplefilter("ignore", nl.DataWarning)
+    warnings.simplefilter("ignore", UserWarning)
     tables = load_tables(arguments.folder, arguments.tables)
     results = {table.name: measure(table, arguments.rows, arguments.seed) for table in tables}
     figures = list(results.values())

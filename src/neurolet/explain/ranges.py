@@ -26,7 +26,7 @@ def typical_row(model: FittedModel) -> dict[str, object]:
 
 
 def typical(encoder: Encoder) -> Parsed:
-    """Each number at its centre, each category at its commonest level, and no text or sparse value."""
+    """Numbers at their centres, the commonest levels, and no text or sparse value."""
     numbers = training_range(encoder)[0]
     scaled = encoder.block(Scaled)
     numbers[encoder.sources(scaled)] = scaled.centres
