@@ -152,9 +152,16 @@ def test_bad_input_is_one_line_and_changes_no_file(neurolet, shop, line, status,
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
-def test_help_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "neurolet", "--help"]
+def imported_by(line):
+    command = [sys.executable, "-X", "importtime", "-m", "neurolet", *line.split()]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "predict" in done.stdout and "typer" in imported
-    assert not imported & {"numpy", "numba", "polars", "sklearn"}
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+def test_commands_import_nothing_heavy_that_they_do_not_need(neurolet, shop):
+    assert imported_by("--help") & {"typer", "numpy", "numba", "polars", "sklearn"} == {"typer"}
+    shop.write_csv("shop.csv")
+    assert "sklearn" not in imported_by(FIT_TIER)
+    neurolet("predict m.nlet shop.csv")  # compiles
+    slow = {"numba", "sklearn", "scipy.linalg", "scipy.sparse", "scipy.optimize", "rich"}
+    assert imported_by("predict m.nlet shop.csv") & slow == {"numba"}
