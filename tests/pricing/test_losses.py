@@ -150,6 +150,33 @@ def test_a_target_that_happened_to_be_positive_goes_on_below_zero():
     assert model.config_.link == "identity" and model.predict([[-4.0]]) < -1
 
 
+def test_negative_targets_that_turn_up_later_are_taken(tmp_path):
+    X, y, _ = prices(1000, 0)
+    new, truth, _ = prices(500, 1)
+    truth[::20] = -30
+    model = nl.NetRegressor(**QUICK).fit(X, y, validation=(new, truth))
+    weighted = nl.NetRegressor(**QUICK).fit(new, truth, truth > 0)
+    assert model.config_.link == weighted.config_.link == "log"
+    assert model.assess(new, truth).review_.outcomes.scores["rmse"] == pytest.approx(
+        metrics.root_mean_squared_error(truth, model.predict(new))
+    )
+    assert next(iter(model.importance(new, truth))) == "x0"
+    assert nl.shrink(model, new, truth, max_parameters=40).score(X, y) > 0.5
+    nl.write_report(model, new, truth, tmp_path / "report.html")
+
+
+def test_batches_with_negative_targets_end_an_automatic_log_link():
+    X, y, mean = prices(2000, 0)
+    model = nl.NetRegressor(random_state=0, n_jobs=1).fit(X, y)
+    before = model.predict(X)
+    assert model.partial_fit(X[:2], [-1, 300], [0, 1]).config_.link == "log"
+    assert model.partial_fit(X[:2], [-1, 300]).config_.link == "identity"
+    assert metrics.r2_score(before, model.predict(X)) > 0.99
+    for _ in range(30):
+        model.partial_fit(X, y - 300)
+    assert metrics.r2_score(mean - 300, model.predict(X)) > 0.7 and model.predict(X).min() < -100
+
+
 def test_a_linear_model_and_a_first_batch_keep_the_squared_error():
     X, y, _ = prices(500, 0)
     assert nl.NetRegressor(hidden_layer_sizes=()).fit(X, y).config_.link == "identity"

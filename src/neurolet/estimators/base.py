@@ -21,6 +21,7 @@ from neurolet.files import PathLike
 from neurolet.fitting.classical import named_rule
 from neurolet.fitting.dataset import TableDataset
 from neurolet.fitting.fit import fit
+from neurolet.fitting.incremental import able_to_learn
 from neurolet.fitting.parameters import check_parameters, is_classical, resolve
 from neurolet.heads.head import Head
 from neurolet.model.config import Config
@@ -180,7 +181,8 @@ class NetEstimator(ModelHolder):
         self, X: object, y: ArrayLike, sample_weight: ArrayLike | None, head: Head | None = None
     ) -> Self:
         parameters = self.get_params(deep=False)
-        start = vars(self).get("_model")
+        if start := vars(self).get("_model"):
+            start = able_to_learn(start, y, sample_weight)
         head_or_type = start.head if start else head or self._head_type
         dataset = TableDataset(X, y, head_or_type, parameters, sample_weight, incremental=True)
         given = parameters | {"dtype": start.ensemble.dtype} if start else parameters

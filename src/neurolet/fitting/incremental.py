@@ -4,14 +4,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from neurolet import checks
 from neurolet.fitting.classical import one_more_epoch
 from neurolet.fitting.table import TrainingData
 from neurolet.fitting.trainer import STEPS_IN_A_CHUNK, Trainer, interleave
+from neurolet.heads.regression import Regression
 from neurolet.model.config import Config
-from neurolet.model.ensemble import Member
+from neurolet.model.ensemble import Ensemble, Member
+from neurolet.model.fitted import FittedModel
 from neurolet.network.examples import Examples
+from neurolet.network.losses import Loss
 from neurolet.network.network import Network
 from neurolet.parallel import count_threads
 from neurolet.training.history import History
@@ -34,6 +38,35 @@ def train_on_batch(data: TrainingData, config: Config, start: tuple[Member, ...]
         Member(net, old.weight, _continued(old.history, new))
         for old, (net, new) in zip(members, trained, strict=True)
     ]
+
+
+def able_to_learn(model: FittedModel, y: ArrayLike, weights: ArrayLike | None) -> FittedModel:
+    """The model, without a log link that was chosen for it if y now turns out to be negative."""
+    head = model.head
+    if not (isinstance(head, Regression) and head.lenient):
+        return model
+    negative = (head.encode(y) < 0).any(axis=1)
+    if not negative.any():
+        return model
+    if weights is not None and not checks.sample_weights(weights, len(negative))[negative].any():
+        return model
+    members = [replace(m, network=_with_linear_output(m.network)) for m in model.members]
+    head = Regression(head.centre, head.scale, Loss("squared_error"), head.flat)
+    return replace(model, ensemble=Ensemble(model.encoder, members), head=head)
+
+
+def _with_linear_output(net: Network) -> Network:
+    """The same function, with its outputs as one more hidden layer."""
+    n_outputs = net.sizes[-1]
+    sources = [*net.structure.sources, len(net.weights)]
+    sizes = [net.stage, *net.sizes[1:], n_outputs]
+    longer = Network(sizes, net.activations, shortcuts=sources, dtype=net.dtype, random_state=0)
+    longer.parameters[:] = np.r_[net.parameters, np.eye(n_outputs + 1, n_outputs).ravel()]
+    longer.mask[: len(net.mask)] = net.mask
+    longer.metadata = net.metadata
+    if net.directions is not None:
+        longer.directions = np.append(net.directions, net.directions[-n_outputs:])
+    return longer
 
 
 def _continued(old: History, new: History) -> History:

@@ -51,7 +51,8 @@ class Table:
         rows = rows.as_rates(encoder)
         inputs = Inputs(*encoder.encode(rows.parsed, config.dtype))
         weights = training_weights(head, rows, config.class_weight, counts)
-        return cls(encoder, head, inputs, rows.targets, weights, folds)
+        targets = rows.targets.clip(0) if head.output == "exp" else rows.targets
+        return cls(encoder, head, inputs, targets, weights, folds)
 
     def fold_for(self, index: int) -> int:
         """Members take the folds in turn."""

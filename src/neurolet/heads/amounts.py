@@ -10,11 +10,13 @@ LARGEST_USUAL_COUNT = 10
 
 
 def piles_up(values: np.ndarray) -> bool:
-    """Whether each column of (rows, targets), none of them negative, piles up near zero."""
+    """Whether each column of (rows, targets) is never negative and piles up near zero."""
+    if len(values) < FEWEST_ROWS or values.min() < 0:
+        return False
     shares = values / np.maximum(values.max(axis=0), 1e-300)  # so that cubes do not overflow
     mean = shares.mean(axis=0)
     deviation = shares.std(axis=0)
-    if len(values) < FEWEST_ROWS or not deviation.all():
+    if not deviation.all():
         return False
     skew = np.mean(((shares - mean) / deviation) ** 3, axis=0)
     noise = np.sqrt(6 / len(values))  # the skew that a symmetric target shows by chance

@@ -21,7 +21,8 @@ LINKS = {"linear": "identity", "exp": "log", "sigmoid": "logit", "softmax": "sof
 
 
 def deviance(mean: np.ndarray, y: np.ndarray, loss: Loss) -> np.ndarray:
-    """Tweedie's, of which Poisson's and the gamma's are the ends."""
+    """Tweedie's, of which Poisson's and the gamma's are the ends. A negative y counts as 0."""
+    y = np.maximum(y, 0)
     mean = np.maximum(mean, 1e-200)  # an exposure of 0 predicts 0
     power = loss.power
     if power == 1:

@@ -29,6 +29,7 @@ class Regression(Head):
     loss: Loss
     flat: bool  # y was 1-D
     rarity: float = 0.0
+    lenient: bool = False  # the log link was not the user's choice, so later y may be negative
 
     task = "regression"
 
@@ -48,13 +49,14 @@ class Regression(Head):
         if weights is None or len(weights) != len(values):  # a mismatch is reported later
             weights = np.ones(len(values))
         counted = np.flatnonzero(weights)
+        values = values[counted]
         is_auto = loss == "auto"
-        if loss == "deviance" or (is_auto and values.min() >= 0 and piles_up(values[counted])):
-            loss = deviance_for(values[counted])
+        lenient = is_auto and piles_up(values)
+        if lenient or loss == "deviance":
+            loss = deviance_for(values)
         elif is_auto:
             loss = None
         loss = Loss.choose(loss, "linear")
-        values = values[counted]
         kind = REGRESSION_LOSSES[checks.one_of("loss", loss.name, REGRESSION_LOSSES)]
         if is_auto or loss.name == "squared_error":
             refuse_wild_values(values, lambda row: place(counted[row]))
@@ -75,7 +77,8 @@ class Regression(Head):
             scale = np.where(scale > 0, scale, distances.mean(axis=0))
         checks.finite("the spread of y", scale, float)
         rarity = rarity_of(values) if kind.output == "exp" and kind.estimates_mean else 0.0
-        return cls(centre, np.where(scale > 0, scale, 1.0), loss, as_array(y).ndim == 1, rarity)
+        flat = as_array(y).ndim == 1
+        return cls(centre, np.where(scale > 0, scale, 1.0), loss, flat, rarity, lenient)
 
     def per(self, exposure: float) -> Self:
         """The head for rates, where rows have about this exposure."""
@@ -107,7 +110,7 @@ class Regression(Head):
         if values.shape[1] != self.n_outputs:
             raise ValueError(f"y has {values.shape[1]} columns, but the model has {self.n_outputs}")
         bad = values <= 0 if self.loss.needs_positive else values < 0
-        if self.output == "exp" and bad.any():
+        if self.output == "exp" and not self.lenient and bad.any():
             row, column = np.argwhere(bad)[0]
             found = "negative" if values[row, column] else "0"
             raise ValueError(
@@ -208,7 +211,8 @@ class Regression(Head):
         if centre.ndim != 1 or (data["flat"] and len(centre) != 1) or (scale <= 0).any():
             raise ValueError("the target's scale has the wrong shape or sign")
         rarity = checks.number("the target's rarity", data.get("rarity", 0))
-        return cls(centre, scale, Loss(**data["loss"]), bool(data["flat"]), rarity)
+        flat = bool(data["flat"])
+        return cls(centre, scale, Loss(**data["loss"]), flat, rarity, bool(data.get("lenient")))
 
 
 def _variance(statistics: Statistics) -> np.ndarray:
