@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from neurolet.fitting import dense_ridge, exact
+from neurolet.fitting import defaults, dense_ridge, exact
 from neurolet.fitting.checkpoint import Run
 from neurolet.fitting.ensemble import Train, trainer_for
 from neurolet.fitting.initialisation import WIDE_SPARSE
@@ -21,9 +21,8 @@ from neurolet.training.blas import one_blas_thread
 MOST_ROWS = 20_000
 MOST_CELLS = 2**24
 MOST_RANK = 2000
-MOST_RADIAL_ROWS = 6000
+ROWS_FOR_A_CENTRE = 12  # with more, a radial member is too coarse to help
 FEWEST_ROWS = 8
-DEEP_PRIOR = 2.0
 FAR_BEHIND = 1.15  # times the error of the best other member, even after two more such gains
 NEXT_STAGE_COST = 2  # times the time of the stages before it, roughly
 
@@ -37,8 +36,13 @@ def train_portfolio(data: TrainingData, config: Config, run: Run) -> tuple[Candi
             return Candidate([member], table.held_out([member], 1)), config
         others = _shallow(table, config, data.seed, run.deadline) if config.mixed else []
         rival = min((mean_loss(table, other.held_out) for other in others), default=np.inf)
-        deep, config = _deep(table, config, train, rival, run.deadline)
-        return mix(table, [deep, *others]), config
+        deep, kept = _deep(table, config, train, rival, run.deadline)
+        variants = [
+            _deep(table, variant, train, rival, run.deadline)[0]
+            for variant in defaults.variants(config)
+            if time.monotonic() < run.deadline
+        ]
+        return mix(table, [deep, *variants, *others]), kept
 
 
 def _shallow(table: Table, config: Config, seed: int, deadline: float) -> list[Candidate]:
@@ -65,7 +69,9 @@ def _shallow(table: Table, config: Config, seed: int, deadline: float) -> list[C
     found = [shallow.linear()]
     if not config.n_centres or time.monotonic() > deadline:
         return found
-    if len(rows) <= MOST_RADIAL_ROWS and (radial := shallow.radial(config.n_centres)):
+    if len(rows) <= ROWS_FOR_A_CENTRE * config.n_centres and (
+        radial := shallow.radial(config.n_centres)
+    ):
         found.append(radial)
     if table.head.output == "linear":
         rival = min(found, key=lambda candidate: mean_loss(table, candidate.held_out))
@@ -88,7 +94,7 @@ def _deep(
     while True:
         members = train(stage, members)
         held_out = table.held_out(members, stage.n_jobs)
-        candidate = calibrated(table, Candidate(members, held_out, DEEP_PRIOR))
+        candidate = calibrated(table, Candidate(members, held_out))
         before = error if kept else _halfway_ratio(table, members, stage)
         loss = mean_loss(table, candidate.held_out)
         error = table.head.error(loss)

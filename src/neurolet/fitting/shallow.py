@@ -1,6 +1,6 @@
 """The members whose last layer is solved for: a linear network and a radial-basis one."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import scipy
@@ -17,6 +17,7 @@ from neurolet.model.rows import HeldOut
 from neurolet.network.inputs import InputStage
 from neurolet.network.network import Network
 
+PRIORS = {"linear": 0.25, "radial": 0.7}  # weights if in doubt, where deep networks have 1
 WAVES = 6  # in each of the linear network's curves
 FIRST_PENALTIES = 1e-3, 10.0  # of a sparse regression: on its constant, and on the rest
 LENGTH_ROWS = 400
@@ -88,7 +89,8 @@ class Shallow:
         variances = values.var(axis=0)
         scales = (np.bincount(features.columns, variances)[features.columns] + 0.1) ** -0.5
         scales /= np.sqrt(2 * variances @ scales**2) or 1  # two rows are about 1 apart
-        some = np.random.default_rng([self._seed, 0, 4]).permutation(len(values))[:LENGTH_ROWS]
+        n_rows = LENGTH_ROWS * (2 if self._config.effort == "best" else 1)
+        some = np.random.default_rng([self._seed, 0, 4]).permutation(len(values))[:n_rows]
         sample = (values[some] - values.mean(axis=0)) * scales
         targets = self.targets[self.learned][some]
         if not np.ptp(targets, axis=0).any():
@@ -135,9 +137,15 @@ class Shallow:
         units: np.ndarray,
         basis: np.ndarray | None = None,
     ) -> Candidate:
-        found = dense_ridge.solve(
-            units, self.targets, self._weights, self._folds, self.learned, basis
+        solve = partial(
+            dense_ridge.solve, units, folds=self._folds, learned=self.learned, basis=basis
         )
+        found = solve(self.targets, self._weights)
+        if self.table.head.output == "exp":
+            # A Newton step of Poisson regression. A share of each row's own amount keeps it short.
+            amounts = self.table.targets[self.rows]
+            means = 0.75 * np.exp(found.held_out.clip(max=10)) + 0.25 * amounts + 0.02
+            found = solve(np.log(means) + amounts / means - 1, self._weights * means.mean(axis=1))
         kind = "radial" if hidden else "linear"
         net = features.network(kind, [*hidden, found[:2]], ["square", "exp"][: len(hidden)])
         return self._candidate(net, found.held_out)
@@ -148,8 +156,8 @@ class Shallow:
         rows = self.rows[held]
         held_out = HeldOut(rows, answers[held], table.targets[rows], table.weights_of(rows))
         fold = 0 if self._config.split == "given" else None
-        candidate = Candidate([Member(net, fold=fold)], held_out)
-        if table.head.output == "linear":
+        candidate = Candidate([Member(net, fold=fold)], held_out, PRIORS[net.metadata["kind"]])
+        if table.head.task == "regression":
             return candidate
         return calibrated(table, candidate.rescaled(*self._to_logits(held_out)))
 
@@ -161,18 +169,13 @@ class Shallow:
         scores = held_out.logits - centre
         targets = head.smooth(held_out.targets, held_out.weights, 2 / (len(scores) + 2))
 
-        def base(scale: float) -> np.ndarray:
-            if head.output != "exp":
-                return prior
-            return prior - np.log(np.average(head.mean(scale * scores), 0, held_out.weights))
-
         def loss(log_scale: float) -> float:
-            logits = np.exp(log_scale) * scores + base(np.exp(log_scale))
+            logits = np.exp(log_scale) * scores + prior
             return mean_loss(self.table, held_out._replace(logits=logits, targets=targets))
 
         found = scipy.optimize.minimize_scalar(loss, bounds=(-2, 5), options={"xatol": 0.02})
         scale = np.exp(found.x)
-        return scale, base(scale) - scale * centre
+        return scale, prior - scale * centre
 
 
 def _axes(centred: np.ndarray) -> np.ndarray:
