@@ -18,6 +18,7 @@ TINY = 300  # rows
 LONG = 100_000
 ROWS_FOR_A_REPLICA = 200_000  # with fewer, the steps that replicas give up are missed
 MOST_REPLICAS = 16
+FULL_PENALTY_ROWS = 15_000  # more rows need less regularisation
 CHANCE_GAIN = 1.35  # over the root of the number of rows
 MANY_CLASSES = 5
 MOST_SMOOTHED_CLASSES = 100  # smoothed targets take a number for each row and class
@@ -38,6 +39,12 @@ NETWORK_PARAMETERS = {
     "input_noise",
     "monotonic_cst",
 }
+# Multiples of the regularisation and of the width, and other settings.
+VARIANTS: tuple[tuple[float, float, Data], ...] = (
+    (0.3, 1.5, {"activation": "relu"}),
+    (3.0, 2.0, {"input_noise": 0.15, "activation": "silu"}),
+    (1.0, 1.0, {"first_layer_rate": 0.15, "batch_size": 64}),
+)
 
 EXPECTED_ROWS = 10_000  # the size of table whose defaults `partial_fit` follows
 INCREMENTAL_BATCH_SIZE = 64
@@ -74,13 +81,14 @@ def ensemble(chosen: Data, head: Head, n_rows: int) -> list[Config]:
     # A stage is followed by the next if it gained more than chance would, and enough to pay.
     chance = CHANCE_GAIN / math.sqrt(n_rows)
     stages = [replace(stage, underfitting=max(stage.underfitting, 1 + chance)) for stage in stages]
-    if n_rows >= LONG:
-        stages = stages[:2]
+    stages = [_regularised(stage, min(1, FULL_PENALTY_ROWS / n_rows) ** 0.75) for stage in stages]
     if chosen.get("effort") == "fast":
         stages = stages[:1]
-        shared |= {"n_networks": 2, "n_centres": 0}
+        shared |= {"n_networks": 2 if n_rows < 5_000 else 1, "n_centres": 0}
     elif chosen.get("effort") == "best":
-        shared |= {"n_networks": 3 * shared["n_networks"], "underfitting": 1.0}
+        shared |= {"n_networks": 8, "n_centres": 1500, "underfitting": 1 + chance / 4}
+    elif n_rows >= LONG:
+        stages = stages[:2]
     if "max_iter" in chosen and head.task == "classification":  # no stage will add width
         shared["hidden_layer_sizes"] = (96, 96)
     elif "monotonic_cst" in chosen:  # units keep their directions, so the networks cannot widen
@@ -92,6 +100,26 @@ def ensemble(chosen: Data, head: Head, n_rows: int) -> list[Config]:
         replace(stage, **shared, learning_rate_init=stage.learning_rate_init * rate)
         for stage in (stages[:1] if "max_iter" in chosen else stages)
     ]
+
+
+def variants(config: Config) -> list[Config]:
+    """The further deep networks of effort="best", which err in other ways than the usual ones."""
+
+    def varied(stage: Config | None, penalty: float, width: float, settings: Data) -> Config | None:
+        return stage and replace(
+            _regularised(stage, penalty),
+            hidden_layer_sizes=tuple(round(width * size) for size in stage.hidden_layer_sizes),
+            next_stage=varied(stage.next_stage, penalty, width, settings),
+            **settings,
+        )
+
+    tried = VARIANTS if config.mixed and config.effort == "best" else ()
+    return [variant for changes in tried if (variant := varied(config, *changes))]
+
+
+def _regularised(stage: Config, factor: float) -> Config:
+    names = "weight_decay", "dropout", "input_noise", "label_smoothing"
+    return replace(stage, **{name: factor * getattr(stage, name) for name in names})
 
 
 def _classification(n_rows: int, n_outputs: int) -> list[Config]:
@@ -119,8 +147,12 @@ def _classification(n_rows: int, n_outputs: int) -> list[Config]:
         overfitting=1.04,
         underfitting=1.02,
     )
-    widest = (256, 128) if many else (128, 128, 96)
-    return [first, second, replace(second, hidden_layer_sizes=widest, max_iter=_epochs(50, n_rows))]
+    third = replace(
+        _regularised(second, 0.6),  # a table that gets this far has little noise
+        hidden_layer_sizes=(256, 128) if many else (128, 128, 96),
+        max_iter=_epochs(50, n_rows),
+    )
+    return [first, second, third]
 
 
 def _regression(n_rows: int, n_outputs: int) -> list[Config]:

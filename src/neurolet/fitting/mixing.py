@@ -11,19 +11,23 @@ from neurolet.fitting.validation import deal_folds
 from neurolet.model.ensemble import Member
 from neurolet.model.rows import HeldOut, take
 
-AVERAGING_ROWS = 4000  # on which the bias from averaging the members is measured
+AVERAGING_ROWS = 2000  # on which the effects of averaging the members are measured
 MOST_CELLS = 40_000  # rows × outputs that the weights are fitted to
 PULL = 4.0  # towards the prior weights, in units of log likelihood
-LEAST_WEIGHT = 0.05
+LEAST_WEIGHT = 0.06
 
 
 class Candidate(NamedTuple):
-    """Members of one kind, whose weights add up to 1. `prior` is its weight if in doubt."""
+    """Members of one kind, whose weights add up to 1.
+
+    `prior` is its weight if in doubt, and `saving` how much less its loss is than `held_out` shows.
+    """
 
     members: list[Member]
     held_out: HeldOut
     prior: float = 1.0
     uncalibrated: HeldOut | None = None
+    saving: float = 0.0
 
     def rescaled(self, scale: float, shift: np.ndarray) -> "Candidate":
         members = [replace(member, network=member.network.copy()) for member in self.members]
@@ -36,23 +40,31 @@ class Candidate(NamedTuple):
 
 def calibrated(table: Table, candidate: Candidate) -> Candidate:
     """With the head's calibration folded into the members' last layers."""
+    head = table.head
     held_out = candidate.held_out
     if not (weights := _weights(held_out)).any():
         return candidate
     candidate = candidate._replace(uncalibrated=held_out).rescaled(
-        *table.head.calibration(held_out.logits, held_out.targets, weights)
+        *head.calibration(held_out.logits, held_out.targets, weights)
     )
-
-    def sample() -> tuple[np.ndarray, np.ndarray]:
-        rows = np.random.default_rng(0).permutation(len(table.folds))[:AVERAGING_ROWS]
-        logits = np.array([table.logits(member, rows) for member in candidate.members], float)
-        given = table.weights
-        return logits, np.ones(len(rows)) if given is None else given[rows] / given.mean()
-
     if len({member.fold for member in candidate.members}) == 1:  # their mean was calibrated
         return candidate
-    shifted = candidate.rescaled(1.0, table.head.averaging_shift(sample))
-    return candidate._replace(members=shifted.members)
+    rows = np.random.default_rng(0).permutation(len(table.folds))[:AVERAGING_ROWS]
+    logits = np.array([table.logits(member, rows) for member in candidate.members], float)
+    weights = np.ones(len(rows)) if table.weights is None else table.weights[rows]
+    weights = weights / (weights.mean() or 1)
+    shifted = candidate.rescaled(1.0, head.averaging_shift(lambda: (logits, weights)))
+    candidate = candidate._replace(members=shifted.members)
+    if not head.estimates_mean:
+        return candidate
+    # A held-out row has one member's answer. Their mean errs less, by how much they disagree.
+    together = logits.mean(axis=0)
+    losses = [weights @ head.row_losses(said, head.mean(together)) for said in (together, *logits)]
+    disagreement = (np.mean(losses[1:]) - losses[0]) / len(rows)
+    # But each member also chose its epoch on those rows, which flatters it.
+    loss = mean_loss(table, candidate.held_out)
+    flattery = len(logits) / len(held_out.rows) * (2 * loss if head.task == "regression" else 1)
+    return candidate._replace(saving=float(np.clip(disagreement - flattery, 0, loss / 2)))
 
 
 def mean_loss(table: Table, held_out: HeldOut, rows: np.ndarray | None = None) -> float:
@@ -70,8 +82,7 @@ def mix(table: Table, candidates: list[Candidate]) -> Candidate:
         rows = np.intersect1d(rows, candidate.held_out.rows)
     parts = [take(c.held_out, np.isin(c.held_out.rows, rows)) for c in candidates]
     logits = np.array([part.logits for part in parts])
-    priors = np.array([c.prior for c in candidates])
-    weights = _fit_weights(table, parts[0], logits, priors)
+    weights = _fit_weights(table, parts[0], logits, candidates)
     if weights.min() < LEAST_WEIGHT:
         return mix(table, [c for i, c in enumerate(candidates) if i != weights.argmin()])
     members = [
@@ -81,10 +92,10 @@ def mix(table: Table, candidates: list[Candidate]) -> Candidate:
     ]
     sources = (c.uncalibrated or c.held_out for c in candidates)
     parts = [take(source, np.isin(source.rows, rows)) for source in sources]
-    return Candidate(members, _cross_fitted(table, parts, priors))
+    return Candidate(members, _cross_fitted(table, parts, candidates))
 
 
-def _cross_fitted(table: Table, parts: list[HeldOut], priors: np.ndarray) -> HeldOut:
+def _cross_fitted(table: Table, parts: list[HeldOut], candidates: list[Candidate]) -> HeldOut:
     """Each half of the rows, calibrated and mixed as the other half asks: fair to score."""
     head = table.head
     halves = deal_folds(head, parts[0].targets, 2, np.random.default_rng(0)) == 0
@@ -92,31 +103,33 @@ def _cross_fitted(table: Table, parts: list[HeldOut], priors: np.ndarray) -> Hel
     for own in (halves, ~halves):
         others = take(parts[0], ~own)
         logits = np.array([part.logits for part in parts])
-        weights = priors / priors.sum()
         if (counts := _weights(others)).any():
             for each in logits:
                 scale, shift = head.calibration(each[~own], others.targets, counts)
                 each[:] = each * scale + shift
-            weights = _fit_weights(table, others, logits[:, ~own], priors)
+        weights = _fit_weights(table, others, logits[:, ~own], candidates)
         mixed[own] = np.tensordot(weights, logits[:, own], 1)
     return parts[0]._replace(logits=mixed)
 
 
 def _fit_weights(
-    table: Table, held_out: HeldOut, logits: np.ndarray, priors: np.ndarray
+    table: Table, held_out: HeldOut, logits: np.ndarray, candidates: list[Candidate]
 ) -> np.ndarray:
-    if len(priors) == 1:
-        return np.ones(1)
+    priors = np.array([candidate.prior for candidate in candidates])
+    priors /= priors.sum()
+    if len(priors) == 1 or not _weights(held_out).any():
+        return priors
     head = table.head
     some = slice(None, None, 1 + held_out.logits.size // MOST_CELLS)
     counts = _weights(held_out)[some]
     counts = counts * counts.sum() / (counts @ counts or 1)  # uneven weights leave fewer rows
-    priors = priors / priors.sum()
+    savings = counts.sum() * np.array([candidate.saving for candidate in candidates])
 
     def cost(logs: np.ndarray) -> float:
         logs = scipy.special.log_softmax(logs)
         mixed = np.tensordot(np.exp(logs), logits[:, some], 1)
         loss = counts @ head.row_losses(mixed, held_out.targets[some])
+        loss = max(loss - savings @ np.exp(2 * logs), loss / 2)
         if head.task == "regression":  # the noise's variance is unknown
             loss = counts.sum() / 2 * np.log(max(loss, 1e-300))
         return float(loss - PULL * priors @ logs)

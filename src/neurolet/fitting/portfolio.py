@@ -96,7 +96,7 @@ def _deep(
         held_out = table.held_out(members, stage.n_jobs)
         candidate = calibrated(table, Candidate(members, held_out))
         before = error if kept else _halfway_ratio(table, members, stage)
-        loss = mean_loss(table, candidate.held_out)
+        loss = mean_loss(table, candidate.held_out) - candidate.saving
         error = table.head.error(loss)
         gain = before / max(error, 1e-300) if kept else before
         if kept and gain <= 1:
