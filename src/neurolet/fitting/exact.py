@@ -103,7 +103,7 @@ def truth_table(table: Table, seed: int) -> Member | None:
     spread = X.std(axis=0)
     sizes = [X.shape[1], 8 * n_bits, table.head.n_outputs]
     net = Network(sizes, "tanh", table.head.output, dtype="float64", random_state=seed)
-    y = table.head.smooth(table.targets, None, TRUTH_SMOOTHING)
+    y = table.head.smooth(table.targets, None, TRUTH_SMOOTHING * (table.head.output != "linear"))
     history = train(
         net, (X - mean) / spread, y, optimizer="lm", epochs=EPOCHS, random_state=0, n_jobs=1
     )
