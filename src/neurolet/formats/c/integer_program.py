@@ -306,7 +306,9 @@ class IntegerProgram(Program):
         drop = 0  # bits, of a curved activation's outputs
         if layer.activation not in STRAIGHT:
             drop = int(np.ceil(np.log2(peaks(outputs[self.given]).max() / PEAK)).clip(0, 30))
-            scale = (scale**2 / ONE if layer.activation == "square" else ONE) / 2.0**drop
+            is_square = layer.activation == "square"
+            drop += 2 * is_square  # so that its sum, too, can be four times the largest seen
+            scale = (scale**2 / ONE if is_square else ONE) / 2.0**drop
         self._store(layer.reads.stop, outputs >> drop, 1 / scale)
         gain = f", {self.code.each(name, None, **gains)}" * bool(gains)
         output = f"unit_{layer.activation}(z{gain})" + f" >> {drop}" * bool(drop)
