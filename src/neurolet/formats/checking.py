@@ -75,7 +75,7 @@ def yardstick(output: Output, values: np.ndarray) -> np.ndarray:
         return np.maximum(output.scale, abs(values - output.centre))
     if output.link not in UNBOUNDED:
         return np.ones(values.shape)
-    usual = np.median(abs(values), axis=0)
+    usual = np.quantile(abs(values), 0.9, axis=0) / 2  # a ReLU's median could be next to nothing
     return np.maximum(np.where(usual > 0, usual, 1), abs(values))
 
 
