@@ -203,7 +203,6 @@ def _c(
             if compiler := toolchain.find_compiler(folder):
                 found = toolchain.run_here(compiler, folder, program, header_name, bool(n_for_test))
                 report = Export((), report.names, compiler[0], *program.check(found, compiler[0]))
-            entry = "step" if isinstance(program, ForecasterProgram) else "predict"
-            size = toolchain.size_on_cortex_m4(folder, f"{interface.prefix}_{entry}")
+            size = toolchain.size_on_cortex_m4(folder, f"{interface.prefix}_{interface.entry}")
     flash, ram = size or counted
     return [source, header], replace(report, flash_bytes=flash, ram_bytes=ram, linked=bool(size))

@@ -78,8 +78,8 @@ static inline float rational_tanh(float z) {
 static inline real least(real a, real b) { return a < b ? a : b; }
 
 static inline real stepwise(real z) {
-    const real size = fabs$f(z), beyond = size > $edge ? 1 : 0;
-    const real t = $least_line;
+    const real size = fabs$f(z), t = $least_line;
+    const real beyond = size > $edge ? 1 : 0;
     return copysign$f(size > $edge ? beyond : t, z);
 }
 

@@ -50,6 +50,7 @@ def describe(model: FittedForecaster) -> Description:
 class StepInterface(Interface):
     """`members` are the lines of the state struct."""
 
+    entry = "step"
     members: list[str]
 
     @property
@@ -66,10 +67,7 @@ class StepInterface(Interface):
 
     def call(self) -> list[str]:
         *lines, call = super().call()
-        return [
-            *lines,
-            call.replace("_predict(", "_step(&state, ").replace("values)", "0, values)"),
-        ]
+        return [*lines, call.replace("(", "(&state, ", 1).replace("values)", "0, values)")]
 
 
 class ForecasterProgram(FloatProgram):

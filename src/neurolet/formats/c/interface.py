@@ -22,6 +22,8 @@ def _note(column: Column) -> str:
 class Interface:
     """Every public name. `number` is the type of the numbers that go in and come out."""
 
+    entry = "predict"
+
     def __init__(self, description: Description, prefix: str, number: DTypeLike) -> None:
         self.description = description
         self.output = output = description.output
@@ -63,7 +65,7 @@ class Interface:
 
     @property
     def signature(self) -> str:
-        start = f"{self.prefix}_predict({self.parameters}"
+        start = f"{self.prefix}_{self.entry}({self.parameters}"
         size = f"[{self.n_values}]"
         if self.class_names:
             return f"int {start}, {self.type} {self.output.name}{size})"
@@ -171,7 +173,7 @@ class Interface:
         """
         n_values = self.output.n_values
         lines = [f"{self.type} values[{n_values}];"]
-        call = f"{self.prefix}_predict({'&state, ' * bool(self.lags)}"
+        call = f"{self.prefix}_{self.entry}({'&state, ' * bool(self.lags)}"
         call += "numbers" if self.description.is_array else "&in"
         if not self.description.is_array:
             lines += [f"{self.prefix}_input in;"]
