@@ -70,12 +70,14 @@ def in_c(model, X, folder, *data, answer="m_predict(&in)", before="", **options)
     for name, field in report.names.items():
         if X[name].dtype.kind in "fib":
             cells = [str(x).replace("nan", "NAN") for x in X[name].astype(float)]
-            kind, convert = "double", f"M_{field.upper()}" * bool(report.loss)
+            kind = "double"
+            convert = f"M_{field.upper()}" * bool(report.loss)
         else:
             cells = [
                 '"' + "".join(map("\\{:03o}".format, x.encode())) + '"' for x in X[name].fillna("")
             ]
-            kind, convert = "char *", f"m_{field}_level_of" * (f"m_{field}_level_of" in header)
+            kind = "char *"
+            convert = f"m_{field}_level_of" * (f"m_{field}_level_of" in header)
         before += f"\nstatic const {kind} {field}_cells[] = {{{', '.join(cells)}}};"
         fields.append(f"in.{field} = {convert}({field}_cells[i]);")
     row = f'm_input in; {" ".join(fields)} printf("%.17g ", (double)({answer}));'
@@ -114,7 +116,8 @@ def customers(n_rows=500, seed=0):
 def fitted(kind):
     """A small model of this kind, and the X and y that it learned from."""
     X, number = customers()
-    level, model = np.digitize(number, [9.5, 11]), nl.NetRegressor(**QUICK)
+    level = np.digitize(number, [9.5, 11])
+    model = nl.NetRegressor(**QUICK)
     if kind in ("array", "sparse", "plain"):
         X = np.column_stack([X.age.fillna(60), X.same, np.log(X.income), X.member])
     if kind == "sparse":

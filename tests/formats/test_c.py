@@ -58,7 +58,8 @@ def test_two_models_called_as_a_user_would_from_c_and_c_plus_plus(tmp_path):
     row = pd.DataFrame(
         {"age": [np.nan], "income": 3e4, "member": True, "plan": "plus", "town": "Oz"}
     )
-    row["joined"], body = pd.Timestamp(1650000000, unit="s"), ""
+    row["joined"] = pd.Timestamp(1650000000, unit="s")
+    body = ""
     for name, kind in kinds.items():
         nl.export(fitted(kind)[0], tmp_path / f"{name}.c", check=False)
         levels = f'{name.upper()}_PLAN_PLUS, {name}_town_level_of("Oz")'
@@ -100,10 +101,8 @@ def test_tanh_and_constants_keep_their_precision(tmp_path):
     export(net, tmp_path)
     body = r"""for (int i = -3000; i <= 3000; i++) {
         float x = i / 256.0f, y[2]; m_predict(&x, y); printf("%.9g %.9g ", y[0], y[1]); }"""
-    found, x = (
-        np.array(run_c(tmp_path, body, "m").split(), np.float32).reshape(-1, 2),
-        np.arange(-3000, 3001) / 256,
-    )
+    found = np.array(run_c(tmp_path, body, "m").split(), np.float32).reshape(-1, 2)
+    x = np.arange(-3000, 3001) / 256
     assert abs(found[:, 0] - np.tanh(x)).max() < 4e-7
     assert found[3256, 1] == net.weights[0][0, 1]
 

@@ -56,8 +56,10 @@ def test_an_input_stage_and_a_pruned_layer(tmp_path):
 
 
 def test_the_reported_error_is_that_of_the_c_called_through_its_macros(tmp_path):
-    model, (X, y) = fitted("offset")[0], customers(60, seed=1)
-    loss, body = export(model, tmp_path, X, y + 1e9, from_text=True), ""
+    model = fitted("offset")[0]
+    (X, y) = customers(60, seed=1)
+    loss = export(model, tmp_path, X, y + 1e9, from_text=True)
+    body = ""
     for row in X.fillna({"plan": ""}).itertuples():
         numbers = (
             f"M_AGE({str(row.age).upper()}), M_INCOME({row.income}), M_MEMBER({int(row.member)})"
@@ -71,7 +73,8 @@ def test_the_reported_error_is_that_of_the_c_called_through_its_macros(tmp_path)
 
 
 def test_16_bits_where_8_lose_too_much(tmp_path):
-    net, X = nl.Network([20, 1], random_state=0), np.random.default_rng(0).normal(size=(500, 20))
+    net = nl.Network([20, 1], random_state=0)
+    X = np.random.default_rng(0).normal(size=(500, 20))
     y = net.predict(X)[:, 0] + np.random.default_rng(1).normal(0, 0.01, 500)
     assert export(net, tmp_path, X, y, bits=8).added_error > 0.02
     loss = export(net, tmp_path, X, y)
@@ -79,7 +82,8 @@ def test_16_bits_where_8_lose_too_much(tmp_path):
 
 
 def test_threshold_units_keep_their_exact_ties(tmp_path):
-    X, net = np.indices([2] * 4).reshape(4, -1).T, nl.Network([4, 6, 1], "step", "step")
+    X = np.indices([2] * 4).reshape(4, -1).T
+    net = nl.Network([4, 6, 1], "step", "step")
     for part in net.weights + net.biases:
         part[...] = np.random.default_rng(part.size).integers(-3, 4, part.shape)
     net.biases[1][...] -= net.predict(X, raw=True).max()
@@ -88,7 +92,8 @@ def test_threshold_units_keep_their_exact_ties(tmp_path):
 
 def test_a_model_that_integers_ruin_is_refused(tmp_path):
     net = nl.Network([1, 2, 1], "linear", bias=False, dtype="float64")
-    net.weights[0][...], net.weights[1][...] = [1, 1 + 1e-9], [[1e9], [-1e9]]
+    net.weights[0][...] = [1, 1 + 1e-9]
+    net.weights[1][...] = [[1e9], [-1e9]]
     with pytest.raises(nl.ExportError, match="does not survive"):
         nl.export(net, tmp_path / "m.c", np.linspace(-1, 1, 50), integer=True)
     assert not list(tmp_path.iterdir())

@@ -45,8 +45,10 @@ def test_estimators_predict_the_same(kind, tmp_path):
     runner = session(model, tmp_path, X)
     if isinstance(X, pd.DataFrame):
         X = customers(200, seed=1)[0]
-        X.loc[:20, ["plan", "town"]], X.loc[15:30, ["income", "joined"]] = "new", None
-        X.loc[31:35, "plan"], X.loc[36:40, "income"] = "N/A", 1e300
+        X.loc[:20, ["plan", "town"]] = "new"
+        X.loc[15:30, ["income", "joined"]] = None
+        X.loc[31:35, "plan"] = "N/A"
+        X.loc[36:40, "income"] = 1e300
         assert [i.name for i in runner.get_inputs()] == [name for name in X if name != "same"]
         feed = {i.name: column(X[i.name]) for i in runner.get_inputs()}
     else:
@@ -81,7 +83,8 @@ def test_an_input_stage(tmp_path):
 
 def test_a_threshold_unit_fires_at_exactly_zero(tmp_path):
     net = nl.Network([2, 1], output="step")
-    net.weights[0][...], net.biases[0][...] = 1, -2
+    net.weights[0][...] = 1
+    net.biases[0][...] = -2
     (found,) = session(net, tmp_path).run(None, {"X": np.float32([[1, 1], [1, 0]])})
     assert found.tolist() == [[1], [0]]
 

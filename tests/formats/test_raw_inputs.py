@@ -107,7 +107,7 @@ def test_crossed_pairs(tmp_path):
 
 
 @functools.cache
-def claims():
+def claims(shrunk=False):
     random = np.random.default_rng(0)
     X = pd.DataFrame({"age": random.integers(18, 90, 1500), "power": random.lognormal(4, 1, 1500)})
     X["days"] = random.uniform(1, 365, 1500)
@@ -115,7 +115,8 @@ def claims():
     y = random.poisson(X.days / 200 * np.exp(-X.age / 40) * np.log(X.power))
     signs = {"age": -1, "power": 1}
     options = QUICK | {"loss": "poisson", "exposure": "days", "monotonic_cst": signs}
-    return nl.NetRegressor(**options).fit(X, y), X, signs
+    model = nl.NetRegressor(**options).fit(X, y)
+    return nl.shrink(model, X, y, max_parameters=150) if shrunk else model, X, signs
 
 
 def test_predictions_are_proportional_to_the_exposure(tmp_path):
@@ -127,10 +128,10 @@ def test_predictions_are_proportional_to_the_exposure(tmp_path):
     assert (in_c(model, bad, tmp_path, X, bits=8) == -(2**31)).all()
 
 
-@pytest.mark.parametrize("name", ["age", "power"])
-def test_monotonic_constraints_survive_every_export(name, tmp_path):
+@pytest.mark.parametrize(("name", "shrunk"), [("age", False), ("power", False), ("power", True)])
+def test_monotonic_constraints_survive_every_export(name, shrunk, tmp_path):
     """Integers exactly, from one step to the next; floats to within their rounding."""
-    model, X, signs = claims()
+    model, X, signs = claims(shrunk)
     random = np.random.default_rng(0)
     near = X[name].median() + np.arange(-200, 200) * (1 if name == "age" else 1e-3)
     far = X[name].median() + random.standard_cauchy(200) * 10.0 ** random.integers(9, size=200)

@@ -1,4 +1,4 @@
-"""Any model in the one form that the ONNX and C writers read.
+"""Every model in the one form that the ONNX and C writers read.
 
     inputs -> numbers and codes -> blocks -> the sum of the members' logits -> output
 
@@ -245,7 +245,7 @@ def dense_layout(encoder: Encoder) -> tuple[Layout, np.ndarray]:
 
 
 def folded(member: Member, order: np.ndarray) -> Folded:
-    """With dense inputs in `order`. Any of the network's inputs that those lack are words."""
+    """With dense inputs in `order`. The network inputs that those lack are words."""
     net = member.network
     stage = net.stage
     n_looked_up = stage.width - stage.dense - (stage.sparse[1] if stage.sparse else 0)

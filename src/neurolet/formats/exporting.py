@@ -117,7 +117,7 @@ def export(
     if kind not in (".onnx", ".c"):
         raise ValueError(f"the path must end in .onnx or .c, but it is {str(path)!r}")
     if kind == ".onnx" and (integer or prefix is not None or self_test or from_text is not None):
-        raise ValueError("integer, bits, prefix, self_test and from_text are for C, not ONNX")
+        raise ValueError("integers, prefix, self_test and from_text are for C, not ONNX")
     if forecaster and (kind == ".onnx" or integer or self_test):
         raise ValueError("a forecaster exports only as floating-point C, with no self-test")
     if bits not in (None, 8, 16):

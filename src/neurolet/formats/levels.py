@@ -14,7 +14,7 @@ def folded(text: str) -> str:
 
 
 class Levels(NamedTuple):
-    """Codes by text. Any other text has code 0."""
+    """Codes by text. All other text has code 0."""
 
     exact: dict[str, int]  # only those that `loose` would get wrong
     loose: dict[str, int]  # by `folded` text

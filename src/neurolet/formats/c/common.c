@@ -31,7 +31,8 @@ static int is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
 /* The place of `text` among sorted texts that each end in 0, counted from 1; or 0.
    A looseness of 1 trims it first, and 2 puts it in lower case too. */
-static int32_t find_$type(const char *text, int looseness, TABLE uint8_t *texts, TABLE $type *starts, int32_t n) {
+static int32_t find_$type(const char *text, int looseness, TABLE uint8_t *texts,
+    TABLE $type *starts, int32_t n) {
     const char *end = text = text ? text : "";
     while (*end)
         end++;

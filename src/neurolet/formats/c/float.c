@@ -123,7 +123,8 @@ static void embed(TABLE real *table, int32_t level, int width, real *out) {
 }
 
 /* Adds the rows of a text's tokens, each times its weight over the norm of those weights. */
-static void add_tokens(TABLE real *table, const uint8_t *seen, int32_t first, int32_t end, int width, real *sums) {
+static void add_tokens(TABLE real *table, const uint8_t *seen, int32_t first, int32_t end,
+    int width, real *sums) {
     real squares = 0;
     EACH_TOKEN(k)
         squares += token_weights[k] * token_weights[k];

@@ -80,7 +80,8 @@ static void embed(TABLE weight *table, int32_t level, int width, int16_t *out) {
 }
 
 /* Adds the rows of a text's tokens, each times 32768 times its weight over those weights' norm. */
-static void add_tokens(TABLE weight *table, const uint8_t *seen, int32_t first, int32_t end, int width, int64_t *sums) {
+static void add_tokens(TABLE weight *table, const uint8_t *seen, int32_t first, int32_t end,
+    int width, int64_t *sums) {
     uint64_t squares = 0;
     uint32_t norm = 0;
     EACH_TOKEN(k)

@@ -210,7 +210,7 @@ class IntegerProgram(Program):
         steps = peaks(table) / (2 ** (self.bits - 1) - 1)
         rounded = np.rint(table / steps).astype(f"int{self.bits}")
         sums = self.tokens.tocsr() @ rounded.astype(np.int64)
-        # Any one token fits, although the rows given may have none as strong.
+        # One token fits, although the rows given may have none as strong.
         peak = np.maximum(peaks(sums[self.given]), 2.0 ** (self.bits + 12))
         ratio = fixed.ratio(PEAK / peak)
         self._store(self.n_written, fixed.rescale(sums, **ratio), steps * peak / PEAK / 2**15)
