@@ -59,7 +59,8 @@ class Features:
     def inputs(self, parsed: Parsed, grid: Grid, history: np.ndarray | None = None) -> Inputs:
         """For each place. A missing step has the inputs of the next row, at its own time."""
         encoder = self.timeline.encoder
-        placed = Parsed(*(part if part is None else part[grid.rows] for part in parsed))
+        sparse = None if parsed.sparse is None else parsed.sparse[grid.rows]
+        placed = Parsed(parsed.numbers[grid.rows], parsed.codes[grid.rows], sparse)
         early = (grid.places[grid.rows] - np.arange(len(grid.rows))) * self.timeline.step
         placed.numbers[:, encoder.number_columns == self.timeline.time] -= early[:, None]
         dense, *others = encoder.encode(placed)

@@ -25,6 +25,7 @@ REPEATS = 3
 CAUTION = 0.15  # the penalty on a design's weight, as a share of its own squared error
 TREND_CAUTION = 40  # times that, on series that are all trend, for a design that cannot drift
 LEAST_WEIGHT = 0.1
+WITH_ALL_ROWS = 0.94  # errors, beside a forward backtest's, which lacks the newest rows
 
 
 def fit_forecaster(X: object, y: object, parameters: Data) -> FittedForecaster:
@@ -51,7 +52,7 @@ def fit_forecaster(X: object, y: object, parameters: Data) -> FittedForecaster:
             history,
             tuple(members),
             mixing[:, chosen] / counts[chosen],
-            error_sizes,
+            error_sizes * (1 if panel.is_plant else WITH_ALL_ROWS),
             quantiles,
             bounds=bounds,
             unit=panel.unit,
@@ -153,5 +154,5 @@ def _mix(errors: np.ndarray, backtests: list[Backtest], cautions: np.ndarray) ->
     quantiles = np.quantile(scores, COVERAGES, axis=0, method="inverted_cdf", weights=weights)
     # A short series has few independent errors, and the mixing was fitted to them.
     horizons = np.minimum(2 ** np.arange(n_horizons), 32)[:, None]
-    doubt = 1 + (horizons + 2) / sum(backtest.n_rows for backtest in backtests)
+    doubt = 1 + 2 * (horizons + 2) / sum(backtest.n_rows for backtest in backtests)
     return [mixing, sizes * doubt, quantiles]
