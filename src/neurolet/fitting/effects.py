@@ -93,7 +93,7 @@ class Effects:
         )
 
     def _attached(self, net: Network, fold: int | None) -> Network:
-        folds = slice(None) if fold is None else [fold % N_FOLDS]
+        folds = slice(None) if fold is None else ridge_folds(np.array([fold]))
         is_effect = self.stand_in.dense_columns >= len(self.encoder.listed)
         effects = iter(np.flatnonzero(is_effect).tolist())
         units = np.flatnonzero(~is_effect).tolist()  # each new input unit's old number
@@ -124,7 +124,9 @@ class Effects:
 def ridge_folds(folds: np.ndarray, places: np.ndarray | None = None) -> np.ndarray:
     """A validation fold lies within one fold of the ridge. Other rows are dealt by their place."""
     dealt = row_hashes(np.arange(len(folds)) if places is None else places) % np.uint64(N_FOLDS)
-    return np.where(folds >= 0, folds % N_FOLDS, dealt.astype(np.int16))
+    # Members hold out the first few folds, which therefore should be no larger than they must.
+    nested = np.where(folds < N_FOLDS, folds, N_FOLDS - 1 - folds % (N_FOLDS - 4))
+    return np.where(folds >= 0, nested, dealt.astype(np.int16))
 
 
 def word_scores(

@@ -22,13 +22,12 @@ from neurolet.model.rows import Rows, take
 
 # A level with enough rows also has an embedding, for the network to learn. Noise would be learned
 # too, so the rows that it takes grow with the share of the variance that is left unexplained.
-EMBEDDED_ROWS = (0.2, 0.8), (5, 100)
+EMBEDDED_ROWS = (0.2, 0.8), (5, 80)
 TUNING_ROWS = 100_000  # on which the pairs and the penalties are chosen
 MOST_OUTPUTS = 24  # more are mixed down to so many
 SEPARATE_SCORES = 6  # beyond this, all columns of text add into one score for each output
 CURVE_PIECES = 8  # for the numbers, which are in the regression so that effects are net of them
 CLIPPED = 0.002  # the share at each end of a numeric target that is drawn in
-PAIR_SCALE = 0.5  # pairs are the noisiest inputs, so networks should start by trusting them less
 # Where the search for the penalties starts.
 FIRST_PENALTIES = {"numbers": 1.0, "levels": 10.0, "pairs": 30.0, "words": 3.0}
 
@@ -198,9 +197,8 @@ def _effects(
         shares = np.append(max(1 - seen[own].sum(), 0), seen[own][1:])
         table -= np.tensordot(shares, table, 1)
         table[..., :-1] /= _gentle(shares @ np.square(table[..., :-1]).mean(axis=(1, 2)))
-        is_pair = len(tables) >= len(encoder.block(Embedding))
-        tables.append(table * np.float32(PAIR_SCALE if is_pair else 1))
-        if not is_pair:
+        tables.append(table)
+        if len(common) < len(encoder.block(Embedding)):  # the pairs come after
             common.append(counts[own].mean(axis=1) >= least_rows)
     spans = list(encoder.block(Words).spans().values())
     spans = spans if len(spans) * n_outputs <= SEPARATE_SCORES else [slice(None)]

@@ -12,7 +12,7 @@ from neurolet.encoding.levels import FEWEST_ROWS
 MANY_LEVELS = 200  # with fewer, a network learns a column and its interactions as well by itself
 MOST_TRIED = 250
 MOST_INPUTS = 80  # that all the pairs' effects and counts may give a network
-BINS = 32  # of a number
+BINS = 64  # of a number
 PRIOR_ROWS = 10  # a combination with so many rows is about half believed
 CLEAR_SCORE = 2.5  # standard deviations
 # Residuals understate a pair of categories of which one nearly implies the other. Where several
