@@ -76,6 +76,8 @@ def ensemble(chosen: Data, head: Head, n_rows: int) -> list[Config]:
         shared["bins"] = min(stages[0].bins, ADDITIVE_BINS)
     if head.rarity:  # the smoothing keeps a level without events from a prediction of zero
         shared |= {"bins": BINS_FOR_RARE_EVENTS, "label_smoothing": 0.005}
+    if head.rarity and shared["mixed"]:  # a few large counts would pick the best epoch by chance
+        shared |= {"keeps_best": False, "epsilon": 1e-3}
     if chosen.get("monotonic_cst") and head.task == "regression":
         shared["dropout"] = 0.0  # weights of one sign cannot cancel its noise
     # A stage is followed by the next if it gained more than chance would, and enough to pay.
