@@ -12,10 +12,12 @@ from neurolet import checks
 from neurolet.encoding.encoder import Encoder, Summary
 from neurolet.fitting.effects import Effects
 from neurolet.fitting.estimation import estimate_effects, needs_effects
+from neurolet.fitting.exact import has_no_noise
 from neurolet.fitting.parameters import loss_for
 from neurolet.fitting.table import Table, TrainingData, checksum_of, totals_of
 from neurolet.fitting.validation import Validation
 from neurolet.heads.head import Head
+from neurolet.heads.regression import Regression
 from neurolet.model.config import Config
 from neurolet.model.digest import Digest
 from neurolet.model.rows import Rows, refuse_other_order, take
@@ -66,6 +68,10 @@ class TableDataset(Dataset):
                 None if sample_weight is None else checks.sample_weights(sample_weight, n_rows)
             )
             head = head.fit(y, loss_for(parameters, head, incremental), weights)
+            # A logarithm suits noise that grows with the target, but makes a function less smooth.
+            chose_log = isinstance(head, Regression) and head.lenient and not head.rarity
+            if chose_log and weights is None and has_no_noise(self.summary, X, head.encode(y)):
+                head = Regression.fit(y, "squared_error")
         self.head = head
 
     @cached_property

@@ -14,7 +14,7 @@ LEAST_NOISE = 1e-8
 
 class Lengths(NamedTuple):
     scales: np.ndarray  # (features,): rows correlate as exp(-|scales × their difference|²)
-    noise: float  # the variance that this leaves unexplained, as a share of the targets'
+    error: float  # the mean square when each row is left out, as a share of the targets' variance
 
 
 def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -30,6 +30,8 @@ def fit_lengths(
     """A feature's scale is a product of three: the common one, its kind's and its column's."""
     targets = targets - targets.mean(axis=0)
     total = float(np.vdot(targets, targets))
+    if total < 1e-200:
+        return Lengths(np.ones(len(kinds)), 1.0)
     n_rows = len(targets)
     # The unknowns are logarithms: of the noise, and then of those factors.
     factors = np.array([np.ones_like(kinds), 2 + kinds, 3 + kinds.max() + columns])
@@ -57,7 +59,8 @@ def fit_lengths(
         cost = (
             n_rows / 2 * np.log(fit) + np.log(abs(np.diag(factor))).sum() + precisions @ logs**2 / 2
         )
-        tried.append((cost, Lengths(scales, noise * fit / total)))
+        error = np.square(dual / np.diag(inverse)[:, None]).sum() / total
+        tried.append((cost, Lengths(scales, error)))
         return 10 * cost / n_rows, 10 * gradient / n_rows
 
     starts = np.zeros((len(STARTS), len(precisions)))

@@ -74,8 +74,7 @@ def _shallow(table: Table, config: Config, seed: int, deadline: float) -> list[C
     ):
         found.append(radial)
     if table.head.output == "linear":
-        rival = min(found, key=lambda candidate: mean_loss(table, candidate.held_out))
-        found += filter(None, [exact.smooth_function(shallow, rival, seed, deadline)])
+        found += filter(None, [exact.smooth_function(shallow, found, seed, deadline)])
     return found
 
 

@@ -93,9 +93,8 @@ class Shallow:
         some = np.random.default_rng([self._seed, 0, 4]).permutation(len(values))[:n_rows]
         sample = (values[some] - values.mean(axis=0)) * scales
         targets = self.targets[self.learned][some]
-        if not np.ptp(targets, axis=0).any():
-            return Lengths(scales, 1.0)
-        found = fit_lengths(sample, targets, features.columns, features.kinds, LENGTH_STEPS)
+        n_steps = LENGTH_STEPS * (2 if sample.size < 2500 else 1)
+        found = fit_lengths(sample, targets, features.columns, features.kinds, n_steps)
         return found._replace(scales=scales * found.scales)
 
     def radial(self, n_centres: int) -> Candidate | None:
