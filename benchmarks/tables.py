@@ -1,7 +1,7 @@
 """A folder of benchmark tables, and the one way that a model is scored on them.
 
-The folder holds index.json (each table's name, task and rows), NAME.parquet (features, `target`
-and `fold`) and peers.json (the peers' errors by table, peer and fold).
+The folder holds index.json (each table's name, task, rows and maybe kind),
+NAME.parquet (features, `target` and `fold`) and peers.json (errors by table, peer and fold).
 """
 
 import json
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+N_FOLDS = 5
 SMALL_TABLE_ROWS = 5_000  # Below this, one fold is too noisy a test, so three are averaged.
 SMALLEST_PROBABILITY = 1e-7
 
@@ -38,13 +39,17 @@ class Table:
     task: str
     rows: int
     folder: Path
+    kind: str = "general"
 
     @property
     def is_regression(self) -> bool:
         return self.task == "regression"
 
     def n_folds(self, max_folds: int = 3) -> int:
-        return max_folds if self.rows < SMALL_TABLE_ROWS else 1
+        """A table in time order has its latest rows in fold 0; a tiny one needs every fold."""
+        if self.kind == "time" or self.rows >= SMALL_TABLE_ROWS:
+            return 1
+        return N_FOLDS if self.kind == "tiny" and max_folds > 1 else max_folds
 
     def splits(self, max_folds: int = 3) -> Iterator[Split]:
         """Yield each scored fold as a test set, with the other four to train on."""
@@ -63,7 +68,12 @@ def load_tables(folder: Path | str, names: Sequence[str] | None = None) -> list[
     """Return the named tables, or all of them."""
     folder = Path(folder)
     index = json.loads((folder / "index.json").read_text())
-    tables = {row["name"]: Table(row["name"], row["task"], row["rows"], folder) for row in index}
+    tables = {
+        row["name"]: Table(
+            row["name"], row["task"], row["rows"], folder, row.get("kind", "general")
+        )
+        for row in index
+    }
     if unknown := set(names or ()) - set(tables):
         raise ValueError(f"{folder} has no table {sorted(unknown)}; it has {list(tables)}")
     return [tables[name] for name in names or tables]

@@ -25,8 +25,18 @@ TEXT = make_column_selector(dtype_exclude="number")
 
 
 def as_categories(X: pd.DataFrame) -> pd.DataFrame:
-    """Make every text column a category, a gap being one more level."""
-    return X.assign(**{name: X[name].fillna("missing").astype("category") for name in TEXT(X)})
+    """Make every date four numbers, and every text a category, a gap being one more level."""
+    for name in X.select_dtypes(["datetime", "datetimetz"]):
+        date = X[name].dt
+        parts = {"day": date.dayofyear, "weekday": date.weekday, "hour": date.hour}
+        X = X.assign(**{f"{name}_{part}": values for part, values in parts.items()})
+        X[name] = (X[name] - pd.Timestamp(0, tz=date.tz)).dt.days
+    return X.assign(
+        **{
+            name: X[name].astype(object).fillna("missing").astype(str).astype("category")
+            for name in TEXT(X)
+        }
+    )
 
 
 def realmlp(X: pd.DataFrame, is_regression: bool, n_threads: int) -> Any:
@@ -46,9 +56,23 @@ def catboost(X: pd.DataFrame, is_regression: bool, n_threads: int) -> Any:
     from catboost import CatBoostClassifier, CatBoostRegressor
 
     model = (CatBoostRegressor if is_regression else CatBoostClassifier)(
-        cat_features=TEXT(X), thread_count=n_threads, verbose=False, allow_writing_files=False
+        cat_features=TEXT(as_categories(X[:1])),
+        thread_count=n_threads,
+        verbose=False,
+        allow_writing_files=False,
     )
     return make_pipeline(FunctionTransformer(as_categories), model)
+
+
+def lightgbm(X: pd.DataFrame, is_regression: bool, n_threads: int) -> Any:
+    from lightgbm import LGBMClassifier, LGBMRegressor
+
+    def prepared(X: pd.DataFrame) -> pd.DataFrame:
+        X = as_categories(X)
+        return X.set_axis([f"x{j}" for j in range(X.shape[1])], axis=1)  # it refuses some names
+
+    model = (LGBMRegressor if is_regression else LGBMClassifier)(n_jobs=n_threads, verbose=-1)
+    return make_pipeline(FunctionTransformer(prepared), model)
 
 
 def sklearn_mlp(X: pd.DataFrame, is_regression: bool, n_threads: int) -> Any:
@@ -63,7 +87,7 @@ def sklearn_mlp(X: pd.DataFrame, is_regression: bool, n_threads: int) -> Any:
 
 
 # Each takes the training features and returns an unfitted model.
-PEERS = {"realmlp": realmlp, "catboost": catboost, "sklearn_mlp": sklearn_mlp}
+PEERS = {"realmlp": realmlp, "catboost": catboost, "lightgbm": lightgbm, "sklearn_mlp": sklearn_mlp}
 
 
 def main() -> None:
