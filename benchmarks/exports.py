@@ -85,7 +85,7 @@ def c_answers(model, report, X, folder):
     header = (folder / "m.h").read_text()
     integer = report.loss is not None
     reads = []
-    for name, field in report.names.items():
+    for field in report.names.values():
         kind = re.search(rf"^    (.*) {field};", header, re.MULTILINE)[1]
         if kind.startswith("enum "):
             reads.append(f"in.{field} = {kind.removeprefix('enum ')}_of(text());")
