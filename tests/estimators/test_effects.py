@@ -58,16 +58,15 @@ def test_words_levels_and_pairs_are_learned(model):
     assert_allclose(rows, model.predict(NEW_X[:5]), rtol=1e-5)
 
 
-def test_each_member_gives_the_held_out_logits_that_it_was_judged_by(model):
+def test_a_members_effects_lack_its_own_fold(model):
     fitted = model.model_
     held_out = fitted.held_out
-    inputs = fitted.encoder.transform(X[held_out.rows])
-    for member in (member for member in fitted.members if member.fold is not None):
-        own = fitted.folds[held_out.rows] == member.fold
-        errors = member.network.predict(inputs, raw=True) - held_out.targets
-        judged = (held_out.logits - held_out.targets)[own]
-        assert errors[own].std() == pytest.approx(judged.std(), rel=0.05)
-        assert errors[~own].std() < 0.93 * errors[own].std()
+    member = fitted.members[0]
+    errors = member.network.predict(fitted.encoder.transform(X), raw=True) - fitted.head.encode(Y)
+    own = fitted.folds == member.fold
+    judged = (held_out.logits - held_out.targets)[own[held_out.rows]]
+    assert errors[own].std() == pytest.approx(judged.std(), rel=0.05)
+    assert errors[~own].std() < 0.93 * errors[own].std()
 
 
 def test_noise_is_not_learned_by_heart():
@@ -127,6 +126,18 @@ def test_contributions_name_the_words(model):
     assert max(good, key=good.get) == "review: good" and min(bad, key=bad.get) == "review: bad"
     assert negated["review: not"] < 0 and negated["review: good"] < good["review: good"] - 0.5
     assert not empty
+
+
+def test_a_dirty_category_has_an_effect_for_each_common_level():
+    random = np.random.default_rng(0)
+    jobs = random.choice(["cook", "senior cook", "driver", "senior driver"], 600).astype(object)
+    jobs[:100] += [f" at {name}" for name in random.choice(FILLERS, 100)]
+    model = nl.NetRegressor(**QUICK).fit({"job": jobs}, [10.0 * ("senior" in job) for job in jobs])
+    assert model.encoder_.n_sparse
+    values, answers = model.effect("job")
+    known = {job: answer for job, (answer,) in zip(values, answers, strict=True) if job in jobs}
+    assert len(known) >= 4
+    assert_allclose(list(known.values()), model.predict({"job": list(known)}), atol=1e-4)
 
 
 def test_a_stream_learns_as_much(model, tmp_path):

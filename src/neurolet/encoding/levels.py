@@ -11,6 +11,7 @@ import numpy as np
 FEW_LEVELS = 10
 # A word, a whole text or a combination of levels is kept only if so many rows have it.
 FEWEST_ROWS = 3
+RARE_SHARE = 0.04  # of the rows; with fewer in rare levels, words add too little for their cost
 FEWEST_CODES = 30  # with fewer distinct numbers, a curve can give each its own value
 SMALL = range(500)  # ages, sizes and the like, whose counts can be very uneven
 YEARS = range(1800, 2101)
@@ -45,7 +46,9 @@ def are_codes(name: str, counts: Mapping[str, int]) -> bool:
 def has_words(counts: Mapping[str, int]) -> bool:
     """Whether some levels are rare, and their spelling could say what they are like."""
     rare = [n for level, n in counts.items() if level and n < 5]
-    if len(rare) < FEW_LEVELS or sum(rare) < 0.02 * sum(n for level, n in counts.items() if level):
+    if len(rare) < FEW_LEVELS or sum(rare) < RARE_SHARE * sum(
+        n for level, n in counts.items() if level
+    ):
         return False
     texts = list(islice(filter(None, counts), 2000))
     words = [set(filterfalse(str.isdigit, _WORD.findall(text[:300].lower()))) for text in texts]

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from neurolet import checks
 from neurolet.encoding.encoder import Encoder, Parsed
+from neurolet.encoding.words import Words
 from neurolet.explain.ranges import as_given, marginals_of
 from neurolet.explain.swaps import Swapper, differences, row_size
 from neurolet.io.kinds import CATEGORY
@@ -101,7 +102,11 @@ def effect(model: FittedModel, column: str | int, X: object = None) -> Effect:
     n_rows = np.clip(2**19 // max(row_size(parsed), 4 * model.head.n_outputs), 32, EFFECT_ROWS)
     sample = np.random.default_rng(0).permutation(len(cells))[:n_rows]
     rows, givers = np.divmod(np.arange(len(sample) * len(places)), len(places))
-    sides = take(parsed, sample), take(parsed, places)
+    donors = take(parsed, places)
+    if j in encoder.block(Words).columns:  # made-up rows' words are not those of their levels
+        texts = [("", *encoder.columns[j].levels)[int(code)] for code in cells[places]]
+        donors = donors._replace(sparse=encoder.block(Words).presence(j, texts))
+    sides = take(parsed, sample), donors
     sums = np.zeros((len(places), model.head.n_outputs))
     for part, logits in Swapper(model).logits(*sides, rows, np.full(len(rows), j), givers=givers):
         sums += (givers[part] == np.arange(len(places))[:, None]) @ model.head.mean(logits)
@@ -110,11 +115,13 @@ def effect(model: FittedModel, column: str | int, X: object = None) -> Effect:
 
 
 def column_cells(encoder: Encoder, parsed: Parsed, j: int) -> np.ndarray | None:
-    """A column's values, if it is used and has just one in each row."""
+    """A column's values, if it is used and has just one in each row. Most texts must recur."""
     origins = encoder.number_columns, encoder.code_columns, encoder.sparse_columns
     for part, columns in zip(parsed, origins, strict=True):
-        if len(places := np.flatnonzero(columns == j)) == 1 and not encoder.columns[j].has_words:
+        if len(places := np.flatnonzero(columns == j)) == 1:
             cells = part[:, places]
+            if encoder.columns[j].has_words and np.mean(cells > 1) < 0.5:
+                return None
             return (cells if isinstance(cells, np.ndarray) else cells.toarray())[:, 0] * 1.0
     return None
 

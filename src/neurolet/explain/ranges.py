@@ -93,8 +93,7 @@ def marginals_of(model: FittedModel) -> Marginals:
 def as_given(column: Column, value: float) -> object:
     """A parsed cell, back in the form that the user knows."""
     if column.kind == CATEGORY:
-        level = column.levels[int(value) - 1] if value else "(other)"
-        return None if column.has_words else level or None
+        return (column.levels[int(value) - 1] or None) if value else "(other)"
     if np.isnan(value):
         return None
     if column.kind == DATE:

@@ -149,7 +149,7 @@ class Design:
         columns = np.hstack([firsts, below, below + 1, codes + starts[:-1]], dtype=np.int32)
         values = [np.ones((len(dense), 1)), dense, 1 - fractions, fractions, codes > 0]
         parts = np.hstack(values, dtype=np.float32).ravel(), columns.ravel()
-        ends = np.arange(0, columns.size + 1, columns.shape[1], np.int64)
+        ends = np.arange(0, columns.size + 1, columns.shape[1])
         matrix = scipy.sparse.csr_array((*parts, ends), (len(dense), starts[-1]))
         matrix.eliminate_zeros()
         if words is not None:
@@ -157,12 +157,8 @@ class Design:
         targets, weights = _targets(encoder, self.head, chunk, self.rotating)
         targets = (targets.clip(*self.bounds) - self.centre) @ self.mixing
         weights = (weights / self.mean_weight).astype(np.float32)
-        return Problem(
-            matrix,
-            targets.astype(np.float32),
-            weights,
-            ridge_folds(chunk[1], first_row + np.arange(len(dense))),
-        )
+        folds = ridge_folds(chunk[1], first_row + np.arange(len(dense)))
+        return Problem(matrix, targets.astype(np.float32), weights, folds)
 
 
 def _targets(encoder: Encoder, head: Head, chunk: Chunk, rotating: bool) -> tuple[np.ndarray, ...]:
@@ -190,9 +186,10 @@ def _effects(
     start = len(coefficients) - n_tokens - sum(encoder.n_levels)
     seen = matrix.sum(axis=0) / len(folds)
     tables = []
-    common = []
+    common: list[np.ndarray] = []
     for n_levels in encoder.n_levels:
-        own = slice(start, start := start + n_levels)
+        own = slice(start, start + n_levels)
+        start = own.stop
         table = np.dstack([coefficients[own], np.log1p(counts[own]) / 2])
         shares = np.append(max(1 - seen[own].sum(), 0), seen[own][1:])
         table -= np.tensordot(shares, table, 1)
@@ -212,16 +209,7 @@ def _effects(
         scales = _gentle(variances[:-1].reshape(-1, n_outputs).mean(axis=1)).repeat(n_outputs)
         words /= np.append(scales, 2 * np.sqrt(variances[-1]) or 1)
         offsets[:] = np.tensordot(seen[start:], words, 1)
-    return Effects(
-        encoder,
-        tables,
-        words,
-        offsets,
-        common,
-        penalties,
-        least_rows,
-        design.rotating,
-    )
+    return Effects(encoder, tables, words, offsets, common, penalties, least_rows, design.rotating)
 
 
 def _gentle(variances: np.ndarray) -> np.ndarray:

@@ -76,7 +76,7 @@ def fit_folds(problems: Iterable[Problem], penalties: np.ndarray) -> tuple[np.nd
         squares = squares + matrix.power(2).T @ shares
         rights = rights + np.array([matrix.T @ (shares * y[:, None]) for y in targets.T])
     # Each starts from zero. From the fit to all rows, it would keep some of the fold's targets.
-    mean_squares = squares.mean(axis=1)
+    mean_squares = np.asarray(squares.mean(axis=1))
     solutions = [_solve(problems, penalties, mean_squares, right, STEPS) for right in rights]
     return np.dstack(solutions), squares
 
