@@ -3,6 +3,7 @@
 python run.py demo          train on the Palmer penguins, and print how good the model is
 python run.py test [ARGS]   run the tests; ARGS go to pytest
 python run.py lint          check style, types and the direction of imports
+python run.py docs          build the manual, in docs/_build
 """
 
 import hashlib
@@ -66,10 +67,17 @@ def lint():
     run("lint-imports", "--no-cache")
 
 
+def docs():
+    install(".[all]", "docs")
+    strictly = ["--fail-on-warning", "--fresh-env", "--quiet"]
+    run("python", "-m", "sphinx", *strictly, "docs", "docs/_build")
+    print(f"Open {ROOT / 'docs' / '_build' / 'index.html'}")
+
+
 if __name__ == "__main__":
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("neurolet needs Python 3.11 or later")
-    command = {"demo": demo, "test": test, "lint": lint}.get("".join(sys.argv[1:2]))
+    command = {"demo": demo, "test": test, "lint": lint, "docs": docs}.get("".join(sys.argv[1:2]))
     if command is None or (command is not test and sys.argv[2:]):
         sys.exit(__doc__)
     command(*sys.argv[2:])

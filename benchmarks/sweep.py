@@ -3,7 +3,12 @@
     python benchmarks/sweep.py [--only WORD ...] [--skip WORD ...] [--cpu]
 
 A word picks the cases whose names contain it. Both sides get one thread. It needs Linux, a C
-compiler, the extras and the benchmark group. docs/sweep.md has the method and the results.
+compiler, the extras and the benchmark group.
+
+Each case has its own process. A call is repeated for 0.1 s and its best time counts, so a longer
+call is timed once, and its ratio can move by 40% between runs. Growth is the large time over the
+small, and MB what the large call adds to peak memory. Where no library does the same job, the peer
+is a stand-in of about the same work. sweep_cases/ has the cases and their synthetic tables.
 """
 
 import os

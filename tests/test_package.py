@@ -1,6 +1,7 @@
 """What a stranger meets first: the reference, and the message for an extra that is missing."""
 
 import importlib
+import inspect
 import re
 import shlex
 import tomllib
@@ -17,37 +18,46 @@ from neurolet.extras import require
 
 ROOT = Path(__file__).parent.parent
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+PLOTS = {"network", "loss", "boundary", "activation", "descent"}
 
 
-def code_in(page):
-    return " ".join(re.findall("`[^`\n]+`", (ROOT / "docs" / page).read_text(encoding="utf-8")))
+def read(pattern):
+    return "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob(pattern))
 
 
-def test_the_reference_has_every_public_name_and_no_other():
-    assert set(re.findall(r"`nl\.(\w+)", code_in("api.md"))) == set(nl.__all__)
-
-
-def test_the_reference_has_every_method_attribute_and_extra():
-    names = {*EXTRAS, *dir(nl.Network)}
-    for kind in (nl.NetClassifier, nl.NetRegressor):
-        model = kind(hidden_layer_sizes=(), weight_decay=1).fit([[0], [1], [2], [3]], [0, 1, 0, 1])
-        names |= set(dir(model)) - set(model.get_params()) - {"target_kind", "get_metadata_routing"}
+def public_functions():
+    """Each public function, class and method of ours."""
+    things = [getattr(nl, name) for name in nl.__all__]
+    things += [getattr(nl.plot, name) for name in PLOTS]
     for classic in ("nettalk", "alvinn", "gammon"):
-        names |= set(importlib.import_module(f"neurolet.classics.{classic}").__all__)
-    public = {name for name in names if not re.fullmatch(r"_.*|set_\w+_request", name)}
-    assert public - set(re.findall(r"\w+", code_in("api.md"))) == set()
+        package = importlib.import_module(f"neurolet.classics.{classic}")
+        things += [getattr(package, name) for name in package.__all__]
+    for kind in (nl.NetClassifier, nl.NetRegressor, nl.NetForecaster, nl.NetDetector, nl.Network):
+        methods = inspect.getmembers(kind, inspect.isroutine)
+        things += [method for name, method in methods if not name.startswith(("_", "set_"))]
+    ours = [thing for thing in things if callable(thing) and "neurolet" in thing.__module__]
+    return [t for t in ours if not (inspect.isclass(t) and issubclass(t, Exception))]
 
 
-def test_the_manual_lists_every_command():
-    def commands(group, path):
-        for name, command in group.commands.items():
-            if hasattr(command, "commands"):
-                yield from commands(command, f"{path} {name}")
-            else:
-                yield rf"`{path} (\w+` `)*{name}\b"
+def test_the_reference_has_every_public_name():
+    listed = re.findall(r"^\.\. auto\w+:: (\w+)$", read("reference/*.rst"), re.M)
+    assert set(listed) == set(nl.__all__) - {"plot"} | PLOTS
 
-    page, patterns = code_in("command-line.md"), commands(typer.main.get_command(app), "neurolet")
-    assert [pattern for pattern in patterns if not re.search(pattern, page)] == []
+
+def test_docstrings_name_every_parameter():
+    missing = [
+        f"{function.__qualname__}: {name}"
+        for function in public_functions()
+        for name in inspect.signature(function).parameters.keys() - {"self", "options"}
+        if not re.search(rf"\b{name}\b", inspect.getdoc(function) or "", re.I)
+    ]
+    assert missing == []
+
+
+def test_the_manual_names_every_command_and_extra():
+    commands = typer.main.get_command(app).commands
+    assert [name for name in commands if f"`{name}`" not in read("guides/command-line.md")] == []
+    assert [name for name in EXTRAS if f"`{name}`" not in read("start/install.md")] == []
 
 
 @pytest.mark.skipif(not any(metadata.distributions(name="neurolet")), reason="it is not installed")

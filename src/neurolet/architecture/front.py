@@ -79,7 +79,14 @@ class Front(Sequence[Candidate]):
         return self[-1]
 
     def smallest(self, tolerance: float = 0.05) -> Candidate:
-        """Return the smallest within the share `tolerance` of the best error, or never wrong."""
+        """Choose a candidate by size.
+
+        Args:
+            tolerance: The share by which its error may exceed the best one's.
+
+        Returns:
+            The smallest that is within that, or that classifies every validation row rightly.
+        """
         limit = (1 + checks.number("tolerance", tolerance)) * self.best.error
         return next(c for c in self if c.error <= limit or c.accuracy == 1)
 

@@ -92,7 +92,7 @@ class NetForecaster(RegressorMixin, BaseEstimator):
 
     @property
     def model_(self) -> FittedForecaster:
-        """All that was learned, with today's parameters."""
+        """The fitted model: an inner part, which may change between releases."""
         check_is_fitted(self)
         return replace(self._model, parameters=self.get_params())
 

@@ -118,7 +118,7 @@ class ModelHolder(BaseEstimator):
 
     @property
     def model_(self) -> FittedModel:
-        """All that was learned, with today's parameters. It needs no scikit-learn."""
+        """The fitted model: an inner part, which may change between releases."""
         return replace(self._fitted, parameters=self.get_params(deep=False))
 
     @property

@@ -20,7 +20,17 @@ class ShrinkWarning(UserWarning):
 
 @dataclass(frozen=True, repr=False)
 class Shrinkage:
-    """Size and error before and after. `tried` has each student's (parameters, error)."""
+    """What `shrink` achieved, kept as the result's `shrinkage_`. Print it.
+
+    Attributes:
+        parameters_before, parameters_after: Each model's `n_parameters_`.
+        metric: The error's name.
+        error_before, error_after: Each model's error.
+        basis: The rows that the errors rest on: "validation", "fold" or "seen rows".
+        n_rows: How many of those there are.
+        goal_met: False if the closest model was returned, with a `ShrinkWarning`.
+        tried: Each student's (parameters, error).
+    """
 
     parameters_before: int
     parameters_after: int
@@ -34,6 +44,7 @@ class Shrinkage:
 
     @property
     def is_estimate(self) -> bool:
+        """False only if the errors were measured on `validation` rows."""
         return self.basis != VALIDATION
 
     def __repr__(self) -> str:

@@ -141,7 +141,7 @@ class BaseNetwork:
         return sum(self.sizes[1:-1])
 
     def cut(self, which: Index) -> None:
-        """Remove the parameters at the index `which`. They stay zero in training."""
+        """Remove `parameters[which]`, for an index or a mask. They stay zero in training."""
         self.mask[which] = False
         self.parameters[which] = 0
 
@@ -159,7 +159,10 @@ class BaseNetwork:
         return self._forward(X, self.structure.first_units[-2], raw, n_jobs)
 
     def units(self, X: Features, *, n_jobs: int | None = None) -> np.ndarray:
-        """Return every unit's output, inputs first: (rows, units). Arguments are as `predict`'s."""
+        """Return every unit's output, inputs first: (rows, units).
+
+        `X` and `n_jobs` are as in `predict`.
+        """
         return self._forward(X, 0, False, n_jobs)
 
     def _forward(self, X: Features, first_unit: int, raw: bool, n_jobs: int | None) -> np.ndarray:

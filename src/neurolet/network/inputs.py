@@ -57,7 +57,7 @@ class InputStage:
 
     @property
     def width(self) -> int:
-        """How many units it gives."""
+        """The number of its outputs."""
         return self.dense + sum(shape[1] for *_, shape in self.tables)
 
 

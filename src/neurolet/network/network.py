@@ -26,7 +26,7 @@ class Network(BaseNetwork):
         sizes: Units in each layer, inputs first. The first may be an `InputStage`.
         activation: For the hidden layers: one name, or one for each.
         output: The last layer's activation.
-        bias: Whether units have biases: one answer, or one for each layer after the inputs.
+        bias: Whether units have biases: one flag, or one for each layer after the inputs.
         shortcuts: True makes each layer read all the layers before it. A list gives, for each layer
             after the inputs, the earliest layer that it reads (0 is the inputs).
         dtype: "float32" or "float64".

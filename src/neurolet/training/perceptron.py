@@ -24,8 +24,9 @@ class Perceptron(Optimizer):
     Args:
         learning_rate: The multiple of a row's inputs that a unit gains or loses when it is wrong.
         pocket: End with the weights that made the fewest errors, not the last ones.
-        temperature: If above 0, the thermal rule: scale each change by exp(-|sum| / T), while T and
-            the rate fall to zero. T starts at this multiple of what a change does to its row's sum.
+        temperature: If above 0, the thermal rule: scale each change by `exp(-|sum| / T)`, while T
+            and the rate fall to zero. T starts at this multiple of what a change does to its
+            row's sum.
     """
 
     learning_rate: float = 1.0
