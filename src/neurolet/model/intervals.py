@@ -13,6 +13,7 @@ import numpy as np
 
 from neurolet import checks
 from neurolet.encoding.encoder import Encoded, Encoder, Parsed
+from neurolet.encoding.numbers import Periodic
 from neurolet.heads.head import Head
 from neurolet.model.ensemble import Ensemble
 from neurolet.model.marginals import furthest_beyond, range_of_others, training_range
@@ -133,10 +134,6 @@ class Intervals:
             # No member can be expected to be nearer the truth than it is to the others.
             scales = self._scales(ensemble, part, encoded, predicted)
             np.maximum(scales, members.std(axis=0) / deviation, out=scales)
-            if self.ageing:
-                source, rate, power = self.ageing
-                ages = part.numbers[:, [source]] - training_range(ensemble.encoder)[1, source]
-                scales *= 1 + rate * np.fmax(ages, 0) ** power
             scales *= ensemble.encoder.exposures(part.numbers) > 0
             bounds[:, rows] = [head.in_units(predicted + scales * offset) for offset in offsets]
             if self.event_sizes is not None:  # a bound just above a likely zero would miss it
@@ -150,18 +147,27 @@ class Intervals:
 
         It moves the rows of `encoded` to that place.
         """
-        ends = training_range(ensemble.encoder)
+        encoder = ensemble.encoder
+        ends = training_range(encoder)
+        growth = np.ones(1)
+        if self.ageing:  # which has measured what passing the end of time costs
+            source, rate, power = self.ageing
+            ages = np.fmax(parsed.numbers[:, [source]] - ends[1, source], 0)
+            growth = 1 + rate * ages**power
+            last = ensemble.encode(take(parsed, slice(1))._replace(numbers=ends[1:])).dense[0]
+            trend = encoder.dense_columns == encoder.number_columns[source]
+            trend[encoder.slots(encoder.block(Periodic))] = False  # a row keeps its season
+            ends[1, source] = np.finfo(float).max
         beyond = furthest_beyond(parsed.numbers, *ends)
         if len(outside := np.flatnonzero(beyond)):
             moved = ensemble.encode(_within(take(parsed, outside), ends))
             encoded.dense[outside] = moved.dense
             encoded.positions[outside] = moved.positions
-            if self.ageing:  # which has measured what leaving the time's range costs
-                ends[1, self.ageing[0]] = np.finfo(float).max
-                beyond = furthest_beyond(parsed.numbers, *ends)
+        if self.ageing:
+            encoded.dense[np.ix_(ages[:, 0] > 0, trend)] = last[trend]
         inputs = _inputs(encoded, predicted, self.knots)
         sizes = [np.exp(_log_scales(net, inputs)) for net in self.networks] or [1.0]
-        return self.unit * (sum(sizes) / len(sizes) + WIDENING * beyond)
+        return self.unit * growth * (sum(sizes) / len(sizes) + WIDENING * beyond)
 
     def _at(self, level: float) -> np.ndarray:
         place = np.interp(level, self.levels, np.arange(len(self.levels)))
