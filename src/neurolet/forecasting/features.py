@@ -120,7 +120,7 @@ def read_outputs(y: object, stamps: Stamps) -> np.ndarray:
         raise ValueError(f"y has {len(array)} rows, but X has {len(stamps.series)}")
     columns = [cells_of("y", column) for column in array.reshape(len(array), -1).T]
     values = np.array([cells.numbers("y", NUMBER, Spelling())[0] for cells in columns], float).T
-    checks.finite("y", np.where(values == values, values, 0), float)
+    checks.finite("y", np.where(values == values, values, 0), np.float32)
     for column in values.T:
         for i in np.flatnonzero(np.bincount(stamps.series, column == column) == 0):
             of_series = f" of the series {stamps.names[i]!r}" * bool(stamps.names[i])

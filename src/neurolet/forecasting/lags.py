@@ -101,10 +101,12 @@ def calendar_seasons(step: float, length: int) -> tuple[int, ...]:
 
 def evident_seasons(changes: np.ndarray, length: int) -> tuple[int, ...]:
     """The first lag at which changes from step to step clearly repeat, if there is one."""
-    changes = np.nan_to_num(changes[: 2**16] - np.nanmean(changes))
+    n_known = max(np.count_nonzero(changes == changes), 1)
+    changes = np.nan_to_num(changes[: 2**16] - np.nansum(changes) / n_known)
+    least = max(CLEAR_CORRELATION, 2.5 / n_known**0.5)  # what chance alone would hardly give
     lags = range(int(min(LONGEST_SEASON, length / FEWEST_SEASONS)) + 2)
     sums = np.array([changes[lag:] @ changes[: len(changes) - lag] for lag in lags])
     inner = sums[2:-1]
     peaks = np.where((inner > sums[1:-2]) & (inner >= sums[3:]), inner, 0)
-    clear = peaks > max(CLEAR_CORRELATION * sums[0], 0.9 * peaks.max(initial=0))
+    clear = peaks > max(least * sums[0], 0.9 * peaks.max(initial=0))
     return tuple((np.flatnonzero(clear)[:1] + 2).tolist())

@@ -205,4 +205,5 @@ def _c(
                 report = Export((), report.names, compiler[0], *program.check(found, compiler[0]))
             size = toolchain.size_on_cortex_m4(folder, f"{interface.prefix}_{interface.entry}")
     flash, ram = size or counted
+    ram += program.state_bytes if isinstance(program, ForecasterProgram) else 0
     return [source, header], replace(report, flash_bytes=flash, ram_bytes=ram, linked=bool(size))

@@ -146,10 +146,10 @@ class ForecasterProgram(FloatProgram):
         return lines
 
     @property
-    def working_bytes(self) -> int:
+    def state_bytes(self) -> int:
         history = self.model.history
         n_kept = len(self.model.members) * history.outputs[0].size + history.inputs[0].size
-        return super().working_bytes + 4 * n_kept
+        return 4 * (n_kept + self.model.mixing.shape[1] * len(self.model.unit) + 3)
 
     def layer(self, name: str, member: int, index: int) -> list[str]:
         features = self.model.features
