@@ -70,13 +70,14 @@ def fit_folds(problems: Iterable[Problem], penalties: np.ndarray) -> tuple[np.nd
         The (columns, folds, outputs) coefficients, and the (columns, folds) weighted sums of the
         columns' squares: for a column of 0 and 1, how many rows have it.
     """
-    rights = squares = np.zeros(1, np.float32)
+    squares = np.zeros((len(penalties), N_FOLDS), np.float32)
+    rights: np.ndarray = np.zeros((1, *squares.shape), np.float32)
     for matrix, targets, weights, folds in problems:
         shares = weights[:, None] * IS_LEARNED[folds]
-        squares = squares + matrix.power(2).T @ shares
+        squares += matrix.power(2).T @ shares
         rights = rights + np.array([matrix.T @ (shares * y[:, None]) for y in targets.T])
     # Each starts from zero. From the fit to all rows, it would keep some of the fold's targets.
-    mean_squares = np.asarray(squares.mean(axis=1))
+    mean_squares = squares.mean(axis=1)
     solutions = [_solve(problems, penalties, mean_squares, right, STEPS) for right in rights]
     return np.dstack(solutions), squares
 
