@@ -11,6 +11,7 @@ from neurolet.model.rows import take
 from neurolet.model.shrinkage import FOLD, SEEN_ROWS, VALIDATION
 
 MOST_HELD_OUT = 50_000  # rows of a fold
+LEAST_SHARE = 0.3  # of the weight; if members with a fold have less, they cannot speak for all
 # Found on the tuning tables. A student's rise in loss is less than its distance from the teacher,
 # as some of that is the teacher's own noise. It also misses part of what the teacher lacks.
 RISE = 0.7
@@ -68,7 +69,12 @@ class Evaluator:
         members = real.model.members
         fold = max(members, key=lambda member: (member.fold is not None, member.weight)).fold
         folds = training_folds(real.model, real.given.parsed, real.given.targets)
-        if folds is not None and 0 < (held := folds[rows] == fold).sum() < len(rows):
+        share = sum(member.weight for member in members if member.fold is not None)
+        if (
+            share > LEAST_SHARE
+            and folds is not None
+            and 0 < (held := folds[rows] == fold).sum() < len(rows)
+        ):
             self.basis = FOLD
             self.teacher = _part(self.teacher, [member.fold == fold for member in members])
         else:
