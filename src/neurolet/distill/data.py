@@ -19,6 +19,7 @@ MOST_ROWS = 400_000  # real or synthetic, in one set of distillation data
 MOST_CELLS = 2**23  # of synthetic rows and their labels
 REAL_EVERY = 3  # one in so many of the rows that a student sees is real for certain
 BEYOND = 0.3  # how far a number may move away from its neighbour's, as a share of their distance
+WILD = 1.5  # times the spread of the real rows' logits; synthetic rows should not have more
 BLOCK = 1024  # rows that look for a neighbour in one pool
 POOL = 256
 
@@ -82,7 +83,14 @@ class RealRows:
         if real.sparse is not None:
             synthetic = _swap_entries(parsed.sparse[n_real:], real.sparse, swapped, random)
             parsed = parsed._replace(sparse=sparse.vstack([real.sparse, synthetic], "csr"))
-        labels = head.mean(teacher.logits(parsed, self.model.n_jobs)).astype(np.float32)
+        logits = teacher.logits(parsed, self.model.n_jobs)
+        if logits.std() > WILD * logits[:n_real].std():
+            # The teacher reads small differences between columns, as in spectra: move them as one.
+            steps = random.random((n_synthetic, 1))
+            parsed.numbers[n_real:] = real.numbers[origins[n_real:]] * steps
+            parsed.numbers[n_real:] += real.numbers[near] * (1 - steps)
+            logits = teacher.logits(parsed, self.model.n_jobs)
+        labels = head.mean(logits).astype(np.float32)
         weights = self.weights[which[origins]] if np.ptp(self.weights[which]) else None
         loss = head.loss if head.output == "exp" else None
         return DistillationData(Rows(parsed, labels, weights), n_real, loss)

@@ -18,7 +18,7 @@ from neurolet.model.ensemble import Member
 from neurolet.training.blas import one_blas_thread
 
 # Past these sizes the deep networks gain nothing from the shallow ones, or those cost too much.
-MOST_ROWS = 20_000
+MOST_ROWS = {"fast": 3000, "default": 20_000, "best": 50_000}
 MOST_CELLS = 2**24
 MOST_RANK = 2000
 ROWS_FOR_A_CENTRE = 12  # with more, a radial member is too coarse to help
@@ -57,7 +57,7 @@ def _shallow(table: Table, config: Config, seed: int, deadline: float) -> list[C
     shallow = Shallow(table, config, rows, seed)
     width = encoder.n_dense + encoder.n_sparse + len(encoder.n_knots) + sum(encoder.n_levels)
     if (
-        len(rows) > MOST_ROWS
+        len(rows) > MOST_ROWS[config.effort]
         or len(rows) * width > MOST_CELLS
         or min(len(rows), width) > MOST_RANK
         or encoder.n_sparse > MOST_RANK
