@@ -4,27 +4,34 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import cycle
+from operator import itemgetter
 from typing import Any, Self
 
 from neurolet.extras import require
 
+PATIENCE = 1  # seconds between two looks at whether a worker is still there
+
 
 def current_client() -> Any:
     """The Dask client that the user opened, or None. A job on a worker stays on that worker."""
-    distributed = sys.modules.get("distributed")
-    if distributed is None:
-        return None
-    try:
-        distributed.get_worker()
-    except ValueError:
-        try:
-            return distributed.default_client()
-        except ValueError:
-            pass
+    if "distributed" in sys.modules and not _this_worker():
+        with suppress(ValueError):
+            return sys.modules["distributed"].default_client()
     return None
+
+
+def _this_worker() -> Any:
+    with suppress(KeyError, ValueError):
+        return sys.modules["distributed"].get_worker()
+
+
+def count_slots(n_threads: int) -> int:
+    """How many jobs `mapping` runs at once."""
+    client = current_client()
+    return max(1, sum(client.nthreads().values())) if client else n_threads
 
 
 @contextmanager
@@ -48,6 +55,7 @@ class Workers:
 
     def __init__(self, client: Any, shared: Any) -> None:
         self._client = client
+        self._kept: list[Any] = []
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             self._shared = client.submit(_Parcel(shared).open, pure=False)
@@ -59,7 +67,12 @@ class Workers:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._shared.release()
+        self._client.cancel([*self._kept, self._shared])
+
+    @property
+    def key(self) -> str:
+        """By which a job can name `shared`."""
+        return self._shared.key
 
     @property
     def threads(self) -> dict[str, int]:
@@ -75,19 +88,89 @@ class Workers:
         """`job(shared, *one)` for each one of the arguments, in order."""
         from distributed import as_completed
 
-        # Left to itself, Dask would queue all the jobs on the one worker that has the data.
-        slots = sorted((slot, worker) for worker, n in self.threads.items() for slot in range(n))
-        places = cycle([{"workers": [w], "allow_other_workers": True} for _, w in slots] or [{}])
-        futures = [
-            self._client.submit(job, self._shared, *one, pure=False, **place)
-            for one, place in zip(arguments, places, strict=False)
-        ]
+        futures = self._submit(job, arguments)
         try:
             for done, _ in enumerate(as_completed(futures, with_results=True), 1):
                 report(done / len(futures))
             return self._client.gather(futures)
         finally:
             self._client.cancel(futures)
+
+    def keep(self, job: Callable[..., tuple], arguments: Iterable[tuple]) -> tuple[list, list[str]]:
+        """Like `map`, for jobs that give pairs: the firsts, and keys to `fetch` the seconds by."""
+        futures = self._submit(job, arguments)
+        self._kept += futures
+        firsts = self._client.gather(self._client.map(itemgetter(0), futures))
+        return firsts, [future.key for future in futures]
+
+    def _submit(self, job: Callable[..., Any], arguments: Iterable[tuple]) -> list[Any]:
+        # Left to itself, Dask would queue all the jobs on the one worker that has the data.
+        slots = sorted((slot, worker) for worker, n in self.threads.items() for slot in range(n))
+        places = cycle([{"workers": [w], "allow_other_workers": True} for _, w in slots] or [{}])
+        return [
+            self._client.submit(job, self._shared, *one, pure=False, **place)
+            for one, place in zip(arguments, places, strict=False)
+        ]
+
+
+def fetch(keys: list[str]) -> Iterator[Any]:
+    """Within a job: what `Workers.keep` left on the workers, one piece at a time."""
+    from distributed import Future, get_client, secede
+
+    secede()  # gives up this job's slot, in which a lost piece may have to be made again
+    here = [_this_worker().address]
+    for key in keys:
+        yield get_client().submit(itemgetter(1), Future(key), workers=here, pure=False).result()
+
+
+class Assistant:
+    """Within a job: the function `make(shared, *arguments)`, kept on another worker.
+
+    It is a Dask actor, which answers in a fifth of the time that a task takes. Dask cannot replace
+    one, so the job must be able to do without it.
+    """
+
+    def __init__(self, worker: str, key: str, make: Callable, *arguments: object) -> None:
+        from distributed import Future, get_client
+
+        self._future = get_client().submit(
+            _Actor, make, Future(key), *arguments, actor=True, workers=[worker], pure=False
+        )
+        self._actor: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._future.cancel()
+
+    def ask(self, *arguments: object) -> Callable[[], Any]:
+        """Start a call. The result waits for its answer: None, if the worker is late or lost."""
+        call = None
+        if self._future.status == "finished":
+            with suppress(OSError, RuntimeError):
+                self._actor = self._actor or self._future.result(PATIENCE)
+                call = self._actor.call(_Parcel(arguments))
+
+        def answer() -> Any:
+            while call and self._future.status == "finished":
+                try:
+                    return call.result(PATIENCE).value
+                except TimeoutError:
+                    continue
+                except OSError:
+                    self._future.cancel()
+            return None
+
+        return answer
+
+
+class _Actor:
+    def __init__(self, make: Callable, *arguments: object) -> None:
+        self._function = make(*arguments)
+
+    def call(self, arguments: "_Parcel") -> "_Parcel":
+        return _Parcel(self._function(*arguments.value))
 
 
 @contextmanager
@@ -105,10 +188,8 @@ def mapping(job: Callable[..., Any], shared: Any, n_threads: int) -> Iterator[Ca
 
 def stop_if_cancelled(*_: object) -> None:
     """For a long job to call now and then, since Dask cannot interrupt one that has started."""
-    from distributed import get_worker
-
-    worker = get_worker()
-    if worker.state.tasks[worker.get_current_task()].state == "cancelled":
+    worker = _this_worker()
+    if worker and worker.state.tasks[worker.get_current_task()].state == "cancelled":
         raise CancelledError
 
 

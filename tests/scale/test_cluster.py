@@ -7,10 +7,12 @@ import time
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import neurolet as nl
 from neurolet.cli.main import main
+from neurolet.fitting import defaults
 
 distributed = pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")
@@ -48,12 +50,6 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
-def training(client):
-    """The workers that are training networks right now."""
-    keys = client.run(lambda dask_worker: str(dask_worker.active_keys))
-    return [worker for worker in keys if "train" in keys[worker]]
-
-
 def test_without_a_client_no_port_is_opened(make_table, write_parts):
     def listening():
         return {c.laddr for c in psutil.Process().net_connections() if c.status == "LISTEN"}
@@ -63,12 +59,82 @@ def test_without_a_client_no_port_is_opened(make_table, write_parts):
     assert listening() <= before
 
 
-def test_workers_read_the_files_themselves(cluster, make_table, write_parts, monkeypatch):
-    monkeypatch.chdir(write_parts(make_table(2000).drop("y"), suffix="csv"))
+def make_punctual(client):
+    """These fits are so short that they could end before an assistant is ready."""
+
+    def patch():
+        from neurolet.cluster import Assistant
+
+        Assistant.__enter__ = lambda self: self._future.exception() or self
+
+    client.wait_for_workers(2)
+    client.run(patch, workers=[min(client.nthreads())])
+
+
+def spied(client, fit):
+    """The model, and the files that each worker opened and the rows that it learned from."""
+
+    def spy():
+        from neurolet.io.streaming import TableFiles
+        from neurolet.training.descent import Descent
+
+        noted = distributed.get_worker().noted = {"files": set(), "rows": 0}
+        open_file, sweep = TableFiles._open, Descent.sweep
+
+        def opening(self, path, *rest):
+            noted["files"].add(path.name)
+            return open_file(self, path, *rest)
+
+        def sweeping(self, examples, order, *rest):
+            noted["rows"] += len(order)
+            return sweep(self, examples, order, *rest)
+
+        TableFiles._open, Descent.sweep = opening, sweeping
+
+    make_punctual(client)
+    for worker in client.nthreads():
+        client.submit(spy, workers=[worker], pure=False).result()
+    return fit(), [*client.run(lambda dask_worker: dask_worker.noted).values()]
+
+
+@pytest.fixture
+def replicated(monkeypatch):
+    """Settings under which a few thousand rows make one network of four replicas."""
+    monkeypatch.setattr(defaults, "ROWS_FOR_A_REPLICA", 1000)
+    return SMALL | {"n_networks": 1, "batch_size": 16, "max_iter": 10}
+
+
+def test_workers_share_out_the_files(cluster, make_table, write_parts, monkeypatch):
+    table = make_table(2000).drop("y").sort("tier")
+    monkeypatch.chdir(write_parts(table, 12, suffix="csv"))
     local = nl.NetClassifier(**SMALL).fit_files("*.csv", "tier")
-    with distributed.Client(cluster), distributed.get_task_stream() as tasks:
-        remote = nl.NetClassifier(**SMALL).fit_files("*.csv", "tier")
-    assert len(workers_that_ran(tasks, "train")) == 2
+    with distributed.Client(cluster) as client:
+        remote, noted = spied(client, lambda: nl.NetClassifier(**SMALL).fit_files("*.csv", "tier"))
+    assert all(0 < len(one["files"]) < 12 and one["rows"] for one in noted)
+    assert_same_weights(remote.networks_, local.networks_)
+
+
+def test_a_file_is_read_with_what_those_before_it_settle(cluster, tmp_path):
+    days = [[None], ["25/03/2024", "26/03/2024"], ["03/04/2024", "04/05/2024"], ["05/06/2024"]]
+    for i, some in enumerate(days):
+        day = pl.Series(some * 30, dtype=pl.String)
+        pl.DataFrame({"day": day, "y": np.arange(len(day))}).write_csv(tmp_path / f"{i}.csv")
+    local = nl.NetRegressor(**SMALL).fit_files(tmp_path, "y")
+    with distributed.Client(cluster):
+        remote = nl.NetRegressor(**SMALL).fit_files(tmp_path, "y")
+        (tmp_path / "3.csv").write_text("day,y\nsoon,1\n")
+        with pytest.raises(ValueError, match="3.csv.*'soon'"):
+            nl.NetRegressor(**SMALL).fit_files(tmp_path, "y")
+    assert remote.encoder_.columns[0].high == pd.Timestamp("2024-06-05").timestamp()
+    assert_same_weights(remote.networks_, local.networks_)
+
+
+def test_one_network_trains_on_two_workers(cluster, make_table, replicated):
+    X, y = (table := make_table(4000))["a", "b", "shop"], table["y"]
+    local = nl.NetRegressor(**replicated).fit(X, y)
+    with distributed.Client(cluster) as client:
+        remote, noted = spied(client, lambda: nl.NetRegressor(**replicated).fit(X, y))
+    assert all(one["rows"] == pytest.approx(18_000, rel=0.01) for one in noted)
     assert_same_weights(remote.networks_, local.networks_)
 
 
@@ -93,18 +159,26 @@ def test_an_error_on_a_worker_reaches_the_user(cluster, make_table):
         nl.NetRegressor(**SMALL, learning_rate_init=1e30).fit(table["a", "b"], table["y"])
 
 
-def test_an_interrupted_fit_frees_the_workers(cluster, make_table, ctrl_c):
-    table, endless = make_table(100), nl.NetRegressor(**SMALL | {"max_iter": 10**9})
+@pytest.mark.parametrize("n_networks", [1, 2])
+def test_an_interrupted_fit_frees_the_workers(cluster, make_table, ctrl_c, replicated, n_networks):
+    table = make_table(4000)
+    endless = nl.NetRegressor(**replicated | {"max_iter": 10**9, "n_networks": n_networks})
+
+    def held():
+        states = client.run(
+            lambda dask_worker: {*dask_worker.active_keys, *dask_worker.state.tasks}
+        )
+        return [str(keys) for keys in states.values() if keys]
 
     def interrupt():
-        wait_until(lambda: len(training(client)) == 2)
+        wait_until(lambda: sum("train" in keys or "Actor" in keys for keys in held()) == 2)
         signal.raise_signal(signal.SIGINT)
 
     with distributed.Client(cluster) as client:
         threading.Thread(target=interrupt).start()
         with pytest.raises(KeyboardInterrupt):
             endless.fit(table["a", "b"], table["y"])
-        wait_until(lambda: not training(client))
+        wait_until(lambda: not held())
 
 
 def test_a_search_finds_the_same_front(cluster, make_table):
@@ -135,26 +209,33 @@ def test_prediction_maps_over_partitions(cluster, make_table):
         regressor.fit(lazy, numbers)
 
 
-def test_a_worker_that_dies_midway_changes_nothing(cluster, make_table):
-    def die_after_an_epoch():
-        from neurolet.fitting.trainer import Trainer
+@pytest.mark.parametrize("victim", [min, max], ids=["trainer", "assistant"])
+def test_a_worker_that_dies_midway_changes_nothing(
+    cluster, make_table, write_parts, replicated, victim
+):
+    def die_in_the_ninth_sweep():
+        from neurolet.training.descent import Descent
 
-        Trainer.end_epoch = lambda *_: os._exit(1)
+        sweeps = iter([Descent.sweep] * 8)
+        Descent.sweep = lambda *given: next(sweeps, lambda *_: os._exit(1))(*given)
 
-    X, y = (table := make_table(500))["a", "b", "shop"], table["y"]
-    local = nl.NetRegressor(**SMALL).fit(X, y)
+    folder = write_parts(make_table(4000).drop("tier"), 4)
+    local = nl.NetRegressor(**replicated).fit_files(folder, "y")
     with distributed.Client(cluster) as client:
-        client.run(die_after_an_epoch, workers=[victim := min(client.nthreads())])
-        remote = nl.NetRegressor(**SMALL).fit(X, y)
-        assert victim not in client.nthreads()
+        make_punctual(client)
+        client.run(die_in_the_ninth_sweep, workers=[address := victim(client.nthreads())])
+        remote = nl.NetRegressor(**replicated).fit_files(folder, "y")
+        assert address not in client.nthreads()
     assert_same_weights(remote.networks_, local.networks_)
 
 
-def test_an_adaptive_cluster_with_no_workers_is_given_a_reason_to_start_one(make_table):
-    table = make_table(100)
+def test_an_adaptive_cluster_with_no_workers_is_given_a_reason_to_start_one(
+    make_table, write_parts
+):
+    folder = write_parts(make_table(100).drop("tier"))
     empty = {"n_workers": 0, "processes": False, "protocol": "inproc", "dashboard_address": None}
     with distributed.LocalCluster(**empty) as cluster, distributed.Client(cluster):
         cluster.adapt(minimum=0, maximum=1, interval="50ms")
-        remote = nl.NetRegressor(**SMALL).fit(table["a", "b"], table["y"])
-    local = nl.NetRegressor(**SMALL).fit(table["a", "b"], table["y"])
+        remote = nl.NetRegressor(**SMALL).fit_files(folder, "y")
+    local = nl.NetRegressor(**SMALL).fit_files(folder, "y")
     assert_same_weights(remote.networks_, local.networks_)

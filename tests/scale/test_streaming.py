@@ -57,6 +57,20 @@ def test_statistics_cover_every_file(make_table, write_parts):
     assert (columns["a"].low, columns["late"].high) == (table["a"].min(), table["late"].max())
 
 
+def test_files_summed_up_apart_give_the_columns_of_one_table(make_table, write_parts):
+    row = pl.int_range(pl.len())
+    table = make_table(3000).with_columns(
+        late=pl.when(row >= 1200).then("shop"),
+        gappy=pl.when(row % 1000 < 500).then("a"),
+        y=pl.when(row // 500 != 3).then("y"),
+    )
+    streamed = nl.NetRegressor(**SMALL, n_jobs=4).fit_files(write_parts(table, 6), "y", drop="tier")
+    table = table.drop_nulls("y")
+    whole = nl.NetRegressor(**SMALL).fit(table.drop("y", "tier"), table["y"])
+    assert streamed.encoder_.columns == whole.encoder_.columns
+    assert streamed.model_.digest == whole.model_.digest
+
+
 def test_threads_do_not_change_the_model(make_table, write_parts):
     folder = write_parts(make_table(3000).drop("tier"))
     one, two = (nl.NetRegressor(**SMALL, n_jobs=n).fit_files(folder, "y") for n in (1, 2))

@@ -1,7 +1,8 @@
 """What fitting an encoder needs to know of a table, gathered chunk by chunk in bounded memory."""
 
+import copy
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,6 @@ class Summary:
         limit = MAX_SPARSE_COLUMNS if source.is_sparse else MAX_COLUMNS
         if width > limit:
             raise ValueError(f"X has {width:,} columns; the limit is {limit:,}")
-        self.n_rows = 0
         self.named = source.names is not None
         self.sparse = SparseSummary(width) if source.is_sparse else None
         self.names = [] if self.sparse else source.names or [f"x{j}" for j in range(width)]
@@ -52,6 +52,12 @@ class Summary:
         n = len(self.names)
         self._kinds = [CATEGORY if j in self._marked else EMPTY for j in range(n)]
         self._spellings = [Spelling()] * n
+        self._forget_rows(0)
+
+    def _forget_rows(self, part: int) -> None:
+        n = len(self.names)
+        self.n_rows = 0
+        self._first_key = part << 40
         self._counts: dict[int, Counter[str]] = {}
         self._unique_text: dict[int, str] = {}  # why counting stopped
         self._low = np.full(n, np.nan)
@@ -68,6 +74,32 @@ class Summary:
 
     def update(self, chunk: Any) -> "Summary":
         return self._add(source_of(chunk))
+
+    @property
+    def settled(self) -> tuple:
+        """All that the reading of later rows depends on."""
+        return *self._kinds, *self._spellings
+
+    def blank(self, part: int) -> "Summary":
+        """For a later part of the table, to be summed up elsewhere and then merged."""
+        blank = copy.copy(self)
+        blank._forget_rows(part)
+        return copy.deepcopy(blank)
+
+    def merge(self, later: "Summary") -> None:
+        self._kinds = later._kinds
+        self._spellings = later._spellings
+        for j, counts in later._counts.items():
+            self._count(j, counts)
+        for j in later._unique_text.keys() - later._counts.keys() - self._unique_text.keys():
+            self._counts.pop(j, None)
+            self._unique_text[j] = later._unique_text[j]
+        self._low = np.fmin(self._low, later._low)
+        self._high = np.fmax(self._high, later._high)
+        self._present += later._present
+        admitted = self._admit(later._keys)
+        self._sample[:, len(self._keys) - len(admitted) :] = later._sample[:, admitted]
+        self.n_rows += later.n_rows
 
     def sample(self, position: int) -> np.ndarray:
         """A sorted uniform sample of a column's numbers, without gaps."""
@@ -91,26 +123,27 @@ class Summary:
     def _add(self, source: Source) -> "Summary":
         width = len(self.sparse.peak) if self.sparse else len(self.names)
         positions = positions_in(source, self.names if self.named else None, width, range(width))
+        keys = row_hashes(self._first_key + self.n_rows + np.arange(source.shape[0]))
         if self.sparse:
             self.sparse.add(sparse_rows(source.matrix, self.n_rows))
         elif isinstance(source.matrix, np.ndarray) and set(self._kinds) <= {EMPTY, NUMBER}:
             self._kinds = [NUMBER] * width
-            self._add_numbers(slice(None), source.matrix, self._admit(source.shape[0]))
+            self._add_numbers(slice(None), source.matrix, self._admit(keys))
         else:
-            admitted = self._admit(source.shape[0])
+            admitted = self._admit(keys)
             for j, position in enumerate(positions):
                 self._add_cells(j, source.cells(position, self.names[j]), admitted)
         self.n_rows += source.shape[0]
         return self
 
-    def _admit(self, n_rows: int) -> np.ndarray:
+    def _admit(self, keys: np.ndarray) -> np.ndarray:
         """Make room at the sample's end for the new rows that belong in it, and return them.
 
         The sample is the rows whose numbers have the smallest hashes.
         """
         size = min(SAMPLE_ROWS, max(2048, SAMPLE_CELLS // len(self.names)))
         old = len(self._keys)
-        keys = np.append(self._keys, row_hashes(self.n_rows + np.arange(n_rows)))
+        keys = np.append(self._keys, keys)
         kept = np.arange(len(keys))
         if len(keys) > size:
             kept = np.flatnonzero(keys < np.partition(keys, size)[size])
@@ -150,9 +183,14 @@ class Summary:
             return
         if cells.texts is None:
             refuse_infinity(cells.values[:, None], self.names[j : j + 1], self.n_rows)
+        self._count(j, cells.counts())
+
+    def _count(self, j: int, new: Mapping[str, int]) -> None:
+        if j in self._unique_text:
+            return
         if j not in self._counts:  # any rows so far were gaps
             self._counts[j] = +Counter({"": self.n_rows})
-        self._counts[j].update(cells.counts())
+        self._counts[j].update(new)
         if len(self._counts[j]) > MAX_LEVELS:
             counts = self._counts[j]
             reason = "free text" if has_words(counts) else why_unique(self._counts.pop(j))

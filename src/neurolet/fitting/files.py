@@ -22,6 +22,7 @@ from neurolet.io.streaming import TableFiles
 from neurolet.model.ensemble import Ensemble
 from neurolet.model.fitted import FittedModel, Schema
 from neurolet.model.rows import Rows
+from neurolet.parallel import count_threads
 from neurolet.plain_data import Data
 
 MOST_BYTES_IN_MEMORY = 2**28  # of table; fitting in memory takes several times as much
@@ -98,7 +99,8 @@ def _request_columns(
 def _streamed(
     files: TableFiles, columns: Data, kind: type[Head] | None, parameters: Data
 ) -> tuple[Dataset, Roles, int]:
-    first = FirstPass(files, columns, parameters.get("categorical_features"))
+    n_threads = count_threads(parameters.get("n_jobs"))
+    first = FirstPass.of(files, columns, parameters.get("categorical_features"), n_threads)
     kind = kind or _suggested(first.distinct_targets, first.n_rows, parameters)
     head = first.fit_head(kind, loss_for(parameters, kind))
     return FileDataset(first, head), first.roles, first.skipped

@@ -7,6 +7,8 @@ even if that was sorted. The time is linear in the rows, and the memory constant
 
 import pickle
 import tempfile
+import threading
+import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
@@ -27,15 +29,15 @@ class Spool:
     def __init__(self) -> None:
         self.n_rows = self._row_bytes = 0
         self._files: dict[str, IO[bytes]] = defaultdict(tempfile.TemporaryFile)
+        self._lock = threading.Lock()  # jobs on one worker share a spool
+        self._close = weakref.finalize(self, _close, self._files)
         self._rows: dict[str, np.ndarray] = {}  # one of each array, for its type and shape
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for file in self._files.values():
-            with suppress(OSError):  # a full disk has been reported already
-                file.close()
+        self._close()
 
     def append(self, arrays: Mapping[str, np.ndarray], order: np.ndarray) -> None:
         """Write the rows `order` of the arrays."""
@@ -78,9 +80,10 @@ class Spool:
             file = self._files[name]
             buffer = _bytes_of(arrays[name])
             size = step * row.nbytes
-            for i, block in enumerate(blocks.tolist() if size else ()):
-                file.seek(block * size)
-                file.readinto(buffer[i * size : (i + 1) * size])  # type: ignore[attr-defined]
+            with self._lock:
+                for i, block in enumerate(blocks.tolist() if size else ()):
+                    file.seek(block * size)
+                    file.readinto(buffer[i * size : (i + 1) * size])  # type: ignore[attr-defined]
         return arrays
 
 
@@ -97,6 +100,12 @@ class Shelf(Generic[Item]):
     def __iter__(self) -> Iterator[Item]:
         self._file.seek(0)
         return (pickle.load(self._file) for _ in range(self._count))
+
+
+def _close(files: Mapping[str, IO[bytes]]) -> None:
+    for file in files.values():
+        with suppress(OSError):  # a full disk has been reported already
+            file.close()
 
 
 def _bytes_of(array: np.ndarray) -> memoryview:

@@ -1,10 +1,10 @@
 """Files as a dataset: a second pass encodes them into a spool, which gives shuffled windows."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, fields
-from functools import partial
-from typing import Self
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from neurolet.heads.head import Head
 from neurolet.io.roles import Roles
 from neurolet.io.streaming import TableFiles, ahead
 from neurolet.model.config import Config
-from neurolet.model.digest import Digest
+from neurolet.model.digest import SIZE, Digest
 from neurolet.model.rows import Rows, concatenate, take
 from neurolet.network.inputs import Inputs
 from neurolet.plain_data import Data
@@ -29,6 +29,27 @@ from neurolet.plain_data import Data
 SAMPLE_ROWS = 150_000
 SAMPLE_CELLS = 2**23
 CELLS_IN_A_TEXT = 100
+MOST_BYTES_KEPT = 2**29  # a larger file would not fit in a worker's memory, so each reads it itself
+
+Batch = tuple[dict[str, np.ndarray], np.ndarray]  # the arguments of `Spool.append`
+
+
+class Part(NamedTuple):
+    """Files that can be encoded without the others."""
+
+    files: TableFiles
+    first_row: int
+    n_rows: int
+
+
+class Seen(NamedTuple):
+    """What is kept of a chunk: its rows of the uniform sample, and sums over all of them."""
+
+    rows: Rows
+    folds: np.ndarray
+    places: np.ndarray
+    sums: np.ndarray  # (1, 3): the digest's two, and the checksum
+    totals: np.ndarray
 
 
 class FileDataset(Dataset):
@@ -44,7 +65,13 @@ class FileDataset(Dataset):
         counts = first.class_counts(self.head)
         if config.class_weight is not None and counts is None:
             raise ValueError("a stream takes class_weight only for classification of one target")
-        stream = Stream(first.files, first.roles, first.n_rows, encoder, self.head, counts, config)
+        starts = np.cumsum([0, *first.sizes]).tolist()
+        step = len(first.sizes) if self.split else 1  # a group's fold depends on those before it
+        parts = [
+            Part(first.files.part(range(i, i + step)), starts[i], starts[i + step] - starts[i])
+            for i in range(0, len(first.sizes), step)
+        ]
+        stream = Stream(parts, first.roles, first.n_rows, encoder, self.head, counts, config)
         if needs_effects(encoder, config):
             stream.estimate_effects()
         return stream
@@ -52,9 +79,12 @@ class FileDataset(Dataset):
 
 @dataclass
 class Stream(TrainingData):
-    """Its fields are all that any process needs to turn the files into the same windows."""
+    """Its fields are all that any process needs to turn the files into the same windows.
 
-    files: TableFiles
+    On a cluster each part is encoded by one worker, from which the others fetch it.
+    """
+
+    parts: list[Part]
     roles: Roles
     n_rows: int
     encoder: Encoder
@@ -66,7 +96,7 @@ class Stream(TrainingData):
     def estimate_effects(self) -> None:
         """One more pass over the files, and then some over a temporary copy."""
         with ExitStack() as stack:
-            chunks = Shelf(self._chunks(), stack)
+            chunks = Shelf((chunk for part in self.parts for chunk in self._chunks(part)), stack)
             samples, folds = zip(*((take(r, some), f[some]) for r, f, some in chunks), strict=True)
             sample = concatenate(list(samples)), np.concatenate(folds)
             every = (chunk[:2] for chunk in chunks)
@@ -76,35 +106,44 @@ class Stream(TrainingData):
             )
 
     def __getstate__(self) -> Data:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {k: v for k, v in vars(self).items() if k not in ("rows", "_spool", "_stack")}
 
     def __enter__(self) -> Self:
         self.seed = self.config.random_state
-        self.digest = Digest()
-        self.checksum = 0
-        self._spool = Spool()
-        random = np.random.default_rng([self.seed, 0, 2])
-        samples = []
-        sample_places = []
-        sample_folds = []
-        for rows, folds, sampled in self._chunks():
-            samples.append(take(rows, sampled))
-            sample_places.append(self.digest.n_rows + sampled)
-            places = self.digest.n_rows + np.arange(len(folds))
-            sample_folds.append(folds[sampled])
-            self.digest = self.digest.add(rows.parsed, rows.targets)
-            self.checksum = checksum_of(rows, folds, self.checksum ^ self.digest.order)
-            if not cluster.current_client():  # else the workers read the files for themselves
-                self._write(self._table(rows, folds, places), random)
-        self.rows = concatenate(samples)
-        self.table = self._table(self.rows, *map(np.concatenate, (sample_folds, sample_places)))
-        if self.table.weights is not None and not self.table.weights.any():
-            raise ValueError("the weight is zero in every row, or all but a few")
-        self.n_windows = self._spool.n_windows if self._spool.n_rows else 0
+        with ExitStack() as stack:
+            if client := cluster.current_client():
+                workers = stack.enter_context(cluster.Workers(client, self))
+                seen, self._keys = workers.keep(Stream._encode_to_keep, zip(self.parts))
+            else:
+                self._spool = stack.enter_context(Spool())
+                seen = [self._encode(part, self._spool.append) for part in self.parts]
+            self.rows, folds, places, sums, totals = concatenate(sum(seen, []))
+            contents, order, self.checksum = sums.sum(axis=0).tolist()
+            self.digest = Digest(self.n_rows, contents % SIZE, order % SIZE)
+            self.totals = totals.sum(axis=0)
+            self.table = self._table(self.rows, folds, places)
+            if self.table.weights is not None and not self.table.weights.any():
+                raise ValueError("the weight is zero in every row, or all but a few")
+            self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._spool.__exit__()
+        self._stack.close()
+
+    @cached_property
+    def _spool(self) -> Spool:
+        """A worker's own, which lasts for as long as it keeps this object."""
+        spool = Spool()
+        for part, batches in zip(self.parts, cluster.fetch(self._keys), strict=True):
+            if batches is None:
+                self._encode(part, spool.append)
+            for batch in batches or ():
+                spool.append(*batch)
+        return spool
+
+    @property
+    def n_windows(self) -> int:  # type: ignore[override]
+        return self._spool.n_windows
 
     def windows(self, start: int, stop: int) -> Generator[tuple[Table, int], None, None]:
         return ahead(self._windows(start, stop))
@@ -119,16 +158,36 @@ class Stream(TrainingData):
             rest = arrays["targets"], arrays.get("weights"), arrays["folds"]
             yield Table(self.table.encoder, self.head, inputs, *rest), number + 1
 
-    def _chunks(self) -> Iterator[tuple[Rows, np.ndarray, np.ndarray]]:
+    def _encode_to_keep(self, part: Part) -> tuple[list[Seen], list[Batch] | None]:
+        if part.files.size_in_memory() > MOST_BYTES_KEPT:
+            return self._encode(part, None), None
+        batches: list[Batch] = []
+        return self._encode(part, lambda *batch: batches.append(batch)), batches
+
+    def _encode(self, part: Part, write: Callable[..., None] | None) -> list[Seen]:
+        random = np.random.default_rng([self.seed, part.first_row, 2])
+        seen = []
+        n_rows = part.first_row
+        for rows, folds, sampled in self._chunks(part):
+            places = n_rows + np.arange(len(folds))
+            n_rows, contents, order = Digest(n_rows).add(rows.parsed, rows.targets)
+            sums = np.array([[contents, order, checksum_of(rows, folds, order)]])
+            totals = totals_of(rows, self.encoder)[None]
+            seen.append(Seen(take(rows, sampled), folds[sampled], places[sampled], sums, totals))
+            if write:
+                write(*self._batch(self._table(rows, folds, places), random))
+        return seen
+
+    def _chunks(self, part: Part) -> Iterator[tuple[Rows, np.ndarray, np.ndarray]]:
         """Each chunk's rows, their folds, and which of them belong to the uniform sample."""
-        validation = Validation(self.config, self.head, self.n_rows, self.counts)
+        validation = Validation(self.config, self.head, self.n_rows, self.counts, part.first_row)
         width = self.encoder.n_columns + CELLS_IN_A_TEXT * sum(
             c.has_words for c in self.encoder.listed
         )
         n_sampled = min(SAMPLE_ROWS, max(2000, SAMPLE_CELLS // width))
         n_read = 0
-        self.totals = np.zeros(1)
-        for chunk in self.files.chunks():
+        for chunk in part.files.chunks():
+            cluster.stop_if_cancelled()
             given = self.roles.split(chunk.frame)
             if not (n := len(given.X)):
                 continue
@@ -137,24 +196,24 @@ class Stream(TrainingData):
                 if self.counts is not None and (targets < 0).any():
                     raise ValueError("it has a class that is new since the files were first read")
                 rows = Rows(self.encoder.parse(given.X), targets, chunk_weights(given))
-                self.totals = self.totals + totals_of(rows, self.encoder)
+                rows.as_rates(self.encoder)  # which may refuse a row
                 sampled = np.flatnonzero(validation.random.random(n) * self.n_rows < n_sampled)
                 folds = validation.assign(targets, given.groups, sampled)
             yield rows, folds, sampled
             n_read += n
-        if n_read != self.n_rows:
+        if n_read != part.n_rows:
             raise ValueError(
-                f"the files changed while being read: {self.n_rows} rows, then {n_read}"
+                f"the files changed while being read: {part.n_rows} rows, then {n_read}"
             )
 
     def _table(self, rows: Rows, folds: np.ndarray, places: np.ndarray) -> Table:
         rest = self.config, self.counts, self.effects, places
         return Table.of(self.encoder, self.head, rows, folds, *rest)
 
-    def _write(self, table: Table, random: np.random.Generator) -> None:
+    def _batch(self, table: Table, random: np.random.Generator) -> Batch:
         targets = table.targets.astype(self.config.dtype)
         arrays = table.inputs._asdict()
         arrays |= {"targets": targets, "weights": table.weights, "folds": table.folds}
         counted = len(targets) if table.weights is None else np.flatnonzero(table.weights)
         present = {name: array for name, array in arrays.items() if array is not None}
-        self._spool.append(present, random.permutation(counted))
+        return present, random.permutation(counted)

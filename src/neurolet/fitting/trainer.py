@@ -53,12 +53,10 @@ class Trainer:
         self.best: np.ndarray | None = None
         self.descent = _descent(config, n_jobs, movable, net)
         self.engine = self.descent.engine
-        self._sweep = self.descent.sweep
+        self.replicas = None
         if config.n_replicas > 1:
-            replicas = Replicas(
-                net, config.n_replicas, partial(_descent, config, 1, movable), n_jobs
-            )
-            self._sweep = replicas.sweep
+            descent_for = partial(_descent, config, 1, movable)
+            self.replicas = Replicas(net, config.n_replicas, descent_for, n_jobs)
 
     @classmethod
     def new(
@@ -100,7 +98,8 @@ class Trainer:
 
     def learn(self, examples: Examples, order: np.ndarray, until: float) -> None:
         """Learn from rows `order`, while progress goes on to `until`."""
-        self._loss_sum += len(order) * self._sweep(examples, order, self.progress, until)
+        learner = self.replicas or self.descent
+        self._loss_sum += len(order) * learner.sweep(examples, order, self.progress, until)
         self._n_rows += len(order)
         self.rows_learned += len(order)
         # Near the end the falling rate does the averaging.

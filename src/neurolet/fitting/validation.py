@@ -22,18 +22,24 @@ REMEMBERED_GROUPS = 10_000  # a stream's later groups get their fold from a hash
 class Validation:
     """Gives the rows of a table their folds, in one piece or chunk by chunk.
 
-    `counts` are the classes' sizes in the whole table, if it comes in chunks.
+    `counts` are the classes' sizes in the whole table, if it comes in chunks. A part of the table
+    that begins at `first_row` gets its folds whatever came before, unless by groups.
     """
 
     def __init__(
-        self, config: Config, head: Head, n_rows: int, counts: np.ndarray | None = None
+        self,
+        config: Config,
+        head: Head,
+        n_rows: int,
+        counts: np.ndarray | None = None,
+        first_row: int = 0,
     ) -> None:
-        self.random = np.random.default_rng(config.random_state)
+        self.random = np.random.default_rng(config.random_state + (first_row << 64))
         self._config = config
         self._head = head
         self._n_rows = n_rows
         self._counts = counts
-        self._n_done = 0
+        self._n_done = first_row
         self._groups: dict[str, int] = {}
         self._is_full = False
         self._share = _simple_fraction(config.validation_fraction, n_rows)
@@ -97,8 +103,9 @@ def deal_folds(
     """Deal the rows out in order of target. A class of one row is never held out."""
     n_rows = len(targets)
     classes = head.strata(targets)
-    order = random.permutation(n_rows)
+    order = np.arange(n_rows)
     if classes is not None or n_rows <= MOST_SORTED:
+        order = random.permutation(n_rows)
         keys = targets[:, 0] if classes is None else classes.astype(np.int16)  # sorted by radix
         order = order[np.argsort(keys[order], kind="stable")]
     hands = random.random((-(-n_rows // n_folds), n_folds)).argsort(axis=1)

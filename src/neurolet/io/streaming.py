@@ -1,5 +1,6 @@
 """One table in a file, in many, or in one too large for memory."""
 
+import copy
 import glob
 import os
 import re
@@ -8,7 +9,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, TypeVar, Unpack
+from typing import NamedTuple, Self, TypeVar, Unpack
 from urllib.parse import unquote
 
 import polars as pl
@@ -102,6 +103,7 @@ class TableFiles:
         self.settled: dict[str, Column] = {}
         self.plans: dict[Path, ReadPlan] = {}
         self.requests = Requests()
+        self._place = 0, len(self.paths)  # of the first of these files among all, and their number
         self._first: TableFile | None = None  # kept, as a pipe can be read only once
         # A folder such as region=north is a column if it varies, or if the model has it.
         folders = {pair for path in self.paths for pair in _folders(path)}
@@ -126,6 +128,20 @@ class TableFiles:
                 result = work(chunk.frame)
             yield result
 
+    def part(self, numbers: range) -> Self:
+        """Some of the files, which are read with what has been learned so far."""
+        part = object.__new__(type(self))
+        vars(part).update(vars(self), plans={}, _place=(numbers.start, len(self.paths)))
+        part.requests = copy.copy(self.requests)
+        part.paths = self.paths[numbers.start : numbers.stop]
+        return part
+
+    def learn_from(self, part: Self) -> None:
+        self.names = part.names
+        self.settled = part.settled | self.settled
+        self.plans.update(zip(self.paths[part._place[0] :], part.plans.values(), strict=False))
+        self.requests.labels = part.requests.labels | self.requests.labels
+
     def size_in_memory(self) -> int:
         """A rough figure, in bytes, found without reading the rows."""
         return sum(map(_size_in_memory, self.paths))
@@ -135,11 +151,11 @@ class TableFiles:
         return vars(self) | {"_first": None, "paths": [path.absolute() for path in self.paths]}
 
     def all_chunks(self, whole: bool) -> Iterator[Chunk]:
-        for i, path in enumerate(self.paths):
+        for i, path in enumerate(self.paths, self._place[0]):
             learned: Options = {"columns": list(self.settled.values()), "names": self.names}
             file = self._open(path, False, learned) if i else self.first(whole)
             self.plans[path] = file.plan
-            small = len(self.paths) == 1 and (whole or _size_in_memory(path) < CHUNK_BYTES)
+            small = self._place[1] == 1 and (whole or _size_in_memory(path) < CHUNK_BYTES)
             size = CHUNK_BYTES * min(1 + len(file.names) // 512, 16)  # a column costs in each chunk
             for frame in [file.read()] if small else file.chunks(size):
                 copied = self.requests.verbatim
@@ -150,7 +166,7 @@ class TableFiles:
                     raise ValueError(f"{path} has other columns than earlier files: it {what}")
                 self.settled = file.plan.columns | self.settled
                 yield Chunk(frame, path, file.plan.n_rows - frame.height, cells)
-        if not self.names:
+        if not self.names and self._place[0] + len(self.paths) == self._place[1]:
             raise ValueError(f"{self.paths[0]}: it has no rows of data")
 
     def _open(self, path: Path, whole: bool, learned: Options) -> TableFile:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from neurolet import checks
 from neurolet.kernels.layout import InputRows
 from neurolet.network.memory import read_only
+from neurolet.parallel import over_rows
 
 
 @dataclass(frozen=True)
@@ -142,13 +143,17 @@ def _matrix(
 def _check_range(name: str, matrix: np.ndarray, shapes: tuple[tuple[int, int], ...]) -> None:
     if not shapes:
         return
-    bad = (matrix < 0) | (matrix > np.array([n_rows - 1 for n_rows, _ in shapes], np.int32))
-    if bad.any():
-        row, column = np.argwhere(bad)[0]
-        raise ValueError(
-            f"{name} has {matrix[row, column]} in row {row}, column {column}, "
-            f"outside 0 to {shapes[column][0] - 1}"
-        )
+    highest = np.array([n_rows - 1 for n_rows, _ in shapes], np.int32)
+
+    def check(rows: slice) -> None:
+        if (bad := (matrix[rows] < 0) | (matrix[rows] > highest)).any():
+            row, column = np.argwhere(bad)[0] + (rows.start, 0)
+            raise ValueError(
+                f"{name} has {matrix[row, column]} in row {row}, column {column}, "
+                f"outside 0 to {highest[column]}"
+            )
+
+    over_rows(check, *matrix.shape)
 
 
 def _csr(matrix: Any, n_columns: int, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
