@@ -144,7 +144,9 @@ def test_classifiers(kind):
     assert np.mean(small.predict(new) == model.predict(new)) > 0.93
     if kind == "binary":
         assert small.threshold_ == model.threshold_ < 0.4
-        caught = small.choose_threshold(recall=0.8).predict(new)[truth == "yes"] == "yes"
+        with pytest.warns(nl.DataWarning, match="cases were held out"):
+            small.choose_threshold(recall=0.8)
+        caught = small.predict(new)[truth == "yes"] == "yes"
         assert caught.mean() == pytest.approx(0.8, abs=0.1)
 
 
@@ -158,10 +160,9 @@ def test_classifiers(kind):
         ({"loss": nl.Loss("quantile", quantile=0.9)}, lambda y: y),
         ({"dtype": "float64", "n_networks": 1}, lambda y: np.column_stack([y, -1e-3 * y])),
         ({"time_ordered": True, "quadratic": True}, lambda y: y),
-        ({"solver": "lm", "hidden_layer_sizes": (8,)}, lambda y: y),
+        ({"solver": "lm", "hidden_layer_sizes": (8,), "max_iter": 200}, lambda y: y),
     ],
 )
-@pytest.mark.filterwarnings("ignore:the loss was still falling")
 def test_other_regressors(settings, answers):
     X = TRAIN[0]
     y = answers(TRAIN[1])

@@ -23,7 +23,7 @@ CURVE_STEEPNESS = 3
 
 def check_directions(name: str, value: Mapping | Iterable) -> dict | tuple:
     is_dict = hasattr(value, "keys")
-    each = dict(value) if is_dict else dict(enumerate(np.atleast_1d(value).tolist()))
+    each = dict(value) if is_dict else dict(enumerate(np.array(value, ndmin=1).tolist()))
     if any(np.ndim(sign) or sign not in (-1, 0, 1) for sign in each.values()):
         raise ValueError(
             f"{name} must give -1, 0 or 1 to each column, in a list or a dict, not {value!r}"

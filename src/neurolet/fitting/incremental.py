@@ -45,7 +45,7 @@ def able_to_learn(model: FittedModel, y: ArrayLike, weights: ArrayLike | None) -
     head = model.head
     if not (isinstance(head, Regression) and head.lenient):
         return model
-    negative = (head.encode(y) < 0).any(axis=1)
+    negative = head.encode(y).min(axis=1) < 0
     if not negative.any():
         return model
     if weights is not None and not checks.sample_weights(weights, len(negative))[negative].any():

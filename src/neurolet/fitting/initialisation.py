@@ -80,7 +80,7 @@ def _untrained(
     lower, upper = (net.views("weights", bound) for bound in bounds(net))
     for i, (weights, biases) in enumerate(zip(net.weights[:-1], net.biases[:-1], strict=True)):
         layer = Network(weights.shape, bias=False, dtype=net.dtype, random_state=random)
-        layer.weights[0] = layer.weights[0].clip(lower[i], upper[i])
+        layer.weights[0][...] = layer.weights[0].clip(lower[i], upper[i])
         sums = layer.predict(net.units(sample, n_jobs=1)[:, net.structure.reads(i)], n_jobs=1)
         spread = sums.std(axis=0)
         # Among few distinct rows a unit's sum may hardly vary by chance; that must not be blown up.
