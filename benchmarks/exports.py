@@ -3,9 +3,8 @@
     python benchmarks/exports.py FOLDER [--tables NAME ...] [--parameters 1000] [--rows N]
 
 Differences are from Python, on the test rows and on a copy of them with missing values and unseen
-categories. They are in probability, or relative to the target's spread or, if that is larger, to
-the prediction's distance from the mean. The integer model is calibrated on the training rows and
-judged on the test rows. Needs gcc and what cortex_m.py needs.
+categories. They are in probability, or relative to the target's spread. The integer model is
+calibrated on the training rows and judged on the test rows. Needs gcc and what cortex_m.py needs.
 """
 
 import argparse
@@ -113,7 +112,7 @@ def differences(model, split, folder):
     X = pd.concat([split.X_test, damaged(model, split.X_test)], ignore_index=True)
     wanted = python_answers(model, X)
     y = split.y_train
-    spread = 1 if hasattr(model, "classes_") else np.maximum(y.std(), abs(wanted - y.mean()))
+    spread = 1 if hasattr(model, "classes_") else y.std()
     report = nl.export(model, folder / "m.c", self_test=True)
     found = onnx_answers(model, X, folder), c_answers(model, report, X, folder)
     return [f"{(abs(answers - wanted) / spread).max():.1e}" for answers in found]

@@ -110,3 +110,13 @@ def test_the_commands(tmp_path, monkeypatch):
     run("report d.nlet new.csv -o d.html")
     n_flagged = (out["prediction"] == -1).sum()
     assert f"{n_flagged} of 900 rows are flagged" in (tmp_path / "d.html").read_text("utf-8")
+
+
+def test_a_text_unlike_the_usual_ones_is_flagged_and_named():
+    random = np.random.default_rng(0)
+    words = ["pump", "valve", "checked", "oil", "level", "fine", "shift", "ended", "all", "normal"]
+    notes = [" ".join(random.choice(words, 6)) for _ in range(600)]
+    model = nl.NetDetector(random_state=0).fit({"note": notes, "x": random.normal(size=600)})
+    rows = {"note": ["oil level fine pump checked all", "smoke everywhere evacuate"], "x": [0, 0]}
+    assert model.predict(rows).tolist() == [1, -1]
+    assert model.contributions(rows).values[1].argmin() == 0

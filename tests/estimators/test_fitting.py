@@ -141,3 +141,7 @@ def test_an_unseen_level_is_answered_among_the_known_ones(solver, n_levels):
     model.fit(table, 1000 * X[:, 0] * (1 + level % 3 / 30))
     known = model.predict({"x": [1.0] * n_levels, "lot": table["lot"][:n_levels]})
     assert known.min() - 0.01 <= model.predict({"x": 1.0, "lot": "new"})[0] <= known.max() + 0.01
+
+
+def test_two_rows_can_be_fitted():
+    assert np.isfinite(nl.NetRegressor(random_state=0).fit(X[:2], Y[:2]).predict(X)).all()

@@ -82,7 +82,7 @@ class _NormalSummary(Summary):
     """A column that never varied is kept, since any change in it is news."""
 
     def columns(self, words: bool = False) -> list[Column]:
-        return [self._kept(j, column) for j, column in enumerate(super().columns())]
+        return [self._kept(j, column) for j, column in enumerate(super().columns(words))]
 
     def _kept(self, position: int, column: Column) -> Column:
         if column.reason != "constant" or column.kind == DATE:
@@ -95,7 +95,7 @@ class _NormalSummary(Summary):
 
 
 def _encoder(summary: Summary, time_ordered: bool) -> Encoder:
-    encoder = Encoder.from_summary(summary, bins=0, one_hot_limit=0, squash=False)
+    encoder = Encoder.from_summary(summary, bins=0, one_hot_limit=0, squash=False, words=True)
     scaled = encoder.block(Scaled)
     # Of a date only the cycles count, or every later row would be an outlier.
     scaled = scaled.narrowed(np.array([c.kind != DATE for c in encoder.described(scaled)], bool))
@@ -127,9 +127,8 @@ def _network(encoder: Encoder, n_hidden: int, n_outputs: int) -> Network:
     for table in net.views("sparse"):
         column = origins.searchsorted(encoder.sparse_columns)
         tokens = np.arange(len(table))
-        signs = np.sign(table[:, 0])
         table[...] = 0
-        table[tokens, (widths.cumsum() - widths)[column] + tokens % widths[column]] = signs
+        table[tokens, (widths.cumsum() - widths)[column] + tokens % widths[column]] = 1
     return net
 
 

@@ -31,6 +31,7 @@ from neurolet.training.divergence import DivergenceError
 
 UNVARYING = ("constant", "empty")  # the reasons for leaving a column out that need no warning
 CHECKED_ROWS = 256  # on which the model must not be far worse than a constant
+FEWEST_CHECKED = 10  # a member that holds out one of fewer rows may well lose to their mean
 
 
 class Fit(NamedTuple):
@@ -157,6 +158,8 @@ def _finish(data: TrainingData, trained: Candidate, config: Config) -> FittedMod
 
 def _refuse_if_worse_than_constant(table: Table, ensemble: Ensemble) -> None:
     learned = np.flatnonzero(table.folds != 0)
+    if len(learned) < FEWEST_CHECKED:
+        return
     weights = table.weights_of(learned)
     chances = None if weights is None else weights / weights.sum()
     n_rows = int(CHECKED_ROWS * (1 + min(table.head.rarity, 20) ** 2))  # to hold enough events
