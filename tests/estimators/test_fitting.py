@@ -145,3 +145,19 @@ def test_an_unseen_level_is_answered_among_the_known_ones(solver, n_levels):
 
 def test_two_rows_can_be_fitted():
     assert np.isfinite(nl.NetRegressor(random_state=0).fit(X[:2], Y[:2]).predict(X)).all()
+
+
+def test_names_on_one_side_only_draw_a_warning():
+    frame = pd.DataFrame(X).add_prefix("c")
+    with pytest.warns(UserWarning, match="was fitted with feature names"):
+        nl.NetRegressor(**QUICK).fit(frame, Y).predict(X)
+    with pytest.warns(UserWarning, match="was fitted without feature names"):
+        nl.NetRegressor(**QUICK).fit(X, Y).predict(frame)
+
+
+def test_an_automatic_log_link_stays_within_reach_of_the_targets(tmp_path):
+    y = np.random.default_rng(0).poisson(np.exp(1 + X[:, 0]))
+    model = nl.NetRegressor(**QUICK | {"max_iter": 30}).fit(X, y)
+    model.networks_[0].biases[-1][...] += 30
+    assert model.predict(X) == pytest.approx(10 * y.max())
+    nl.export(model, tmp_path / "m.c")  # which checks that it agrees

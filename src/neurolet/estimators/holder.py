@@ -1,5 +1,6 @@
 """What every estimator does with the `FittedModel` that it holds."""
 
+import warnings
 from dataclasses import replace
 from typing import Self
 
@@ -10,6 +11,7 @@ from sklearn.utils import Tags, estimator_html_repr
 
 from neurolet import cluster
 from neurolet.encoding.encoder import Encoder
+from neurolet.encoding.sources import source_of
 from neurolet.explain import display, drift, ranges
 from neurolet.explain.drift import Drift
 from neurolet.model.fitted import FittedModel
@@ -51,10 +53,22 @@ class ModelHolder(BaseEstimator):
         return self._model.head.decode(logits)
 
     def _logits(self, X: object) -> np.ndarray:
+        ensemble = self._fitted.ensemble
         try:
-            return self._fitted.ensemble.logits(X, self.n_jobs)
+            logits = ensemble.logits(X, self.n_jobs)
         except ValueError as error:
             raise self._naming_me(error) from None
+        if ensemble.encoder.named:
+            if isinstance(X, np.ndarray | list | tuple) and source_of(X).names is None:
+                self._warn_of_names("does not have valid feature names", "with")
+        elif hasattr(X, "columns") and source_of(X).names is not None:
+            self._warn_of_names("has feature names", "without")
+        return logits
+
+    def _warn_of_names(self, fact: str, fitted: str) -> None:
+        """In scikit-learn's words, since columns are then matched by position."""
+        message = f"X {fact}, but {type(self).__name__} was fitted {fitted} feature names"
+        warnings.warn(message, UserWarning, 4)
 
     def _naming_me(self, error: ValueError) -> ValueError:
         """scikit-learn's conventions have an error about X name the estimator."""

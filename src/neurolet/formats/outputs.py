@@ -8,7 +8,6 @@ from scipy.special import logit
 
 from neurolet.heads.classification import Binary, Multiclass, Multilabel
 from neurolet.heads.detection import Detection
-from neurolet.heads.losses import LARGEST_EXPONENT
 from neurolet.heads.regression import Regression
 
 LEAST_LOGIT = -745.0  # whose probability is the smallest double
@@ -62,7 +61,7 @@ class Answers(NamedTuple):
 
 
 def _regression(head: Regression) -> Output:
-    largest = LARGEST_EXPONENT if head.output == "exp" else np.inf
+    largest = head.largest_logit if head.output == "exp" else np.inf
     scaling = head.scale, head.centre
     return Output(head.output, head.n_outputs, *scaling, head.flat, largest_logit=largest)
 

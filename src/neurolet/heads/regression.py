@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from neurolet import checks
 from neurolet.heads.amounts import deviance_for, piles_up, rarity_of
 from neurolet.heads.head import Head
-from neurolet.heads.losses import REGRESSION_LOSSES
+from neurolet.heads.losses import LARGEST_EXPONENT, REGRESSION_LOSSES
 from neurolet.heads.metrics import Scores, Statistics
 from neurolet.heads.reading import as_array, as_numbers, refuse_wild_values
 from neurolet.network.losses import Loss
@@ -18,6 +18,10 @@ from neurolet.plain_data import Data
 
 if TYPE_CHECKING:
     import polars as pl
+
+# The log link makes a slight extrapolation enormous. Where it was not the user's choice, a
+# prediction is at most this many times the largest target in training.
+REACH = 10
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Regression(Head):
     flat: bool  # y was 1-D
     rarity: float = 0.0
     lenient: bool = False  # the log link was not the user's choice, so later y may be negative
+    largest_logit: float = LARGEST_EXPONENT  # under the log link
 
     task = "regression"
 
@@ -78,12 +83,13 @@ class Regression(Head):
         checks.finite("the spread of y", scale, float)
         rarity = rarity_of(values) if kind.output == "exp" and kind.estimates_mean else 0.0
         flat = as_array(y).ndim == 1
-        return cls(centre, np.where(scale > 0, scale, 1.0), loss, flat, rarity, lenient)
+        largest = np.log(REACH * (values / scale).max()) if lenient else LARGEST_EXPONENT
+        return cls(centre, np.where(scale > 0, scale, 1.0), loss, flat, rarity, lenient, largest)
 
     def per(self, exposure: float) -> Self:
         """The head for rates, where rows have about this exposure."""
         loss = replace(self.loss, delta=self.loss.delta * exposure)
-        return replace(self, scale=self.scale / exposure, loss=loss)
+        return replace(self, scale=self.scale / exposure, loss=loss, largest_logit=LARGEST_EXPONENT)
 
     @property
     def n_outputs(self) -> int:
@@ -134,6 +140,9 @@ class Regression(Head):
             )  # the centre is the median, or the scale a geometric mean
         mean = np.average(targets, axis=0, weights=weights)
         return np.log(abs(mean) + 1e-9) if self.output == "exp" else mean
+
+    def mean(self, logits: np.ndarray) -> np.ndarray:
+        return super().mean(logits.clip(max=self.largest_logit) if self.output == "exp" else logits)
 
     def values(self, logits: np.ndarray) -> np.ndarray:
         return self.mean(logits) * self.scale + self.centre
@@ -212,7 +221,9 @@ class Regression(Head):
             raise ValueError("the target's scale has the wrong shape or sign")
         rarity = checks.number("the target's rarity", data.get("rarity", 0))
         flat = bool(data["flat"])
-        return cls(centre, scale, Loss(**data["loss"]), flat, rarity, bool(data.get("lenient")))
+        lenient = bool(data.get("lenient"))
+        largest = checks.number("the largest logit", data.get("largest_logit", LARGEST_EXPONENT))
+        return cls(centre, scale, Loss(**data["loss"]), flat, rarity, lenient, largest)
 
 
 def _variance(statistics: Statistics) -> np.ndarray:
