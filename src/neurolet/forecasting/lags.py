@@ -101,7 +101,7 @@ def calendar_seasons(step: float, length: int) -> tuple[int, ...]:
 
 def evident_seasons(changes: np.ndarray, length: int) -> tuple[int, ...]:
     """The first lag at which changes from step to step clearly repeat, if there is one."""
-    n_known = max(np.count_nonzero(changes == changes), 1)
+    n_known = max(int(np.count_nonzero(changes == changes)), 1)
     changes = np.nan_to_num(changes[: 2**16] - np.nansum(changes) / n_known)
     least = max(CLEAR_CORRELATION, 2.5 / n_known**0.5)  # what chance alone would hardly give
     lags = range(int(min(LONGEST_SEASON, length / FEWEST_SEASONS)) + 2)
