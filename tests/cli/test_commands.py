@@ -14,6 +14,14 @@ QUICK = "--networks 2 --epochs 25 --hidden 16"
 FIT_TIER = f"fit shop.csv --target tier --drop spend -o m.nlet {QUICK}"
 
 
+def test_free_text_is_listed_as_text(neurolet):
+    random = np.random.default_rng(0)
+    words = random.choice(["good", "bad", "soup", "tea", "fish", "rice", "cake", "wine"], (200, 6))
+    reviews = {"review": [" ".join(row) for row in words], "liked": (words == "good").any(axis=1)}
+    pl.DataFrame(reviews).write_csv("reviews.csv")
+    assert "  review  text\n" in neurolet(f"fit reviews.csv --target liked {QUICK}").out
+
+
 def test_classes_from_file_to_scores(neurolet, shop):
     shop.write_csv("shop.csv")
     summary = neurolet(FIT_TIER).out

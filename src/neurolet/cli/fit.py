@@ -29,7 +29,7 @@ def fit(
     ),
     time_column: str | None = option("Validate on its later values.", "--time", metavar="COLUMN"),
     time_ordered: bool = option(
-        "Hold out the last rows, not random ones.", "--time-ordered", default=False
+        "Validate on later rows, by date or order.", "--time-ordered", default=False
     ),
     validation_fraction: float | None = option("The share of rows that each network holds out."),
     cv: int | None = option("Also score the whole fit on K folds.", metavar="K", min=2),

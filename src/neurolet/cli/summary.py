@@ -56,5 +56,7 @@ def say_folds(model: FittedModel, folds: list[Scores]) -> None:
 def _described(column: Column) -> str:
     if not column.used:
         return f"left out ({column.reason})"
+    if column.has_words:
+        return "text" + ", some missing" * column.has_gaps
     levels = f", {count(sum(map(bool, column.levels)), 'level')}" if column.levels else ""
     return column.kind + levels + ", some missing" * column.has_gaps

@@ -18,12 +18,12 @@ def as_html(model: FittedModel) -> str:
     columns = model.encoder.columns
     rows = [["column", "read as", "in training"]]
     for column in columns[:MOST_COLUMNS]:
-        seen = f"{len(column.levels):,} levels" if column.levels else ""
+        seen = f"{len(column.levels):,} levels" if column.levels and not column.has_words else ""
         if column.kind == "number" and column.used:
             seen = f"{column.low:g} to {column.high:g}"
         seen += ", some missing" * (column.has_gaps and bool(seen))
         rows.append(
-            [column.name, column.kind, seen]
+            [column.name, "text" if column.has_words else column.kind, seen]
             if column.used
             else [column.name, "left out", str(column.reason)]
         )
