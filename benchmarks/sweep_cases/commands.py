@@ -7,11 +7,14 @@ from functools import partial
 from pathlib import Path
 
 import neurolet as nl
-from sweep_cases.data import csv_file, fitted, fitted_peer
+from sweep_cases.data import calendar, csv_file, fitted, fitted_peer, series
 from sweep_cases.registry import Finished, case
 
 ARGUMENTS = {
     "fit": "{data} --target y -o out.nlet --networks 2 --epochs 4",
+    "fit --cv": "3 {data} --target y -o out.nlet --networks 2 --epochs 4",
+    "detect": "{data} --drop y -o out.nlet",
+    "drift": "{model} {data}",
     "predict": "{model} {data} -o out.csv",
     "evaluate": "{model} {data} --target y",
     "importance": "{model}",
@@ -48,7 +51,23 @@ def command(job, kind, scale):
     )
 
 
+@case("neurolet forecast", "a scikit-learn script")
+def forecast(scale):
+    past = series("many", scale)
+    calendar(*past.shape).with_columns(y=past.ravel()).write_csv("sales.csv")
+    return (
+        neurolet("forecast sales.csv --target y --time day --series shop --horizon 14 -o out.csv"),
+        partial(
+            python, "from sweep_cases.peers import command; command('forecast', '', 'sales.csv')"
+        ),
+    )
+
+
 for job in ARGUMENTS:
-    kinds = {"fit": ["plain", "wide"], "threshold": ["text"]}
+    kinds = {
+        "fit": ["plain", "wide", "prose"],
+        "predict": ["plain", "prose"],
+        "threshold": ["text"],
+    }
     register = case(f"neurolet {job}", "a scikit-learn script", kinds.get(job, ["plain"]))
     register(partial(command, job))

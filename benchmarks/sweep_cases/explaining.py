@@ -66,6 +66,12 @@ def jacobian(kind, scale):
     return partial(model.jacobian, rows), predictions(model, X, cells(rows))
 
 
+@case("drift", "SciPy's two-sample tests", ["plain", "wide", "text"])
+def drift(kind, scale):
+    model, X, _ = fitted(kind, scale)
+    return partial(model.drift, X), partial(peers.drift, fitted_peer(kind, scale), X[:2000], X)
+
+
 @case("choose_threshold", "scikit-learn's curve of held-out rows")
 def choose_threshold(scale):
     model = fitted("text", scale)[0]
@@ -74,7 +80,11 @@ def choose_threshold(scale):
     return partial(model.choose_threshold, recall=0.9), partial(precision_recall_curve, truth, raw)
 
 
-@case("write_report", "scikit-learn and matplotlib", ["plain", "text", "classes", "targets"])
+@case(
+    "write_report",
+    "scikit-learn and matplotlib",
+    ["plain", "text", "classes", "targets", "prose", "claims"],
+)
 def write_report(kind, scale):
     model, X, y = fitted(kind, scale)
     X, y = X.with_columns(X["column_0"] + 0.01), y  # new rows, which cost more

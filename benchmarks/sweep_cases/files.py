@@ -8,7 +8,9 @@ from pathlib import Path
 import joblib
 import numpy as np
 import polars as pl
+from scipy.io.arff import loadarff
 from sklearn.base import clone
+from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 import neurolet as nl
 from neurolet.encoding.encoder import Encoder, Summary
@@ -36,6 +38,29 @@ def read_other(form, scale):
     return partial(nl.read_table, path), partial(peer, path)
 
 
+@case("read", "polars", ["JSON", "JSON lines"])
+def read_json(form, scale):
+    frame = table("plain", scale, 2)[0]
+    (frame.write_json if form == "JSON" else frame.write_ndjson)("a.json")
+    peer = pl.read_json if form == "JSON" else pl.read_ndjson
+    return partial(nl.read_table, "a.json"), partial(peer, "a.json")
+
+
+@case("read ARFF", "SciPy")
+def read_arff(scale):
+    X, _ = numbers(2000 * scale, 12)
+    lines = ["@relation a", *(f"@attribute x{j} numeric" for j in range(12)), "@data"]
+    np.savetxt("a.arff", X, "%g", ",", header="\n".join(lines), comments="")
+    return partial(nl.read_table, "a.arff"), partial(loadarff, "a.arff")
+
+
+@case("read libsvm", "scikit-learn")
+def read_libsvm(scale):
+    X, y = numbers(2000 * scale, 40)
+    dump_svmlight_file(X * (X > 0.5), y, "a.svm", zero_based=False)
+    return partial(nl.read_table, "a.svm"), partial(load_svmlight_file, "a.svm")
+
+
 @case("encode", "scikit-learn", ["plain", "wide", "sparse", "text"])
 def encode(kind, scale):
     X, _ = table(kind, scale, 1 if kind == "wide" else 4)
@@ -58,7 +83,9 @@ def load(kind, scale):
     return partial(nl.load, "a.nlet"), partial(joblib.load, "a.joblib")
 
 
-@case("export ONNX", "skl2onnx, networks only", ["wide", "sparse", "text", "classes"])
+@case(
+    "export ONNX", "skl2onnx, networks only", ["wide", "sparse", "text", "classes", "prose", "ids"]
+)
 def export_onnx(kind, scale):
     model, peer = fitted(kind, scale)[0], fitted_peer(kind, scale)
     return partial(nl.export, model, "a.onnx"), partial(peers.to_onnx, peer)
@@ -70,7 +97,11 @@ def print_and_compile(networks):
     subprocess.run(["cc", "-O2", "-c", "a.c"], check=True)
 
 
-@case("export C", "print the weights, and compile the result once", ["text", "targets", "integer"])
+@case(
+    "export C",
+    "print the weights, and compile the result once",
+    ["text", "targets", "integer", "prose", "ids", "claims"],
+)
 def export_c(kind, scale):
     integer = kind == "integer"
     model, X, _ = fitted("targets" if integer else kind, scale)

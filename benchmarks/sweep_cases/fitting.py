@@ -33,14 +33,14 @@ def fit(kind, scale):
     return partial(model.fit, X, y), partial(peers.fit, X, y, hidden, 4)
 
 
-@case("predict", "scikit-learn MLPs, same layers", KINDS)
+@case("predict", "scikit-learn MLPs, same layers", [*KINDS, "prose", "ids", "claims"])
 def predict(kind, scale):
     model, X, _ = fitted(kind, scale)
     ours = getattr(model, "predict_proba", model.predict)
     return partial(ours, X), partial(fitted_peer(kind, scale).predict, X)
 
 
-@case("predict one row", "scikit-learn MLPs, same layers", ["wide", "sparse", "text"])
+@case("predict one row", "scikit-learn MLPs, same layers", ["wide", "sparse", "text", "prose"])
 def predict_one(kind, scale):
     model, X, _ = fitted(kind, scale)
     return partial(model.predict, X[:1]), partial(fitted_peer(kind, scale).predict, X[:1])
