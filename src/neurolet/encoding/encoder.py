@@ -154,10 +154,8 @@ class Encoder(Layout):
 
     @cached_property
     def uncompiled(self) -> list[FeatureBlock]:
-        """The blocks that `table` leaves out."""
-        return [
-            block for block in self.blocks if block.writes != "offset" and not block.lowered(self)
-        ]
+        """The blocks of dense inputs that `table` leaves out."""
+        return [b for b in self.blocks if b.writes == "dense" and not b.lowered(self)]
 
     def with_spellings(self, spellings: Mapping[str, Spelling]) -> "Encoder":
         """A copy that remembers how the training file wrote each column's numbers or dates."""
@@ -196,9 +194,13 @@ class Encoder(Layout):
 
     def _tokens(self, X: object) -> "scipy.sparse.csr_array":
         words = self.block(Words)
-        return reduce(
-            add, (words.presence(j, texts)[index] for j, texts, index in self._indexed(X))
+        columns = (
+            words.presence(j, texts)[index]
+            if len(texts) < len(index)  # some repeat, and are read once
+            else words.presence(j, [texts[i] for i in index.tolist()])
+            for j, texts, index in self._indexed(X)
         )
+        return reduce(add, columns)
 
     def encode(self, parsed: Parsed, dtype: DTypeLike = np.float32) -> Encoded:
         """A network's inputs. `dtype` is that of the dense and sparse parts."""
@@ -215,15 +217,17 @@ class Encoder(Layout):
             kernel.encode_rows(numbers[part], codes[part], len(codes[part]), *self.table, *outputs)
 
         over_rows(fill, rows, numbers.shape[1] + codes.shape[1])
-        bags = []
         for block in self.uncompiled:
-            if block.writes == "sparse":
-                bags.append(block.encode(self, parsed).astype(dtype, copy=False))
-            else:
-                getattr(encoded, block.writes)[:, self.slots(block)] = block.encode(self, parsed)
-        if len(bags) > 1:
-            bags = [scipy.sparse.hstack(bags, "csr")]
-        return encoded._replace(sparse=bags[0]) if bags else encoded
+            encoded.dense[:, self.slots(block)] = block.encode(self, parsed)
+        return encoded._replace(sparse=self.encode_sparse(parsed, dtype))
+
+    def encode_sparse(self, parsed: Parsed, dtype: DTypeLike) -> "scipy.sparse.csr_array | None":
+        """The sparse part of `encode`."""
+        if not (bags := [b.encode(self, parsed) for b in self.blocks if b.writes == "sparse"]):
+            return None
+        matrix = bags[0] if len(bags) == 1 else scipy.sparse.hstack(bags, "csr")
+        matrix.data = matrix.data.astype(dtype, copy=False)
+        return matrix
 
     def exposures(self, numbers: np.ndarray) -> np.ndarray:
         """(rows, 1): the exposure among a `Parsed`'s numbers, or ones if there is none."""

@@ -78,16 +78,19 @@ class Words(FeatureBlock):
         span = slice(*self.columns.searchsorted([j, j + 1]))
         known = self.hashes[span]
         alphabet = _as_table(self.characters, self.symbols)
-        hashes, rows, _ = tokens_of(texts, alphabet, bool((self.kinds[span] == PIECE).any()))
-        places = known.searchsorted(hashes).clip(max=len(known) - 1)
-        found = known[places] == hashes
-        cells = rows[found].astype(np.int32), (places[found] + span.start).astype(np.int32)
-        return scipy.sparse.csr_array((np.ones(len(cells[0])), cells), (len(texts), len(self)))
+        hashes, rows, _ = tokens_of(texts, alphabet, PIECE in self.kinds[span])
+        places = known.searchsorted(hashes)
+        found = known.take(places, mode="clip") == hashes
+        cells = np.sort((rows.astype(np.int64) << 32 | places + span.start)[found])
+        starts = cells.searchsorted(np.arange(len(texts) + 1) << 32)
+        arrays = np.ones(len(cells)), cells.astype(np.int32), starts.astype(np.int32)
+        return scipy.sparse.csr_array(arrays, (len(texts), len(self)))
 
     def encode(self, layout: Layout, parsed: Parsed) -> "scipy.sparse.csr_array":
         if getattr(parsed.sparse, "shape", None) != (shape := (len(parsed.numbers), len(self))):
             raise ValueError(f"expected a sparse matrix of shape {shape}")
-        matrix = parsed.sparse.sorted_indices()
+        matrix = parsed.sparse
+        matrix = matrix if matrix.has_sorted_indices else matrix.sorted_indices()
         values = matrix.data * self.weights[matrix.indices]
         rows = np.repeat(np.arange(shape[0]), np.diff(matrix.indptr))
         cells = rows * len(layout.listed) + self.columns[matrix.indices]

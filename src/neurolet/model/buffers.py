@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+import scipy
 from numba import typeof
 from numba.core.dispatcher import Dispatcher
 
@@ -13,6 +14,8 @@ from neurolet.kernels.forward import predict_rows
 from neurolet.network.inputs import check_inputs
 from neurolet.network.network import Network
 from neurolet.network.prediction import forward_scratch
+
+Sparse = tuple[np.ndarray, ...] | None  # the sparse fields of checked `InputRows`
 
 
 class Buffers:
@@ -32,18 +35,23 @@ class Buffers:
             read_only_matrix(self._codes, np.int32),
         )
         self._encoding = *encoder.table, *encoded[:3]
-        rows = check_inputs(encoded, first.stage, first.dtype)[0]  # views of `encoded`
-        self._passes = []  # each network's arguments, before and after the number of rows
+        if encoder.n_sparse:
+            encoded = encoded._replace(sparse=scipy.sparse.csr_array((n_rows, encoder.n_sparse)))
+        for stage in {net.stage for net in networks}:
+            self._rows = check_inputs(encoded, stage, first.dtype)[0]  # views of `encoded`
+        self._passes = []  # each network, and its arguments after the rows
         for net, logits in zip(networks, self._each, strict=True):
             scratch = forward_scratch(net.structure, net.dtype)
             outputs = True, net.structure.first_units[-2], logits
-            self._passes.append(((net.compiled, rows, 0), outputs + scratch))
-        before, after = self._passes[0]
+            self._passes.append((net.compiled, outputs + scratch))
+        after = self._passes[0][1]
         self._encode = _entry(encode_rows, *self._parsed, 0, *self._encoding)
-        self._predict = _entry(predict_rows, *before, 0, *after)
+        self._predict = _entry(predict_rows, first.compiled, self._rows, 0, 0, *after)
         self._mix = _entry(_mix, self._each, mixing, self._numbers)
 
-    def run(self, numbers: np.ndarray, codes: np.ndarray | None, logits: np.ndarray) -> bool:
+    def run(
+        self, numbers: np.ndarray, codes: np.ndarray | None, sparse: Sparse, logits: np.ndarray
+    ) -> bool:
         """Fill `logits`, and say whether all numbers, in and out, were finite."""
         n_rows = len(logits)
         self._numbers[:n_rows] = numbers
@@ -51,8 +59,11 @@ class Buffers:
             self._codes[:n_rows] = codes
         if self._encode(*self._parsed, n_rows, *self._encoding):
             return False
-        for before, after in self._passes:
-            self._predict(*before, n_rows, *after)
+        rows = self._rows
+        if sparse:
+            rows = rows._make((*rows[:3], *sparse, *rows[6:]))
+        for net, after in self._passes:
+            self._predict(net, rows, 0, n_rows, *after)
         return bool(self._mix(self._each, self._mixing, logits))
 
 

@@ -9,9 +9,9 @@ from neurolet import checks
 from neurolet.encoding.encoder import Encoded, Encoder, Parsed
 from neurolet.encoding.lagged import MOST_LAGS
 from neurolet.kernels.layout import BLOCK
-from neurolet.model.buffers import Buffers
+from neurolet.model.buffers import Buffers, Sparse
 from neurolet.model.rows import take
-from neurolet.network.inputs import Inputs
+from neurolet.network.inputs import Inputs, InputStage, check_inputs
 from neurolet.network.network import Network
 from neurolet.network.prediction import WORK_IN_A_CALL, threads_for, work_per_row
 from neurolet.parallel import Team
@@ -69,7 +69,7 @@ class Ensemble:
         is_array = type(X) is np.ndarray and X.shape[1:] == self._array_shape
         if is_array and isinstance(X, np.ndarray) and X.dtype.kind == "f" and len(X):
             numbers = X
-            codes = None
+            codes = sparse = None
         else:
             parsed = self.parse(X)
             if self.encoder.uncompiled:
@@ -78,26 +78,36 @@ class Ensemble:
                 )
             numbers = parsed.numbers
             codes = parsed.codes
+            sparse = self._sparse(parsed) if self.encoder.n_sparse else None
         logits = np.empty((len(numbers), self.n_outputs))
         if len(logits) <= BLOCK:
             try:
                 buffers = self._idle.pop()
             except IndexError:
                 buffers = self._new_buffers(BLOCK)
-            finite = buffers.run(numbers, codes, logits)
+            finite = buffers.run(numbers, codes, sparse, logits)
             self._idle.append(buffers)
         else:
-            finite = self._fill(numbers, codes, logits, n_jobs)
+            finite = self._fill(numbers, codes, sparse, logits, n_jobs)
         if not finite:
             self.parse(X)  # names an infinite value, if that is the cause
             raise ValueError("X has values so far from the training data that the model overflows")
         return logits + self.encoder.offsets(numbers) if self.encoder.has_exposure else logits
 
+    def _sparse(self, parsed: Parsed) -> Sparse:
+        matrix = self.encoder.encode_sparse(parsed, self.dtype)
+        return check_inputs(matrix, InputStage(self.encoder.n_sparse), self.dtype)[0][3:6]
+
     def _new_buffers(self, n_rows: int) -> Buffers:
         return Buffers(self.encoder, list(self.networks), self.mixing, n_rows)
 
     def _fill(
-        self, numbers: np.ndarray, codes: np.ndarray | None, logits: np.ndarray, n_jobs: int | None
+        self,
+        numbers: np.ndarray,
+        codes: np.ndarray | None,
+        sparse: Sparse,
+        logits: np.ndarray,
+        n_jobs: int | None,
     ) -> bool:
         encoder = self.encoder
         n_threads = threads_for(len(logits) * self._work, n_jobs)
@@ -114,7 +124,8 @@ class Ensemble:
             for start in queue:
                 rows = slice(start, start + step)
                 some_codes = None if codes is None else codes[rows]
-                finite.append(buffers.run(numbers[rows], some_codes, logits[rows]))
+                some_sparse = sparse and (*sparse[:2], sparse[2][start:])
+                finite.append(buffers.run(numbers[rows], some_codes, some_sparse, logits[rows]))
 
         with Team(n_threads) as team:
             team.run(work, abort=starts.clear)

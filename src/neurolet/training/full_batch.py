@@ -130,53 +130,58 @@ class LBFGS(Optimizer):
     def fit(self, run: TrainingRun) -> None:
         with Objective(run, "L-BFGS") as objective, one_blas_thread(), np.errstate(all="ignore"):
             point = objective.point
-            none = np.empty((0, 2, len(point)))  # each pair is a step, and the gradient's change
-            pairs = np.array(run.state.pop("pairs", none), float)
-            if pairs.shape[1:] != none.shape[1:]:  # parameters were cut or frozen since
-                pairs = none
+            pairs = np.empty((self.memory, 2, len(point)))  # a step, and the gradient's change
+            order: list[int] = []  # the pairs in use, from the oldest
+            earlier = np.array(run.state.pop("pairs", ()), float)[-self.memory :]
+            if earlier.shape[1:] == pairs.shape[1:]:  # else parameters were cut or frozen since
+                order = list(range(len(earlier)))
+                pairs[order] = earlier
             loss, gradient = objective.value_and_gradient(point)
             first_epoch = run.state["epoch"]
             while abs(gradient).max(initial=0) > self.tolerance:
-                direction = _quasi_newton_direction(gradient, pairs)
+                direction = _quasi_newton_direction(gradient, pairs, np.array(order, int))
                 try:
                     found = _line_search(objective, point, direction, loss, gradient)
                 finally:
                     objective.move_to(point)  # the last point tried may be a failed one
-                if found is None and not len(pairs):
+                if found is None and not order:
                     break
                 if found is None:
-                    pairs = none  # try steepest descent before giving up
+                    order = []  # try steepest descent before giving up
                     continue
                 pair = np.array([found.point - point, found.gradient - gradient])
                 if pair[0] @ pair[1] > 0:
-                    pairs = np.concatenate([pairs, [pair]])[-self.memory :]
+                    order.append(order.pop(0) if len(order) == self.memory else len(order))
+                    pairs[order[-1]] = pair
                 point, loss, gradient = found
                 objective.move_to(point)
                 if run.end_epoch(loss):
-                    run.state["pairs"] = pairs
+                    run.state["pairs"] = pairs[order]
                     return
             if run.state["epoch"] == first_epoch:
                 run.end_epoch(loss)
 
 
 @compiled
-def _quasi_newton_direction(gradient: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+def _quasi_newton_direction(
+    gradient: np.ndarray, pairs: np.ndarray, order: np.ndarray
+) -> np.ndarray:
     """-H⁻¹ gradient, by the two-loop recursion. With no pairs, a unit step straight downhill."""
     direction = gradient.copy()
     shares = np.empty(len(pairs))
     curvatures = np.empty(len(pairs))
-    for k in range(len(pairs) - 1, -1, -1):
+    for k in order[::-1]:
         curvatures[k] = pairs[k, 0] @ pairs[k, 1]
         shares[k] = pairs[k, 0] @ direction / curvatures[k]
         for i in range(len(direction)):
             direction[i] -= shares[k] * pairs[k, 1, i]
-    if len(pairs):
-        scale = curvatures[-1] / (pairs[-1, 1] @ pairs[-1, 1])
+    if len(order):
+        scale = curvatures[order[-1]] / (pairs[order[-1], 1] @ pairs[order[-1], 1])
     else:
         scale = (gradient @ gradient) ** -0.5
     for i in range(len(direction)):
         direction[i] *= -scale
-    for k in range(len(pairs)):
+    for k in order:
         share = shares[k] + pairs[k, 1] @ direction / curvatures[k]
         for i in range(len(direction)):
             direction[i] -= share * pairs[k, 0, i]
