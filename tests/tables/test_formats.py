@@ -40,6 +40,17 @@ def test_json(save, text, pack):
     ]
 
 
+def test_flat_json_lines_read_as_the_same_records_in_an_array_do(save):
+    records = [
+        {"n": i, "x": i / 4, "ok": i > 2, "day": "2024-01-31", "k": " a"} for i in range(300)
+    ]
+    records.append({"x": 1, "k": "NA", "late": "007"})
+    lines = nl.read_table(save("\n".join(map(json.dumps, records)).encode()))
+    array = nl.read_table(save(json.dumps(records).encode()))
+    assert lines.schema == array.schema and lines.rows() == array.rows()
+    assert lines["late"][-1] == "007"
+
+
 def test_arff(save):
     table = nl.read_table(
         save(

@@ -99,9 +99,9 @@ def _from_anything(X: Any) -> Source:
         rows = X.tocsr()
         return Source(X.shape, None, lambda j: rows[:, [j]].toarray().ravel(), rows)
     if pandas and isinstance(X, pandas.DataFrame):
-        names = list(map(str, X.columns.tolist()))
+        labels = X.columns.tolist()
         floats = partial(_floats, X, _NUMPY_FLOATS)
-        return Source(X.shape, names, lambda j: X.iloc[:, j], None, floats)
+        return Source(X.shape, [*map(str, labels)], lambda j: X[labels[j]], None, floats)
     if isinstance(X, Mapping):
         return _from_columns(X)
     if isinstance(X, list | tuple):

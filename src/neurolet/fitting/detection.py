@@ -35,6 +35,7 @@ MOST_CLUSTERS = 15
 ROWS_FOR_AN_INPUT = 5  # in each cluster
 ROWS_FOR_A_CLUSTER = 25
 FEWEST_IN_A_CLUSTER = 10  # a smaller one's mean would come near to giving a row away
+ROWS_FOR_CENTRES = 3000  # they only divide the rows, all of which then shape the clusters
 PRIOR_ROWS = 20  # of the pooled covariance, added to a cluster's own
 LEAST_VARIANCE = 1e-6
 FLAG_VARIANCE = 0.01  # added for an input of two values, lest a rare level outweigh all else
@@ -161,8 +162,10 @@ def _mixture(points: np.ndarray, random: np.random.Generator) -> list[Cluster]:
     n_clusters = min(MOST_CLUSTERS, n_rows // rows_each, MOST_WEIGHTS // width**2)
     groups = [points]
     if n_clusters > 1:
+        some = points[random.permutation(n_rows)[:ROWS_FOR_CENTRES]]
         with warnings.catch_warnings(action="ignore"):  # of empty clusters, which are dropped
-            labels = scipy.cluster.vq.kmeans2(points, n_clusters, minit="++", rng=random)[1]
+            centres = scipy.cluster.vq.kmeans2(some, n_clusters, minit="++", rng=random)[0]
+        labels = scipy.cluster.vq.vq(points, centres)[0]
         large = np.flatnonzero(np.bincount(labels) >= FEWEST_IN_A_CLUSTER)
         groups += [points[labels == label] for label in large]
     scatters = [np.atleast_2d(np.cov(group.T, ddof=0)) * len(group) for group in groups]
@@ -177,5 +180,6 @@ def _mixture(points: np.ndarray, random: np.random.Generator) -> list[Cluster]:
             (scatter + PRIOR_ROWS * pooled) / (len(group) + PRIOR_ROWS) + ridge
         )
         peak = np.log(len(group) / len(points)) - np.log(np.diag(root) * np.sqrt(2 * np.pi)).sum()
-        clusters.append(Cluster(group.mean(axis=0), np.linalg.inv(root).T, peak))
+        whitening = scipy.linalg.lapack.dtrtri(root.T)[0]
+        clusters.append(Cluster(group.mean(axis=0), whitening, peak))
     return clusters

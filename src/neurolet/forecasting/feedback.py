@@ -24,6 +24,15 @@ class Feedback(NamedTuple):
     lasts: np.ndarray  # (rows,) the last row of each row's series
 
 
+def _patches(taps: np.ndarray) -> np.ndarray:
+    """As in `Loop`. With a yearly season, nearly every lag is read by a single tap."""
+    read = taps != 0
+    firsts = read.argmax(axis=0)
+    counts = len(taps) - read[::-1].argmax(axis=0) - firsts
+    lags = np.flatnonzero(np.diff(firsts, prepend=-1) | np.diff(counts, prepend=-1))
+    return np.column_stack([firsts[lags], counts[lags], lags, np.diff(lags, append=len(firsts))])
+
+
 class FeedbackEngine(Engine):
     """Runs a network on from given rows. The targets of the rows before are its history."""
 
@@ -33,6 +42,7 @@ class FeedbackEngine(Engine):
     def __init__(self, net: Network, feedback: Feedback) -> None:
         super().__init__(net, BLOCK)
         self._feedback = feedback
+        self._patches = _patches(feedback.taps)
 
     def run(
         self, examples: Examples, rule: Rule, plan: Plan, done: int = 0, goal: Goal | None = None
@@ -73,6 +83,8 @@ class FeedbackEngine(Engine):
         loop = Loop(
             with_slack(taps.ravel(), net.dtype),
             with_slack(carry, net.dtype),
+            self._patches,
+            int((carry != 0).argmax() if carry.any() else len(carry) - 1),
             len(taps),
             len(carry),
             n_steps,

@@ -52,10 +52,12 @@ def as_values(text: pl.Series, kind: str, hint: Spelling, start: int) -> tuple[p
 def as_levels(text: pl.Series, missing: Collection[str], levels: set[str] | None) -> pl.Series:
     """Tidy text, with null where it is missing. A model's `levels` are never missing."""
     distinct = text.unique().drop_nulls()
+    words = [*kinds.MISSING_WORDS, *missing]
+    if not (distinct.str.contains(r"^\s|\s$|[^\x00-\x7f]").any() or distinct.is_in(words).any()):
+        return text
     tidied = distinct.str.strip_chars()
     if (tidied.str.len_bytes() != tidied.str.len_chars()).any():
         tidied = tidied.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
-    words = [*kinds.MISSING_WORDS, *missing]
     if levels is None:
         short = tidied.filter(tidied.is_in(words) | (tidied.str.len_bytes() == 2))
         levels = set(short) - set(kinds.missing_among(set(short), missing))

@@ -4,6 +4,7 @@ import io
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ import polars as pl
 from neurolet.io.column import MAX_COLUMNS
 
 MAX_DENSE_CELLS = 2**28  # 2 GB, of a sparse file with its zeros filled in
+_FLAT = {pl.Float64, pl.Int64, pl.String, pl.Boolean}
 _OPENINGS = {
     "ARFF": r"(?i)(?:\s*+%.*\n)*+\s*+@relation\s",
     "JSON": r'(?:\s*+(?://|#|```).*\n)*+\s*+(?:\[\s*+)?\{\s*+(?:"(?:[^"\\\n]|\\.)*+"\s*+:|\})',
@@ -112,6 +114,11 @@ def _read_arff(text: str) -> pl.DataFrame:
 
 def _read_json(text: str) -> pl.DataFrame:
     """An object a line, or an array of objects. Nested objects become columns such as "a.b"."""
+    with suppress(pl.exceptions.PolarsError):  # the quick way, for a flat object on each line
+        if text.startswith("{"):
+            frame = pl.read_ndjson(text.encode(), infer_schema_length=None)
+            if frame.width and _FLAT.issuperset(frame.dtypes):
+                return frame
     values = []
     decode = json.JSONDecoder().raw_decode
     next_value = re.compile(r"[^\s,]").search

@@ -29,6 +29,8 @@ class Loop(NamedTuple):
 
     taps: ndarray  # (n_taps, n_lags), the oldest lag first
     carry: ndarray  # (n_lags,)
+    patches: ndarray  # (n, 4): first tap, taps, first lag, lags; `taps` is 0 outside them
+    first_carried: int  # `carry` is 0 before it
     n_taps: int
     n_lags: int
     n_steps: int
@@ -74,10 +76,32 @@ def _run(job: Job, scratch: Scratch, loop: Loop, starts: ndarray, learning: bool
         fed_back = after(work.units, rows.n_dense * stride - loop.n_taps * width)
         _choose_rows(loop, starts, n_runs, t)
         read_inputs(net, rows, loop.order, n_runs, stride, scratch.staged, work.units)
+        clear(fed_back, loop.n_taps * width)
+        for i in range(len(loop.patches)):
+            tap = loop.patches[i, 0]
+            lag = loop.patches[i, 2]
+            sums = after(fed_back, tap * width)
+            taps = after(loop.taps, tap * n_lags + lag)
+            read = after(past, lag * width)
+            height = loop.patches[i, 1]
+            multiply(
+                sums, width, taps, n_lags, 1, read, width, height, width, loop.patches[i, 3], True
+            )
+        lag = loop.first_carried
+        read = after(past, lag * width)
         multiply(
-            fed_back, width, loop.taps, n_lags, 1, past, width, loop.n_taps, width, n_lags, False
+            now,
+            width,
+            after(loop.carry, lag),
+            n_lags,
+            1,
+            read,
+            width,
+            1,
+            width,
+            n_lags - lag,
+            False,
         )
-        multiply(now, width, loop.carry, n_lags, 1, past, width, 1, width, n_lags, False)
         forward(net, work.units, work.deltas, work.deltas, stride, False, learning, 0.0, 0)
         top = after(work.units, net.layers[len(net.layers) - 1].first_unit * stride)
         for i in range(0, width, lanes(now)):
@@ -113,10 +137,12 @@ def _learn(job: Job, scratch: Scratch, loop: Loop, starts: ndarray, batch: int) 
             store(top, i, clip(load(top, i) + load(past, n_lags * width + i), loop.largest_error))
         clear(scratch.errors, n_sources)
         backward(net, work.deltas, work.deltas, 0, stride, work, scratch)
-        multiply(past, width, loop.carry, 1, n_lags, top, width, n_lags, width, 1, True)
-        multiply(
-            past, width, loop.taps, 1, n_lags, fed_back, width, n_lags, width, loop.n_taps, True
-        )
+        n_own = min(t, n_lags)  # earlier lags were given, so their errors lead nowhere
+        own = after(past, (n_lags - n_own) * width)
+        carry = after(loop.carry, n_lags - n_own)
+        taps = after(loop.taps, n_lags - n_own)
+        multiply(own, width, carry, 1, n_lags, top, width, n_own, width, 1, True)
+        multiply(own, width, taps, 1, n_lags, fed_back, width, n_own, width, loop.n_taps, True)
         first = t == loop.n_steps - 1
         step = Step(plan.steps[batch, 0], plan.steps[batch, 1], rule.epsilon, first, t == 0, True)
         for index in range(1, len(net.layers)):
