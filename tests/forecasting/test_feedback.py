@@ -22,6 +22,9 @@ def test_runs_and_gradients_through_time(hidden):
     weights = random.random(30)
     taps = random.normal(0, 0.4, (3, 4))
     carry = random.normal(0, 0.3, 4)
+    if hidden:  # with zeros, which the kernel skips
+        taps *= [[0, 0, 1, 1], [0, 0, 0, 1], [1, 1, 0, 1]]
+        carry[0] = 0
     starts = np.array([4, 11, 27])  # the last runs off the end
 
     def free_run(net, start):

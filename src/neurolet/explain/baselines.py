@@ -17,11 +17,11 @@ LINEAR_CELLS = 2**19  # rows × outputs, likewise
 ROWS_FOR_AN_OUTPUT = 20  # with fewer it would be no fair baseline, so it is left out
 
 # With these, a generalised linear model's loss is cumulant(logits) - targets × logits.
-CUMULANTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "linear": lambda logits: logits**2 / 2,
-    "exp": np.exp,
-    "sigmoid": lambda logits: np.logaddexp(0, logits),
-    "softmax": lambda logits: scipy.special.logsumexp(logits, axis=1, keepdims=True),
+CUMULANTS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
+    "linear": lambda logits, means: logits**2 / 2,
+    "exp": lambda logits, means: np.exp(logits),
+    "sigmoid": lambda logits, means: np.logaddexp(0, logits),
+    "softmax": lambda logits, means: (logits.max(axis=1) - np.log(means.max(axis=1)))[:, None],
 }
 
 
@@ -84,9 +84,11 @@ def _fit_linear(
     def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
         intercepts, slopes = np.vsplit(flat.reshape(start.shape), [1])
         logits = X @ slopes.astype(X.dtype) + intercepts
-        losses = CUMULANTS[head.output](logits).sum(axis=1) - (truth * logits).sum(axis=1)
-        errors = weights[:, None] * (head.mean(logits) - truth)
-        gradient = np.vstack([errors.sum(axis=0), X.T @ errors.astype(X.dtype) + slopes])
+        means = head.mean(logits)
+        losses = CUMULANTS[head.output](logits, means).sum(axis=1)
+        losses -= np.einsum("ro,ro->r", truth, logits)
+        errors = ((means - truth) * weights[:, None]).astype(X.dtype)
+        gradient = np.vstack([errors.sum(axis=0, dtype=float), X.T @ errors + slopes])
         return (weights @ losses + (slopes**2).sum() / 2) / len(truth), gradient.ravel() / len(
             truth
         )

@@ -11,6 +11,7 @@ from neurolet.encoding.encoder import Encoder, read_only_matrix
 from neurolet.encoding.kernel import encode_rows
 from neurolet.kernels.compiler import compiled
 from neurolet.kernels.forward import predict_rows
+from neurolet.kernels.layout import InputRows
 from neurolet.network.inputs import check_inputs
 from neurolet.network.network import Network
 from neurolet.network.prediction import forward_scratch
@@ -61,7 +62,7 @@ class Buffers:
             return False
         rows = self._rows
         if sparse:
-            rows = rows._make((*rows[:3], *sparse, *rows[6:]))
+            rows = InputRows._make((*rows[:3], *sparse, *rows[6:]))
         for net, after in self._passes:
             self._predict(net, rows, 0, n_rows, *after)
         return bool(self._mix(self._each, self._mixing, logits))
