@@ -53,6 +53,20 @@ def test_rules_follow_numpy(optimizer, batch_size):
     assert_allclose(net.parameters, twin.parameters, atol=1e-11)
 
 
+@pytest.mark.parametrize("shortcuts", [False, True])
+@pytest.mark.parametrize("activation", ["tanh", "gained_silu"])
+def test_one_row_moves_layers_narrower_than_a_vector_by_the_gradient(activation, shortcuts):
+    X, y = problem(1)
+    inputs = nl.InputStage(3, scaled=True)
+    net = nl.Network(
+        [inputs, 3, 1, 5, 2], activation, shortcuts=shortcuts, dtype="float64", random_state=0
+    )
+    gradient = oracle.finite_differences(net, lambda: oracle.loss(net, X, y, "squared_error"))
+    before = net.parameters.copy()
+    nl.train(net, X, y, optimizer=nl.SGD(1), batch_size=1, epochs=1)
+    assert_allclose(before - net.parameters, gradient, atol=1e-7)
+
+
 def test_the_kernels_follow_their_numpy_version():
     X, y = problem()
     net = nl.Network([3, 5, 4, 2], "tanh", "tanh", dtype="float64", random_state=0)

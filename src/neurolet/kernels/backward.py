@@ -5,7 +5,7 @@ from numpy import ndarray
 from neurolet.kernels.compiler import inlined
 from neurolet.kernels.layout import Net, Scratch, Workspace
 from neurolet.kernels.matrices import multiply, multiply_row, multiply_vector, transpose
-from neurolet.kernels.vectors import after, lanes, load, store
+from neurolet.kernels.vectors import after, lanes, load, store, store_first
 
 
 @inlined
@@ -48,7 +48,9 @@ def backward(
             _multiply_in_place(layer_deltas, errors, n * stride)
         transpose(after(work.row_deltas, corner), work.row_stride, layer_deltas, stride, n, stride)
         if layer.gains >= 0:
-            _multiply_in_place(after(gain_terms, start), errors, n * stride)
+            terms = after(gain_terms, start)
+            for i in range(0, n * stride, lanes(terms)):  # a lone row's next layer follows at once
+                store_first(terms, i, load(terms, i) * load(errors, i), n * stride - i)
 
         first = max(layer.first_source, work.first_delta)
         count = layer.first_source + layer.fan_in - first

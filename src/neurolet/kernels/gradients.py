@@ -46,8 +46,10 @@ def learn_layer(
             is_gain = start == layer.gains
             group = 3 * index + 1 + is_gain
             terms = work.gain_terms if is_gain else work.deltas
-            if lone:
+            if lone and is_gain:
                 gradient = after(terms, layer.first_unit)
+            elif lone:  # in `work.deltas`, the last vector of the layer before ran over these
+                gradient = after(work.row_deltas, layer.column)
             else:
                 _sum_over_rows(gradient, terms, layer, n_rows, work.block_size, not step.starts)
         if step.updates:
