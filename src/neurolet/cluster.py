@@ -58,7 +58,7 @@ class Workers:
         self._kept: list[Any] = []
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            self._shared = client.submit(_Parcel(shared).open, pure=False)
+            self._shared = client.submit(_Parcel(shared).open, pure=False, **next(self._places()))
         if not client.nthreads():  # only now, since an adaptive cluster grows once it has a task
             print("neurolet: waiting for a worker to join the Dask cluster", file=sys.stderr)
             client.wait_for_workers(1)
@@ -104,13 +104,15 @@ class Workers:
         return firsts, [future.key for future in futures]
 
     def _submit(self, job: Callable[..., Any], arguments: Iterable[tuple]) -> list[Any]:
-        # Left to itself, Dask would queue all the jobs on the one worker that has the data.
-        slots = sorted((slot, worker) for worker, n in self.threads.items() for slot in range(n))
-        places = cycle([{"workers": [w], "allow_other_workers": True} for _, w in slots] or [{}])
         return [
             self._client.submit(job, self._shared, *one, pure=False, **place)
-            for one, place in zip(arguments, places, strict=False)
+            for one, place in zip(arguments, self._places(), strict=False)
         ]
+
+    def _places(self) -> Iterator[dict]:
+        """Left to itself, Dask would queue all the jobs on the one worker that has the data."""
+        slots = sorted((slot, worker) for worker, n in self.threads.items() for slot in range(n))
+        return cycle([{"workers": [w], "allow_other_workers": True} for _, w in slots] or [{}])
 
 
 def fetch(keys: list[str]) -> Iterator[Any]:

@@ -28,8 +28,10 @@ class Replicas:
         self.assistants: list[Callable[..., Callable[[], Arrays | None]]] = []
         self._net = net
         self._descents = []
-        for state in net.training_state.setdefault("replicas", fresh):
-            replica = net.copy()
+        copies = [net.copy() for _ in range(count)]
+        for replica, state in zip(
+            copies, net.training_state.setdefault("replicas", fresh), strict=True
+        ):
             replica.training_state = state
             self._descents.append(descent_for(replica))
         self._losses = np.zeros(count)

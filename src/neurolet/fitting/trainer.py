@@ -26,6 +26,7 @@ from neurolet.training.schedules import flat_cosine, warm_cosine
 PATIENCE = 3  # epochs
 STEPS_IN_A_CHUNK = 128
 STEPS_IN_FIRST_CHUNK = 6  # the average must be brought up to date often while weights move fast
+STEPS_BETWEEN_MEETINGS = 32  # of replicas, at least; 128 from the start loses 1% of accuracy
 FEWEST_CHUNKS = 32  # however late it is; fewer would not make a model
 
 
@@ -86,9 +87,11 @@ class Trainer:
         order = self.descent.shuffled(rows, self.n_windows)
         self.n_windows += 1
         rows_later = (n_windows - self.n_windows) * len(rows)
+        at_ease = self.replicas and self.config.time_limit == np.inf
+        fewest = STEPS_BETWEEN_MEETINGS if at_ease else STEPS_IN_FIRST_CHUNK
         while len(order) and self.progress < 1:
             n_steps = self.rows_learned // batch_size // 16
-            chunk = order[: min(max(n_steps, STEPS_IN_FIRST_CHUNK), STEPS_IN_A_CHUNK) * batch_size]
+            chunk = order[: min(max(n_steps, fewest), STEPS_IN_A_CHUNK) * batch_size]
             left = 1 - self.progress
             planned = left * (len(chunk) / (len(order) + rows_later))
             hurried = min(left * clock.share_of_time_left(len(chunk)), 1 / FEWEST_CHUNKS)

@@ -22,7 +22,7 @@ class Digest(NamedTuple):
         """The digest of the rows so far, followed by these."""
         hashes = _row_hashes(parsed, targets)
         n_rows = self.n_rows + len(hashes)
-        placed = _scrambled(hashes + np.arange(self.n_rows, n_rows, dtype=np.uint64))
+        placed = _all_scrambled(hashes + np.arange(self.n_rows, n_rows, dtype=np.uint64))
         contents = (self.contents + int(hashes.sum())) % SIZE
         return Digest(n_rows, contents, (self.order + int(placed.sum())) % SIZE)
 
@@ -40,7 +40,7 @@ def _row_hashes(parsed: Parsed, targets: np.ndarray) -> np.ndarray:
         sums = np.zeros(matrix.nnz + 1, np.uint64)
         np.cumsum(_cell_hashes(matrix.data, ~matrix.indices) * (matrix.data != 0), out=sums[1:])
         hashes += np.diff(sums[matrix.indptr])
-    return _scrambled(hashes)
+    return _all_scrambled(hashes)
 
 
 def _cell_hashes(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -48,6 +48,11 @@ def _cell_hashes(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
         single = values.astype(np.float32) + np.float32(0)  # the sum turns -0 into 0
     single[np.isnan(single)] = np.inf  # NaN has many spellings
     return _scrambled(single.view(np.uint32) + (columns.astype(np.uint64) << np.uint64(32)))
+
+
+def _all_scrambled(bits: np.ndarray) -> np.ndarray:
+    over_rows(lambda rows: np.copyto(bits[rows], _scrambled(bits[rows])), len(bits), 4)
+    return bits
 
 
 def _scrambled(bits: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Rows with their targets, as a model reads them."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -84,8 +84,19 @@ class HeldOut(NamedTuple):
 
 def take(parts: Parts, rows: np.ndarray | slice) -> Parts:
     """Some rows of a named tuple of matrices, such as `Rows`, `Parsed` or `Inputs`."""
-    taken = (p if p is None else take(p, rows) if hasattr(p, "_make") else p[rows] for p in parts)
-    return parts._make(taken)
+    if isinstance(rows, np.ndarray) and rows.dtype == bool:
+        rows = np.flatnonzero(rows)
+
+    def taken(part: Any) -> object:
+        if (
+            isinstance(part, np.ndarray)
+            and isinstance(rows, np.ndarray)
+            and part.flags.c_contiguous
+        ):
+            return part.take(rows, axis=0)  # several times as quick as indexing
+        return part if part is None else take(part, rows) if hasattr(part, "_make") else part[rows]
+
+    return parts._make(map(taken, parts))
 
 
 def slices(n_rows: int, cells_in_a_row: int) -> Iterator[slice]:
