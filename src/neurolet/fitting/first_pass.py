@@ -48,13 +48,14 @@ class FirstPass:
         first = cls(files, columns, categorical)
         first._merge(first._blank(0)._read())
         n_threads = min(n_threads, MOST_READERS)
-        while numbers := range(len(first.sizes), len(files.paths))[
-            : cluster.count_slots(n_threads)
-        ]:
+        while len(first.sizes) < len(files.paths):
+            n_slots = cluster.count_slots(n_threads)
+            n_idle = len(first.sizes) % n_slots  # so a file's worker is that of the second pass
+            numbers = range(len(first.sizes), len(files.paths))[: n_slots - n_idle]
             settled = first._settled
             with cluster.mapping(_read_file, None, n_threads) as read:
-                parts = read([(first._blank(number),) for number in numbers])
-            for part in parts:
+                parts = read(zip([None] * n_idle + [*map(first._blank, numbers)]))
+            for part in parts[n_idle:]:
                 if first._settled != settled:
                     break
                 if isinstance(part, ValueError):
@@ -184,9 +185,9 @@ class FirstPass:
         return values if share == 1 else values[self._random.random(len(values)) < share]
 
 
-def _read_file(_: None, blank: FirstPass) -> FirstPass | ValueError:
+def _read_file(_: None, blank: FirstPass | None) -> FirstPass | ValueError | None:
     try:
-        return blank._read()
+        return blank and blank._read()
     except ValueError as error:  # an earlier file may yet settle the doubt
         return error
 
