@@ -98,12 +98,12 @@ def test_two_spirals(radial):
 
 
 def test_no_centre_is_a_training_row():
-    """A unit peaks at its centre, with the value 1."""
+    """A unit is 0 at its centre."""
     X, y = (np.concatenate([part] * 3) for part in spirals(150, 0))
     model = nl.NetClassifier(random_state=0).fit(X, y)
     net = next(net for net in model.networks_ if net.metadata.get("kind") == "radial")
     units = net.units(model.encoder_.transform(X))[:, net.structure.units(2)]
-    assert 0.9 < units.max() < 1 - 1e-5
+    assert 1e-5 < units.min() < 0.1
     assert units.shape[1] < len(np.unique(cdist(X, X[:1])))
 
 

@@ -19,7 +19,7 @@ LONG = 100_000
 ROWS_FOR_A_REPLICA = 200_000  # with fewer, the steps that replicas give up are missed
 MOST_REPLICAS = 16
 FULL_PENALTY_ROWS = 15_000  # more rows need less regularisation
-CHANCE_GAIN = 1.35  # over the root of the number of rows
+CHANCE_GAIN = 1.2  # over the root of the number of rows
 MANY_CLASSES = 5
 MOST_SMOOTHED_CLASSES = 100  # smoothed targets take a number for each row and class
 ALL_BINS = 2400  # each step updates every knot, so wide tables get fewer
@@ -166,9 +166,9 @@ def _regression(n_rows: int, n_outputs: int) -> list[Config]:
         first_layer_rate=0.5,
         weight_decay=0.012,
         dropout=0.03,
-        underfitting=1.015,
+        underfitting=1.012,
     )
-    second = replace(first, max_iter=_epochs(32, n_rows), underfitting=1.02)
+    second = replace(first, max_iter=_epochs(32, n_rows))
     epochs = _epochs(80, n_rows)
     return [
         first,

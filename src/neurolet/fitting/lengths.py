@@ -13,7 +13,7 @@ LEAST_NOISE = 1e-8
 
 
 class Lengths(NamedTuple):
-    scales: np.ndarray  # (features,): rows correlate as exp(-|scales × their difference|²)
+    scales: np.ndarray  # (features,): rows correlate as `similarities` of their multiples
     error: float  # the mean square when each row is left out, as a share of the targets' variance
 
 
@@ -22,6 +22,11 @@ def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     distances += np.square(a).sum(axis=1)[:, None]
     distances += np.square(b).sum(axis=1)
     return distances
+
+
+def similarities(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Cauchy's kernel, which is a mixture of Gaussians of many widths."""
+    return 1 / (1 + squared_distances(a, b))
 
 
 def fit_lengths(
@@ -45,7 +50,7 @@ def fit_lengths(
         noise = np.exp(logs[0])
         scales = np.exp(logs[factors].sum(axis=0))
         scaled = features * scales
-        kernel = np.exp(-squared_distances(scaled, scaled).clip(0, 50))
+        kernel = similarities(scaled, scaled)
         factor = lapack.dpotrf(kernel + noise * np.eye(n_rows), lower=True)[0]
         dual = lapack.dpotrs(factor, targets, lower=True)[0]
         fit = abs(float(np.vdot(dual, targets)))
@@ -53,7 +58,7 @@ def fit_lengths(
         slopes = dual @ (dual.T * (n_rows / fit)) - inverse - np.tril(inverse, -1).T
         gradient = precisions * logs
         gradient[0] = -noise * np.trace(slopes) / 2
-        slopes *= kernel
+        slopes *= np.square(kernel)
         by_feature = slopes.sum(axis=1) @ np.square(scaled) - (slopes @ scaled * scaled).sum(axis=0)
         gradient += np.bincount(factors.ravel(), np.tile(2 * by_feature, len(factors)))
         cost = (

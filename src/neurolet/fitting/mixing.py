@@ -64,7 +64,7 @@ def calibrated(table: Table, candidate: Candidate) -> Candidate:
     # But each member also chose its epoch on those rows, which flatters it.
     loss = mean_loss(table, candidate.held_out)
     flattery = len(logits) / len(held_out.rows) * (2 * loss if head.task == "regression" else 1)
-    return candidate._replace(saving=float(np.clip(disagreement - flattery, 0, loss / 2)))
+    return candidate._replace(saving=float(np.clip(disagreement - flattery, -loss / 4, loss / 2)))
 
 
 def mean_loss(table: Table, held_out: HeldOut, rows: np.ndarray | None = None) -> float:
@@ -116,7 +116,7 @@ def _fit_weights(
     table: Table, held_out: HeldOut, logits: np.ndarray, candidates: list[Candidate]
 ) -> np.ndarray:
     priors = np.array([candidate.prior for candidate in candidates])
-    priors /= priors.sum()
+    priors = priors / priors.sum()
     if len(priors) == 1 or not _weights(held_out).any():
         return priors
     head = table.head

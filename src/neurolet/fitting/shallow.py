@@ -8,7 +8,7 @@ import scipy
 from neurolet.fitting import dense_ridge, ridge
 from neurolet.fitting.effects import ridge_folds, word_scores
 from neurolet.fitting.features import Features, Layer
-from neurolet.fitting.lengths import Lengths, fit_lengths, squared_distances
+from neurolet.fitting.lengths import Lengths, fit_lengths, similarities, squared_distances
 from neurolet.fitting.mixing import Candidate, calibrated, mean_loss
 from neurolet.fitting.table import Table
 from neurolet.model.config import Config
@@ -21,11 +21,11 @@ PRIORS = {"linear": 0.25, "radial": 0.7}  # weights if in doubt, where deep netw
 WAVES = 6  # in each of the linear network's curves
 FIRST_PENALTIES = 1e-3, 10.0  # of a sparse regression: on its constant, and on the rest
 LENGTH_ROWS = 400
-LENGTH_STEPS = 12
+LENGTH_STEPS = 15
 MOST_AXES = 160  # the radial units see more features than this through principal components
 CLEAR_OF_CHANCE = 4  # times the variance that chance adds to the training rows' own components
 ROWS_IN_A_CENTRE = 3  # distinct ones, so that a saved model holds no training row
-JITTER = 1e-3  # a penalty on the weights themselves, so that they need not cancel each other
+JITTER = 1e-4  # a penalty on the weights themselves, so that they need not cancel each other
 
 
 class Shallow:
@@ -98,7 +98,7 @@ class Shallow:
         return found._replace(scales=scales * found.scales)
 
     def radial(self, n_centres: int) -> Candidate | None:
-        """Units of exp(-|z - centre|²), where z is the scaled features."""
+        """Each unit is a softsign of |z - centre|², where z is the scaled features."""
         values = self.features.values
         mean = values.mean(axis=0)
         scaled = (values - mean) * self.lengths.scales
@@ -112,12 +112,12 @@ class Shallow:
         first = self.lengths.scales[:, None] * axes
         squares = np.tile(first, 2), np.append(offsets, -offsets) - np.tile(mean @ first, 2)
         slopes = (centres / offsets).T / 2
-        biases = offsets @ offsets - np.square(centres).sum(axis=1)
-        radial = np.vstack([slopes - 0.5, -slopes - 0.5]), biases
+        biases = np.square(centres).sum(axis=1) - offsets @ offsets
+        radial = np.vstack([0.5 - slopes, 0.5 + slopes]), biases
         # In this basis the penalty is the function's norm, as in a Gaussian process.
-        kernel = np.exp(-squared_distances(centres, centres)) + JITTER * np.eye(len(centres))
+        kernel = similarities(centres, centres) + JITTER * np.eye(len(centres))
         basis = scipy.linalg.lapack.dtrtri(scipy.linalg.cholesky(kernel))[0]
-        units = np.exp(-squared_distances(z, centres).clip(0, 50))
+        units = 1 - similarities(z, centres)
         return self._solved(self.features, [squares, radial], units, basis)
 
     def _centres(self, z: np.ndarray, n_centres: int) -> np.ndarray:
@@ -146,7 +146,7 @@ class Shallow:
             means = 0.75 * np.exp(found.held_out.clip(max=10)) + 0.25 * amounts + 0.02
             found = solve(np.log(means) + amounts / means - 1, self._weights * means.mean(axis=1))
         kind = "radial" if hidden else "linear"
-        net = features.network(kind, [*hidden, found[:2]], ["square", "exp"][: len(hidden)])
+        net = features.network(kind, [*hidden, found[:2]], ["square", "softsign"][: len(hidden)])
         return self._candidate(net, found.held_out)
 
     def _candidate(self, net: Network, answers: np.ndarray) -> Candidate:
