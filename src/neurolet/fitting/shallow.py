@@ -25,6 +25,7 @@ LENGTH_STEPS = 15
 MOST_AXES = 160  # the radial units see more features than this through principal components
 CLEAR_OF_CHANCE = 4  # times the variance that chance adds to the training rows' own components
 ROWS_IN_A_CENTRE = 3  # distinct ones, so that a saved model holds no training row
+LEAST_DISTANCE = 0.01  # squared, from a centre to any row, as a share of its own rows' variance
 JITTER = 1e-4  # a penalty on the weights themselves, so that they need not cancel each other
 
 
@@ -125,9 +126,13 @@ class Shallow:
         z = z[np.unique(z.sum(axis=1).round(9), return_index=True)[1]]
         if len(z) <= ROWS_IN_A_CENTRE:
             return z[:0]
-        z = np.random.default_rng([self._seed, 0, 5]).permutation(z)[: 4 * n_centres]
-        nearest = np.argpartition(squared_distances(z[:n_centres], z), ROWS_IN_A_CENTRE)
-        return z[np.unique(np.sort(nearest[:, :ROWS_IN_A_CENTRE]), axis=0)].mean(axis=1)
+        pool = np.random.default_rng([self._seed, 0, 5]).permutation(z)[: 4 * n_centres]
+        nearest = np.argpartition(squared_distances(pool[:n_centres], pool), ROWS_IN_A_CENTRE)
+        groups = pool[np.unique(np.sort(nearest[:, :ROWS_IN_A_CENTRE]), axis=0)]
+        centres = groups.mean(axis=1)
+        # Among evenly spaced rows, a mean may be one of them.
+        spreads = groups.var(axis=1).sum(axis=1)
+        return centres[squared_distances(centres, z).min(axis=1) > LEAST_DISTANCE * spreads]
 
     def _solved(
         self,
