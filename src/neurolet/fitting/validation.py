@@ -128,7 +128,8 @@ def training_folds(model: FittedModel, parsed: Parsed, targets: np.ndarray) -> n
 
 def _simple_fraction(share: float, n_rows: int) -> Fraction:
     """The simplest within a twentieth of `share`, so that few folds cover all the rows."""
-    for n_parts in range(2, int(np.clip(n_rows, 2, MOST_PARTS)) + 1):
+    most = int(np.clip(n_rows, 2, MOST_PARTS))
+    for n_parts in range(2 if share else most, most + 1):
         size = min(max(round(share * n_parts), 1), n_parts - 1)
         if size == 1 and abs(1 / (n_parts + 1) - share) < abs(1 / n_parts - share):
             continue

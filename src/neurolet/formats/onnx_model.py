@@ -124,7 +124,12 @@ def _look_up(g: Graph, tables: tuple[np.ndarray, ...], rows: str, fractions: str
     """All of one kind at once, from a stack of the tables padded to one width."""
     widths = np.array([table.shape[1] for table in tables])
     width = widths.max()
-    stack = np.vstack([np.pad(table, [(0, 0), (0, width - table.shape[1])]) for table in tables])
+    stack = np.vstack(
+        [
+            t if n == 0 else np.pad(t, [(0, 0), (0, n)])
+            for t, n in zip(tables, width - widths, strict=True)
+        ]
+    )
     values = g("Gather", stack, rows)
     if fractions:
         rises = g("Gather", np.diff(stack, axis=0, append=stack[-1:]), rows)

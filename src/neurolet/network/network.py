@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
@@ -138,13 +138,15 @@ class Network(BaseNetwork):
 
     def copy(self, dtype: DTypeLike | None = None) -> Self:
         """Return an independent copy, in the precision `dtype` if one is given."""
-        data = self.to_data()
-        return self.from_data({**data, "parameters": self.parameters.astype(dtype or self.dtype)})
+        parameters = checks.finite("the list of parameters", self.parameters, dtype or self.dtype)
+        net = type(self).__new__(type(self))
+        net._restore(self.structure, self.to_data() | {"parameters": parameters})
+        return net
 
     def to_data(self) -> dict[str, Any]:
         """Everything about the network, as dicts, lists, numbers, text and arrays."""
         return {
-            "stage": asdict(self.stage),
+            "stage": {field.name: getattr(self.stage, field.name) for field in fields(self.stage)},
             "sizes": list(self.sizes[1:]),
             "activations": list(self.activations),
             "sources": list(self.structure.sources),
@@ -169,14 +171,16 @@ class Network(BaseNetwork):
 
     def __setstate__(self, data: dict[str, Any]) -> None:
         stage = InputStage(**data["stage"])
-        parameters = data["parameters"]
-        mask = data["mask"]
         sizes = tuple(data["sizes"])
         activations = tuple(data["activations"])
         sources = tuple(data["sources"])
         if not len(sizes) == len(activations) == len(sources) > 0:
             raise ValueError("the layers' sizes, activations and sources differ in number")
-        structure = Structure(stage, (stage.width, *sizes), activations, sources)
+        self._restore(Structure(stage, (stage.width, *sizes), activations, sources), data)
+
+    def _restore(self, structure: Structure, data: dict[str, Any]) -> None:
+        parameters = data["parameters"]
+        mask = data["mask"]
         for array in (parameters, parameters if mask is None else mask):
             if array.shape != (structure.size,):
                 raise ValueError(f"the layers need {structure.size} parameters, not {array.shape}")
