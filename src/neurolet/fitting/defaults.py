@@ -42,8 +42,8 @@ NETWORK_PARAMETERS = {
 # Multiples of the regularisation and of the width, and other settings.
 VARIANTS: tuple[tuple[float, float, Data], ...] = (
     (0.3, 1.5, {"activation": "relu"}),
-    (3.0, 2.0, {"input_noise": 0.15, "activation": "silu"}),
-    (1.0, 1.0, {"first_layer_rate": 0.15, "batch_size": 64}),
+    (3.0, 1.5, {"input_noise": 0.15, "activation": "silu"}),
+    (1.0, 1.0, {"first_layer_rate": 0.15}),
 )
 
 EXPECTED_ROWS = 10_000  # the size of table whose defaults `partial_fit` follows

@@ -42,7 +42,9 @@ def train_portfolio(data: TrainingData, config: Config, run: Run) -> tuple[Candi
             for variant in defaults.variants(config)
             if time.monotonic() < run.deadline
         ]
-        return mix(table, [deep, *variants, *others]), kept
+        prior = (1 + len(variants)) ** -0.75  # they are much alike, so they share theirs
+        deeps = [candidate._replace(prior=prior) for candidate in (deep, *variants)]
+        return mix(table, [*deeps, *others]), kept
 
 
 def _shallow(table: Table, config: Config, seed: int, deadline: float) -> list[Candidate]:
