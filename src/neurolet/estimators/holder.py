@@ -59,7 +59,7 @@ class ModelHolder(BaseEstimator):
         except ValueError as error:
             raise self._naming_me(error) from None
         if ensemble.encoder.named:
-            if isinstance(X, np.ndarray | list | tuple) and source_of(X).names is None:
+            if isinstance(X, (np.ndarray, list, tuple)) and source_of(X).names is None:
                 self._warn_of_names("does not have valid feature names", "with")
         elif hasattr(X, "columns") and source_of(X).names is not None:
             self._warn_of_names("has feature names", "without")

@@ -45,6 +45,8 @@ class Buffers:
             scratch = forward_scratch(net.structure, net.dtype)
             outputs = True, net.structure.first_units[-2], logits
             self._passes.append((net.compiled, outputs + scratch))
+        self._calls: list[tuple] = []  # kept, since making them is a tenth of a single row's time
+        self._n_rows = 0
         after = self._passes[0][1]
         self._encode = _entry(encode_rows, *self._parsed, 0, *self._encoding)
         self._predict = _entry(predict_rows, first.compiled, self._rows, 0, 0, *after)
@@ -60,11 +62,13 @@ class Buffers:
             self._codes[:n_rows] = codes
         if self._encode(*self._parsed, n_rows, *self._encoding):
             return False
-        rows = self._rows
         if sparse:
-            rows = InputRows._make((*rows[:3], *sparse, *rows[6:]))
-        for net, after in self._passes:
-            self._predict(net, rows, 0, n_rows, *after)
+            self._rows = InputRows._make((*self._rows[:3], *sparse, *self._rows[6:]))
+        if sparse or n_rows != self._n_rows:
+            self._calls = [(net, self._rows, 0, n_rows, *after) for net, after in self._passes]
+            self._n_rows = n_rows
+        for arguments in self._calls:
+            self._predict(*arguments)
         return bool(self._mix(self._each, self._mixing, logits))
 
 
