@@ -36,7 +36,7 @@ class Features:
             for n in encoder.n_knots
         ]
         self._tables = curves + [_codes(n_levels) for n_levels in encoder.n_levels]
-        shapes = [lookup.shape for lookup in self._tables]
+        shapes = tuple(lookup.shape for lookup in self._tables)
         sparse = (encoder.n_sparse, encoder.n_sparse) if encoder.n_sparse and shapes else None
         n_dense = encoder.n_dense + (0 if sparse else encoder.n_sparse)
         self._tables += [np.eye(encoder.n_sparse)] if sparse else []

@@ -65,7 +65,7 @@ class Shallow:
         weights = self._weights * self.learned / self._weights.mean()
         folds = ridge_folds(table.folds[self.rows])
         problem = ridge.Problem(
-            matrix, np.float32(self.targets - centre), np.float32(weights), folds
+            matrix, (self.targets - centre).astype("f4"), weights.astype("f4"), folds
         )
         groups = np.arange(matrix.shape[1]).clip(max=1)
         penalties, _ = ridge.tune(problem, groups, np.array(FIRST_PENALTIES))
