@@ -234,6 +234,16 @@ def test_a_size_out_of_reach_gives_the_closest_with_a_warning():
     assert small.n_parameters_ < 20 and not small.shrinkage_.goal_met
 
 
+def test_a_classifier_that_is_never_wrong_still_becomes_small():
+    X = np.random.default_rng(0).integers(3, size=(900, 5)).astype(str)
+    y = (X[:, 0] == X[:, 1]) | (X[:, 2] == "0")
+    model = nl.NetClassifier(random_state=0).fit(X[:150], y[:150])
+    with pytest.warns(nl.ShrinkWarning):
+        small = nl.shrink(model, X[:150], y[:150])
+    assert small.n_parameters_ < 300
+    assert small.score(X[400:], y[400:]) > 0.99
+
+
 def test_an_error_out_of_reach_gives_the_closest_with_a_warning():
     X = TEST[0]
     exact = regressor().predict(X) + np.resize([1e-4, -1e-4], len(X))

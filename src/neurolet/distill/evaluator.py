@@ -44,6 +44,9 @@ class Evaluator:
         if folds is not None and len(self.teacher.members) < len(model.members):
             self._allow_for_ensemble(real, folds)
         self.reference = self._head.error(self._loss)
+        prior = self._head.prior(real.rows.targets, real.weights)
+        constant = self._head.row_losses(np.broadcast_to(prior, self._logits.shape), self.targets)
+        self.negligible = self._head.error(self._head.negligible_share * self._mean(constant))
 
     def error(self, logits: np.ndarray) -> float:
         """A few rows measure a rise in loss badly, but the distance from the teacher well.

@@ -94,7 +94,7 @@ class Stages:
         limit = (1 + tolerance) * self.evaluator.reference
         least = min(stage.error for stage in self.tried)
         slack = max(tolerance, CLOSE) if self.evaluator.basis == SEEN_ROWS else CLOSE
-        return limit if least <= limit else least * (1 + slack)
+        return limit if least <= limit else max(least * (1 + slack), self.evaluator.negligible)
 
     def _first(self, most: float) -> Stage:
         teacher = self.evaluator.teacher

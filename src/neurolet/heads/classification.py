@@ -38,6 +38,7 @@ class Classification(Head):
     task = "classification"
     loss = Loss("cross_entropy")
     metric = "log loss"
+    negligible_share = 0.03  # below it, log loss only tells how sure the right answers are
 
     @classmethod
     def fit(

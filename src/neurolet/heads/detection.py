@@ -39,7 +39,7 @@ class Detection(Head):
         raise ValueError("this needs a model with a target, and a detector has none")
 
     fit = encode = encode_columns = prior = row_losses = _refuse  # type: ignore[assignment]
-    statistics = scores = constant_scores = _refuse
+    statistics = scores = constant_scores = _refuse  # type: ignore[assignment]
 
     @classmethod
     def from_data(cls, data: Data) -> Self:

@@ -29,6 +29,7 @@ class Head(ABC):
     """
 
     task: ClassVar[str]  # "regression" or "classification": which defaults and estimator apply
+    negligible_share: ClassVar[float] = 0.0  # of a constant's loss: less is as good as none
     loss: Loss
     rarity: float = 0.0  # of amounts that are mostly zero, the deviation over the mean; else 0
     labels: np.ndarray  # of the columns of `values`
