@@ -1,5 +1,6 @@
 """`neurolet.plot`. Each plot draws on `ax`, or on a new figure, and returns the axes."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
@@ -77,7 +78,10 @@ def boundary(
     rows = np.stack(grid, axis=-1).reshape(-1, 2)
     if hasattr(X, "columns") and hasattr(model, "feature_names_in_"):
         rows = rows[:, [names.index(name) for name in model.feature_names_in_]]
-    scores, classes = _answers(model, rows)
+    with warnings.catch_warnings():
+        # The grid's columns are already in the model's order.
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        scores, classes = _answers(model, rows)
     scores = scores.reshape(*grid[0].shape, -1)
     ax = axes(ax)
     targets = None if y is None else np.ravel(y)
