@@ -96,6 +96,18 @@ def test_two_spirals(radial):
     assert radial.score(*spirals(1000, 1)) > 0.98
 
 
+def test_evenly_spaced_spirals():
+    """Here the mean of three neighbours is almost the middle one."""
+
+    def arms(steps):
+        arm = (1 - steps / 104) * np.exp(1j * steps * np.pi / 16)
+        points = np.append(arm, -arm)
+        return np.column_stack([points.real, points.imag]), np.repeat([0, 1], len(steps))
+
+    model = nl.NetClassifier(random_state=0).fit(*arms(np.arange(97)))
+    assert model.score(*arms(np.arange(96) + 0.5)) > 0.95
+
+
 def test_no_centre_is_a_training_row():
     """Even if rows repeat, or lie on a grid. A unit is 0 at its centre."""
     X = np.random.default_rng(0).integers(16, size=(400, 2)).astype(float)

@@ -130,9 +130,14 @@ class Shallow:
         nearest = np.argpartition(squared_distances(pool[:n_centres], pool), ROWS_IN_A_CENTRE)
         groups = pool[np.unique(np.sort(nearest[:, :ROWS_IN_A_CENTRE]), axis=0)]
         centres = groups.mean(axis=1)
-        # Among evenly spaced rows, a mean may be one of them.
-        spreads = groups.var(axis=1).sum(axis=1)
-        return centres[squared_distances(centres, z).min(axis=1) > LEAST_DISTANCE * spreads]
+        # Among evenly spaced rows, a mean may be one of them: move it halfway to the furthest.
+        least = LEAST_DISTANCE * groups.var(axis=1).sum(axis=1)
+        on_a_row = squared_distances(centres, z).min(axis=1) <= least
+        steps = groups - centres[:, None]
+        longest = steps[np.arange(len(steps)), np.square(steps).sum(axis=2).argmax(axis=1)]
+        centres[on_a_row] += longest[on_a_row] / 2
+        on_a_row[on_a_row] = squared_distances(centres[on_a_row], z).min(axis=1) <= least[on_a_row]
+        return centres[~on_a_row]
 
     def _solved(
         self,
