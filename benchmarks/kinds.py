@@ -13,8 +13,7 @@ from statistics import fmean, geometric_mean, median
 import pandas as pd
 from common import print_table
 from tables import Table, fit_and_score, load_tables
-from tabular import build
-from tabular_peers import PEERS
+from tabular import build, parse_options
 
 OUTLIERS = ["anneal"]  # left out of the means, where our lead on it would hide all else
 
@@ -38,15 +37,7 @@ def score(table: Table, options: argparse.Namespace) -> dict:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder")
-    parser.add_argument("--tables", nargs="+", help="default: all")
-    parser.add_argument("--effort", choices=["fast", "default", "best"], default="default")
-    parser.add_argument("--live", nargs="+", choices=PEERS, default=[], help="peers to time")
-    parser.add_argument("--first-fold", dest="folds", action="store_const", const=1, default=3)
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
+    options = parse_options(__doc__, threads=1)
     warnings.simplefilter("ignore")
     tables = sorted(load_tables(options.folder, options.tables), key=lambda table: table.rows)
     for table in {table.kind: table for table in reversed(tables)}.values():

@@ -83,16 +83,20 @@ def report(tables: list[Table], options: argparse.Namespace) -> None:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def parse_options(description: str | None, threads: int) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("folder")
     parser.add_argument("--tables", nargs="+", help="default: all")
     parser.add_argument("--effort", choices=["fast", "default", "best"], default="default")
     parser.add_argument("--live", nargs="+", choices=PEERS, default=[], help="peers to time")
     parser.add_argument("--first-fold", dest="folds", action="store_const", const=1, default=3)
-    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--threads", type=int, default=threads)
     parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
+    return parser.parse_args()
+
+
+def main() -> None:
+    options = parse_options(__doc__, threads=2)
     report(load_tables(options.folder, options.tables), options)
 
 
